@@ -1,0 +1,40 @@
+import { isList, isObject, type Json, own } from "./json.ts";
+
+/** The steps of a dotted path such as `flights.*.date`. `*` is every item of a list, and a number is one item. */
+export type Path = readonly string[];
+
+export function parsePath(text: string): Path {
+  return text.split(".");
+}
+
+/** Every value that a path reaches. */
+export function valuesAt(value: Json | undefined, path: Path): Json[] {
+  let reached = value === undefined ? [] : [value];
+  for (const step of path) reached = reached.flatMap((item) => childrenAt(item, step));
+  return reached;
+}
+
+function childrenAt(value: Json, step: string): readonly Json[] {
+  if (isList(value)) return value.filter((_, index) => selects(step, index));
+  const child = isObject(value) ? own(value, step) : undefined;
+  return child === undefined ? [] : [child];
+}
+
+/** A copy in which `change` replaces every value that a path reaches. Where it gives `undefined`, the value goes. */
+export function changeAt(value: Json, path: Path, change: (found: Json) => Json | undefined): Json {
+  const [step, ...rest] = path;
+  if (step === undefined) return change(value) ?? null;
+  const visit = (child: Json): Json | undefined => (rest.length === 0 ? change(child) : changeAt(child, rest, change));
+  if (isList(value)) return value.map((item, index) => (selects(step, index) ? (visit(item) ?? null) : item));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, child]) => {
+      const changed = key === step ? visit(child) : child;
+      return changed === undefined ? [] : [[key, changed]];
+    }),
+  );
+}
+
+function selects(step: string, index: number): boolean {
+  return step === "*" || step === String(index);
+}

@@ -1,0 +1,154 @@
+import type { Json, JsonObject } from "./json.ts";
+import type { VerdictCode, VerdictStatus } from "./verdict.ts";
+import type { Effect, Finding, Handler, Mode, Outcome, Recheck, Ruling } from "./words.ts";
+
+// What the ledger knows, as the layers above read it. Times are milliseconds since 1970, by the ledger's clock.
+// Values that may hold personal data (arguments, results, reasons, notes) are absent once a case is erased.
+
+/** `stopped` is a shadow run that met a kill. `errored` is a shadow run's end; a live one is handed back. */
+export type RunStatus = "running" | "completed" | "errored" | "stopped" | "awaiting_approval" | "handed_back";
+
+/** One release's attempt at a case. */
+export interface Run {
+  readonly id: string;
+  readonly agent: string;
+  readonly release: string;
+  readonly case: string;
+  readonly mode: Mode;
+  readonly imported: boolean;
+  /** The criteria digest that it was recorded under. */
+  readonly criteria: string;
+  /** For a live run, the ramp step that it belongs to: `Authority.step` when it opened. */
+  readonly step?: number;
+  /** When the work began: for an imported run, the time that the file gave. */
+  readonly at: number;
+  readonly status: RunStatus;
+  /** When an unfinished live run is handed back, unless it moves on. */
+  readonly dueAt?: number;
+  readonly context?: JsonObject;
+  readonly error?: string;
+  /** Absent, not zero, when nothing was reported. */
+  readonly cost?: number;
+  readonly tokens?: Tokens;
+  readonly durationMs?: number;
+  readonly actions: readonly Action[];
+  readonly handBack?: HandBack;
+  /** The newest ruling. */
+  readonly review?: Review;
+  /** Set once the case is erased, with the outcome that the run then had against each source. */
+  readonly erased?: { readonly outcomes: Readonly<Record<string, Outcome>> };
+}
+
+export interface Tokens {
+  readonly input: number;
+  readonly output: number;
+}
+
+/** How an admitted action ended. `running` past its `dueAt` is treated as `unknown`. */
+export type ActionState = "running" | "succeeded" | "failed" | "unknown";
+
+export interface Action {
+  /** Also the idempotency key that the tool is given. */
+  readonly id: string;
+  readonly at: number;
+  readonly turn: string;
+  readonly tool: string;
+  /** The effect it was treated as. An unlisted tool counts as a write. */
+  readonly effect: Effect;
+  /** An object, except on a call that was blocked for its arguments. */
+  readonly args?: Json;
+  readonly verdict: VerdictStatus;
+  readonly code?: VerdictCode;
+  readonly rule?: string;
+  readonly reason?: string;
+  readonly audits: readonly string[];
+  readonly exposure?: number;
+  /** A simulated call that would have waited for a person. */
+  readonly needsApproval?: boolean;
+  /** A shadow read, with no overlay, after a simulated write: it showed a world in which that write never happened. */
+  readonly diverged?: boolean;
+  /** Absent on a blocked or pending call. */
+  readonly state?: ActionState;
+  readonly dueAt?: number;
+  /** It failed because the tool said so outright (a `ToolRefusal`), not by the `failed` expression. */
+  readonly refused?: boolean;
+  readonly result?: Json;
+  /** The result was too large or not JSON, and was not kept. */
+  readonly unrecorded?: boolean;
+  readonly error?: string;
+  /** On a pending call. */
+  readonly approval?: Approval;
+  /** On an action that ran by an approval: who gave it. */
+  readonly approvedBy?: string;
+  /** Who said how an `unknown` action ended. */
+  readonly resolvedBy?: string;
+  /** The state of its compensation, if one was begun. */
+  readonly undo?: ActionState;
+}
+
+export interface Approval {
+  readonly status: "waiting" | "approved" | "rejected" | "used";
+  readonly expiresAt: number;
+  readonly by?: string;
+}
+
+export interface HandBack {
+  readonly at: number;
+  /** A halt code, or `errored`, `lease_expired` or `approval_expired`. */
+  readonly cause: string;
+  readonly acknowledgedBy?: string;
+}
+
+export interface Review {
+  readonly at: number;
+  readonly by: string;
+  readonly ruling: Ruling;
+  readonly note?: string;
+}
+
+/** A tool and its arguments, as a person used them. */
+export interface DecidedAction {
+  readonly tool: string;
+  readonly args: JsonObject;
+}
+
+/** What one source did on a case. */
+export interface Decision {
+  readonly source: string;
+  readonly at: number;
+  /** Absent once the case is erased. */
+  readonly actions?: readonly DecidedAction[];
+  /** How many older decisions from this source it replaced. */
+  readonly replaced: number;
+}
+
+/** What the system of record said of one write that `watch` saw. A write not yet judged is `UNCERTAIN`. */
+export interface WriteFinding {
+  readonly id: string;
+  readonly at: number;
+  /** The action whose id the write carried as its `Idempotency-Key`. */
+  readonly action?: string;
+  readonly finding: Finding;
+  readonly recheck?: Recheck;
+}
+
+/** A run with all that is needed to judge it. */
+export interface RunEvidence {
+  readonly run: Run;
+  /** Who was assigned the case. Nobody was, if it has only been observed or imported. */
+  readonly handler?: Handler;
+  /** The newest from each source. */
+  readonly decisions: readonly Decision[];
+  /** The findings that join this run's actions. */
+  readonly findings: readonly WriteFinding[];
+}
+
+/** The result of an `eval` or a `rehearse`, as recorded for a release. */
+export interface Trial {
+  readonly kind: "eval" | "rehearsal";
+  readonly release: string;
+  readonly criteria: string;
+  readonly at: number;
+  readonly passed: boolean;
+  readonly summary: JsonObject;
+}

@@ -1,0 +1,144 @@
+import type { Expression } from "./expression/expression.ts";
+import type { Json, JsonObject } from "./json.ts";
+import type { Path } from "./path.ts";
+import type { Effect } from "./words.ts";
+
+/** One agent's config, checked and compiled, with defaults filled in. Durations are milliseconds. */
+export interface AgentSpec {
+  readonly name: string;
+  readonly mode: "shadow" | "off";
+  readonly tools: ReadonlyMap<string, ToolSpec>;
+  readonly criteria: { readonly evals?: Criteria; readonly shadow?: Criteria; readonly canary?: Criteria };
+  readonly liveTools: readonly string[];
+  /** Rising percentages, ending in 100. */
+  readonly ramp: readonly number[];
+  readonly tripwires: readonly Tripwire[];
+  /** How long a live run may go without a step before it is handed back. */
+  readonly lease: number;
+  /** How long a request for approval, and then the approval, stays usable. */
+  readonly approvalExpiry: number;
+  /** The webhook, and the environment variable that holds the secret its messages are signed with. */
+  readonly notify?: { readonly url: string; readonly secretEnv: string };
+  /** What the config adds to a release's fingerprint. Code may add more. */
+  readonly release: ReleaseParts;
+  readonly digests: { readonly safeguards: string; readonly criteria: string };
+}
+
+/** A release's fingerprint, part by part, so that two releases can be told apart without keeping any prompt. */
+export interface ReleaseParts {
+  /** Part name (`model`, `files/prompt.md`, `tools/issue_refund`) to the digest of its content. */
+  readonly [part: string]: string;
+}
+
+/** What the policy needs to know of a tool. The bare kernel has only `rules`. */
+export interface ToolPolicy {
+  /** The tool's `allow` and `approve`, and every rule of the agent that names the tool or no tool. */
+  readonly rules: readonly Rule[];
+  readonly args?: ReadonlyMap<string, ArgSpec>;
+  readonly exposure?: Expression;
+  readonly recipient?: Expression;
+}
+
+export interface ToolSpec extends ToolPolicy {
+  readonly name: string;
+  readonly effect: Effect;
+  readonly target?: readonly Path[];
+  readonly oncePer: "case" | "target" | "call";
+  /** The tool's own `failed`, or else the agent's. */
+  readonly failed?: Expression;
+  readonly compare: Comparison | false;
+  readonly simulate?: Json;
+  readonly recipients: readonly string[];
+  /** Paths in arguments and results whose values are kept out of the ledger. */
+  readonly redact: readonly Path[];
+}
+
+export const ARG_TYPES = ["string", "number", "integer", "boolean", "date", "array", "object", "any"] as const;
+
+export interface ArgSpec {
+  /** A `date` is text of the form `2030-01-31`. */
+  readonly type: (typeof ARG_TYPES)[number];
+  /** It may be missing or null. */
+  readonly optional: boolean;
+}
+
+export interface Rule {
+  readonly name: string;
+  readonly action: "deny" | "approve" | "audit";
+  /** With no condition, the rule always applies. */
+  readonly when?: Expression;
+  /** The rule applies when the condition is false, as `allow` does. */
+  readonly negated?: boolean;
+}
+
+export interface Comparison {
+  readonly ignore: readonly Path[];
+  readonly unordered: readonly Path[];
+  readonly tolerance: readonly { readonly path: Path; readonly within: number }[];
+}
+
+/** One stage's bar. Keys are the config's own, because reports show them by these names. */
+export interface Criteria {
+  readonly cases?: number;
+  readonly agreement?: number;
+  readonly reviewed?: number;
+  readonly duration?: number;
+  readonly riskier?: number;
+  readonly riskier_rate?: number;
+  readonly blocked?: number;
+  readonly undecided?: number;
+  readonly different?: number;
+  readonly errored?: number;
+  readonly unreviewed?: number;
+  readonly handed_back?: number;
+  readonly refuted?: number;
+  readonly uncertain?: number;
+  readonly cost_per_case?: number;
+  readonly rehearsed?: boolean;
+  readonly signer?: string;
+  readonly confidence?: number;
+  readonly against?: string;
+  readonly rulings?: "count";
+  readonly grace?: number;
+}
+
+interface ActionTripwire {
+  readonly name: string;
+  /** Only an action of one of these can trip it. */
+  readonly tools: readonly string[];
+}
+
+export interface WindowTripwire extends ActionTripwire {
+  readonly kind: "window";
+  /** The actions that are counted. It includes `tools`. */
+  readonly among: readonly string[];
+  readonly window: number;
+  readonly above: number;
+}
+
+export interface TotalTripwire extends ActionTripwire {
+  readonly kind: "total";
+  readonly total: number;
+  readonly per: number;
+}
+
+export interface DriftTripwire extends ActionTripwire {
+  readonly kind: "drift";
+  readonly among: readonly string[];
+  readonly falseAlarmEvery: number;
+}
+
+export interface RefutedTripwire extends ActionTripwire {
+  readonly kind: "refuted";
+  readonly refuted: number;
+}
+
+export type Tripwire = WindowTripwire | TotalTripwire | DriftTripwire | RefutedTripwire;
+
+/** The variables that a rule sees. */
+export interface CallScope extends JsonObject {
+  readonly agent: string;
+  readonly tool: string;
+  readonly args: Json;
+  readonly context: JsonObject;
+}

@@ -1,0 +1,33 @@
+/** What a tool does to the world. Only a `read` runs in shadow. */
+export type Effect = "read" | "write" | "handoff" | "contact";
+
+export type Mode = "shadow" | "live";
+
+export type Stage = "off" | "shadow" | "canary" | "live";
+
+/** Who must do a case. Exactly one of them does. */
+export type Handler = "people" | "agent";
+
+export const OUTCOMES = ["match", "safer", "riskier", "different", "errored", "undecided"] as const;
+
+/** A run against the decision on its case. */
+export type Outcome = (typeof OUTCOMES)[number];
+
+export const FINDINGS = ["CONFIRMED", "REFUTED", "UNCERTAIN"] as const;
+
+/** What the system of record says of a write. */
+export type Finding = (typeof FINDINGS)[number];
+
+/** Whether a `CONFIRMED` write has been read again. It is provisional unless this is `done` or `off`. */
+export type Recheck = "pending" | "done" | "skipped" | "off";
+
+export const RULINGS = ["agent_right", "person_right", "both_fine"] as const;
+
+/** A reviewer's view of a run. On a live run, `person_right` means that a person would have done otherwise. */
+export type Ruling = (typeof RULINGS)[number];
+
+/** The source of a decision unless another is named. */
+export const PEOPLE = "people";
+
+/** The source that stands for what the live release did on a case. */
+export const LIVE_SOURCE = "live";

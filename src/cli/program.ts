@@ -1,0 +1,37 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+
+interface CommandModule {
+  readonly register: (program: Command) => void;
+}
+
+/** Each command is loaded only when it is named, so that `kill` starts without the weight of the rest. */
+const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
+  // Shadow
+  // Trials
+  // Authority
+  // Live work
+  // The ledger
+  // Servers
+};
+
+export async function buildProgram(args: readonly string[]): Promise<Command> {
+  const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<string, string>;
+  const program = new Command("shadowgate")
+    .description(`${description}`)
+    .version(`${version}`)
+    .option("--config <file>", "the config file (default: shadowgate.yaml)")
+    .option("--ledger <url>", "a SQLite file or postgres:// URL (default: SHADOWGATE_LEDGER, then the config's)")
+    .option("--agent <name>", "the agent (optional when there is one)")
+    .option("--release <id>", "the release, by any unambiguous prefix (default: the newest recorded)")
+    .option("--json", "print the result as JSON")
+    .configureHelp({ showGlobalOptions: true })
+    .exitOverride();
+
+  const all = Object.entries(COMMANDS);
+  const word = program.parseOptions([...args]).operands[0];
+  const named = all.filter(([name]) => name === word);
+  const modules = await Promise.all((named.length > 0 ? named : all).map(([, load]) => load()));
+  for (const module of modules) module.register(program);
+  return program;
+}

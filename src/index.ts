@@ -1,0 +1,4 @@
+export { type ErrorCode, ShadowgateError, ToolRefusal } from "./base/errors.ts";
+export type { Verdict } from "./base/verdict.ts";
+export { PolicyEngine, type RuleInput } from "./policy/engine.ts";
+export { AgentKernel, type KernelOptions } from "./policy/kernel.ts";

@@ -1,0 +1,21 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { ROOT } from "./scratch.ts";
+
+/** The path of a program that a suite needs. Without it the suite skips, except in CI, where it fails. */
+export function program(name: string, alsoIn: string[] = []) {
+  const folders = [...alsoIn, ...(process.env.PATH ?? "").split(delimiter)];
+  const found = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+  if (found) return found;
+  if (process.env.CI) throw new Error(`CI needs \`${name}\`, and it is not installed`);
+  console.warn(`Skipping the tests that need \`${name}\`: it is not installed.`);
+  return undefined;
+}
+
+/** The folder of τ-bench airline runs, which is read in place and is not part of this project. */
+export function airlineData() {
+  const folder = process.env.AIRLINE_DATA ?? join(ROOT, "../shared/data/airline");
+  if (existsSync(join(folder, "runs.jsonl"))) return folder;
+  console.warn("Skipping the tests that need the airline runs: set AIRLINE_DATA to their folder.");
+  return undefined;
+}
