@@ -1,0 +1,140 @@
+import type { Json } from "../base/json.ts";
+import type { ArgSpec } from "../base/spec.ts";
+import type { Effect } from "../base/words.ts";
+import type { RuleInput } from "../policy/engine.ts";
+import type { ReleaseInput } from "./release.ts";
+
+/**
+ * What `shadowgate.yaml` holds, as an object. Durations are text such as `24h`, expressions are CEL, and paths into
+ * arguments are dotted, with `*` for every item of a list.
+ *
+ * @example
+ * const config: ConfigInput = {
+ *   agents: { support: { tools: { lookup_order: { effect: "read" }, issue_refund: { allow: "args.amount <= 500" } } } },
+ * };
+ */
+export interface ConfigInput {
+  /** A SQLite file or a `postgres://` URL. By default `.shadowgate/ledger.db`. `SHADOWGATE_LEDGER` overrides it. */
+  readonly ledger?: string;
+  readonly agents: Readonly<Record<string, AgentInput>>;
+}
+
+export interface AgentInput {
+  /** By default `shadow`. Only an owner's sign-off goes higher. */
+  readonly mode?: "shadow" | "off";
+  readonly release?: ReleaseInput;
+  /** A condition on `result` that means "refused, nothing done". */
+  readonly failed?: string | boolean;
+  /** Whatever is not listed is blocked. */
+  readonly tools?: Readonly<Record<string, ToolInput>>;
+  readonly rules?: readonly RuleInput[];
+  readonly criteria?: {
+    readonly evals?: CriteriaInput;
+    readonly shadow?: CriteriaInput;
+    readonly canary?: CriteriaInput;
+  };
+  /** What this deployment may run for real, once a sign-off also grants it. By default, nothing. */
+  readonly live_tools?: readonly string[];
+  /** Rising percentages that end in 100. By default `[15, 25, 50, 100]`. */
+  readonly ramp?: readonly number[];
+  readonly tripwires?: readonly TripwireInput[];
+  /** How long a live run may go without a step before it is handed back. By default `15m`. */
+  readonly lease?: string;
+  /** How long a request for approval, and then the approval, stays usable. By default `24h`. */
+  readonly approval_expiry?: string;
+  /** A webhook for trips, kills, approvals and hand-backs. */
+  readonly notify?: string | NotifyInput;
+}
+
+export interface ToolInput {
+  /** By default `write`. Only a `read` runs in shadow. */
+  readonly effect?: Effect;
+  /** Each argument's type, with `?` if it may be missing or null. Any other argument then blocks the call. */
+  readonly args?: Readonly<Record<string, ArgSpec["type"] | `${ArgSpec["type"]}?`>>;
+  /** A condition: false blocks the call. */
+  readonly allow?: string | boolean;
+  /** A condition: true needs a person, when live. */
+  readonly approve?: string | boolean;
+  /** The arguments that say what it acts on, for spotting repeats. */
+  readonly target?: readonly string[];
+  /** Where a repeat is blocked: within a `case` (the default), on a `target` across cases, or never (`call`). */
+  readonly once_per?: "case" | "target" | "call";
+  /** How much is at stake: an expression or a number. */
+  readonly exposure?: string | number;
+  /** Replaces the agent's `failed`. */
+  readonly failed?: string | boolean;
+  /** `false` leaves the tool out of the comparison with people. */
+  readonly compare?: boolean | CompareInput;
+  /** What the agent is told in shadow. */
+  readonly simulate?: Json;
+  /** For a `contact` tool: an expression that gives the address, or a list of them. */
+  readonly recipient?: string;
+  /** For a `contact` tool at 100%: the addresses that need no approval, such as `*@example.com`. */
+  readonly recipients?: readonly string[];
+  /** Paths whose values are kept out of the ledger. One that only results have starts with `result.`. */
+  readonly redact?: readonly string[];
+}
+
+export interface CompareInput {
+  readonly ignore?: readonly string[];
+  /** Lists whose order does not matter. */
+  readonly unordered?: readonly string[];
+  /** By path, how far two numbers may differ and still agree. */
+  readonly tolerance?: Readonly<Record<string, number>>;
+}
+
+/** One stage's bar. `cases`, `agreement`, `reviewed` and `duration` are minimums; the other measures are maximums. */
+export interface CriteriaInput {
+  readonly cases?: number;
+  readonly agreement?: number;
+  readonly reviewed?: number;
+  readonly duration?: string;
+  /** By default 0, as are `blocked` and `undecided`. */
+  readonly riskier?: number;
+  readonly riskier_rate?: number;
+  readonly blocked?: number;
+  readonly undecided?: number;
+  readonly different?: number;
+  readonly errored?: number;
+  readonly unreviewed?: number;
+  readonly handed_back?: number;
+  readonly refuted?: number;
+  readonly uncertain?: number;
+  readonly cost_per_case?: number;
+  /** Asks for a passed `rehearse`. */
+  readonly rehearsed?: boolean;
+  /** The owner who must sign. */
+  readonly signer?: string;
+  /** `agreement` and `riskier_rate` must then hold by a bound, at this confidence. */
+  readonly confidence?: number;
+  /** The source of the decisions to compare with. By default `people`. */
+  readonly against?: string;
+  /** Lets reviewers' rulings change the numbers. */
+  readonly rulings?: "count";
+  /** How long a run may wait for its decision before it counts as `undecided`. */
+  readonly grace?: string;
+}
+
+/** Give one of: `window` and `above`; `total` and `per`; `false_alarm_every`; `refuted`. */
+export interface TripwireInput {
+  readonly name: string;
+  /** Only an action of these can trip it. A `refuted` tripwire covers every tool but the reads by default. */
+  readonly tools?: readonly string[];
+  /** The actions that a share is taken of, besides those of `tools`. By default, writes and handoffs. */
+  readonly among?: readonly string[];
+  readonly window?: number;
+  readonly above?: number;
+  readonly total?: number;
+  readonly per?: string;
+  readonly false_alarm_every?: number;
+  readonly refuted?: number;
+}
+
+/** Give `url` or `url_env`. */
+export interface NotifyInput {
+  readonly url?: string;
+  /** The environment variable that holds the URL. */
+  readonly url_env?: string;
+  /** The environment variable that holds the signing secret. By default `SHADOWGATE_WEBHOOK_SECRET`. */
+  readonly secret_env?: string;
+}

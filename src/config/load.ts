@@ -1,0 +1,52 @@
+import { isObject } from "../base/json.ts";
+import type { AgentSpec } from "../base/spec.ts";
+import { type AgentConfig, checkAgentName, compileAgent } from "./agent.ts";
+import type { ConfigInput } from "./input.ts";
+import { ledgerOf } from "./ledger.ts";
+import { configError } from "./place.ts";
+import { agentSchema, configSchema } from "./schema.ts";
+import { checkShape } from "./shape.ts";
+import { DEFAULT_FILE, fileSource, objectSource, type Source } from "./source.ts";
+
+export type { AgentConfig, ConfigInput };
+
+export interface Config {
+  /** The absolute path of the file, unless the config was an object. */
+  readonly file?: string;
+  /** What the config's paths are relative to. */
+  readonly dir: string;
+  /** An absolute path or a PostgreSQL URL, after `SHADOWGATE_LEDGER`. */
+  readonly ledger: string;
+  readonly agents: ReadonlyMap<string, AgentConfig>;
+}
+
+/** Reads, checks and compiles a config file or object. One `invalid_config` error lists the problems found. */
+export function loadConfig(source: string | ConfigInput = DEFAULT_FILE): Config {
+  const given = typeof source === "string" ? fileSource(source) : objectSource(source);
+  const { file, dir, value, root, problems } = given;
+  checkShape(configSchema, value, root);
+  const ledger = root.at("ledger").attempt(() => ledgerOf(isObject(value) ? value.ledger : undefined, dir));
+  const agents = compileAgents(given);
+  if (ledger === undefined || problems.length > 0) throw configError(problems);
+  return { file, dir, ledger, agents };
+}
+
+/** An agent that the config does not list: it is off, and has no tools. */
+export function unlistedAgent(name: string): AgentSpec {
+  const { dir, root } = objectSource({});
+  return compileAgent(name, { mode: "off" }, dir, root);
+}
+
+/** Every agent of the right shape is compiled, so that a slip elsewhere does not hide its problems. */
+function compileAgents({ value, dir, root }: Source): Map<string, AgentConfig> {
+  const entries = isObject(value) && isObject(value.agents) ? Object.entries(value.agents) : undefined;
+  if (entries?.length === 0) root.at("agents").report("`agents` lists no agent", "add one, with its `tools`");
+  const agents = new Map<string, AgentConfig>();
+  for (const [name, given] of entries ?? []) {
+    const place = root.at("agents", name);
+    checkAgentName(name, place);
+    const input = checkShape(agentSchema, given, place);
+    if (input) agents.set(name, compileAgent(name, input, dir, place));
+  }
+  return agents;
+}

@@ -1,0 +1,127 @@
+import type { Expression } from "../base/expression/expression.ts";
+import { checkId } from "../base/id.ts";
+import type { ArgSpec, Comparison, Rule, ToolSpec } from "../base/spec.ts";
+import type { RuleInput } from "../policy/engine.ts";
+import type { AgentInput, ToolInput } from "./input.ts";
+import type { Place } from "./place.ts";
+import {
+  conditionAt,
+  expressionAt,
+  FAILED_VARIABLES,
+  pathAt,
+  pathsAt,
+  redactionsAt,
+  type Signature,
+} from "./references.ts";
+import { checkNames, listedTools, sortedSet } from "./values.ts";
+
+/** A rule and the tools that it names. With none, it covers all. */
+export interface ScopedRule extends Rule {
+  readonly tools?: readonly string[];
+}
+
+/** An agent's tools, with what they share still apart, as the digests need it. */
+export interface Toolset {
+  readonly tools: ReadonlyMap<string, ToolSpec>;
+  readonly rules: readonly ScopedRule[];
+  readonly failed?: Expression;
+}
+
+export function compileTools(agent: AgentInput, place: Place): Toolset {
+  const listed = Object.entries(agent.tools ?? {}).map(([name, input]) => ({
+    input,
+    signature: { name, args: input.args && declaredArgs(input.args) },
+    here: place.at("tools", name),
+  }));
+  const signatures = new Map(listed.map(({ signature }) => [signature.name, signature]));
+  const shorthands = listed.flatMap(({ input, signature, here }) => shorthandRules(input, signature, here));
+  const taken = shorthands.map((rule) => rule.name);
+  checkNames(agent.rules ?? [], "rule", place.at("rules"), taken);
+  const named = (agent.rules ?? []).map((rule, index) => compileRule(rule, signatures, place.at("rules", index)));
+  const rules = [...shorthands, ...named];
+  const inheritors = listed.filter(({ input }) => input.failed === undefined).map(({ signature }) => signature);
+  const failed = conditionAt(agent.failed, inheritors, place.at("failed"), FAILED_VARIABLES);
+  const tools = listed.map(({ input, signature, here }) => compileTool(input, signature, { rules, failed }, here));
+  return { tools: new Map(tools.map((tool) => [tool.name, tool])), rules, failed };
+}
+
+function declaredArgs(args: NonNullable<ToolInput["args"]>): Map<string, ArgSpec> {
+  return new Map(
+    Object.entries(args).map(([name, type]) => [
+      name,
+      { type: type.replace("?", "") as ArgSpec["type"], optional: type.endsWith("?") },
+    ]),
+  );
+}
+
+function shorthandRules(input: ToolInput, tool: Signature, place: Place): ScopedRule[] {
+  const allow = conditionAt(input.allow, [tool], place.at("allow"));
+  const approve = conditionAt(input.approve, [tool], place.at("approve"));
+  const tools = [tool.name];
+  const rules: ScopedRule[] = [];
+  if (allow) rules.push({ name: `${tool.name}.allow`, action: "deny", when: allow, negated: true, tools });
+  if (approve) rules.push({ name: `${tool.name}.approve`, action: "approve", when: approve, tools });
+  return rules;
+}
+
+function compileRule(input: RuleInput, signatures: ReadonlyMap<string, Signature>, place: Place): ScopedRule {
+  const tools = input.tools && listedTools(input.tools, signatures, place.at("tools"));
+  const covered = tools?.flatMap((name) => signatures.get(name) ?? []) ?? [...signatures.values()];
+  return { name: input.name, action: input.action, when: conditionAt(input.when, covered, place.at("when")), tools };
+}
+
+function compileTool(input: ToolInput, tool: Signature, shared: Omit<Toolset, "tools">, place: Place): ToolSpec {
+  place.attempt(() => checkId(tool.name, "the name of a tool"));
+  checkCompanions(input, place);
+  return {
+    ...tool,
+    effect: input.effect ?? "write",
+    rules: shared.rules.filter((rule) => rule.tools?.includes(tool.name) ?? true),
+    target: input.target && pathsAt(input.target, tool, place.at("target")),
+    oncePer: input.once_per ?? "case",
+    exposure: compileExposure(input.exposure, tool, place.at("exposure")),
+    failed: conditionAt(input.failed, [tool], place.at("failed"), FAILED_VARIABLES) ?? shared.failed,
+    compare: compileComparison(input.compare, tool, place.at("compare")),
+    simulate: input.simulate,
+    recipient: expressionAt(input.recipient, [tool], place.at("recipient")),
+    recipients: sortedSet((input.recipients ?? []).map((pattern) => pattern.toLowerCase())),
+    redact: redactionsAt(input.redact ?? [], tool, place.at("redact")),
+  };
+}
+
+/** Keys that look like a safeguard, and would be none without another. */
+function checkCompanions(input: ToolInput, place: Place): void {
+  if (input.once_per === "target" && !input.target) {
+    place.at("once_per").report("`once_per: target` needs `target`", "say what it acts on: `target: [order_id]`");
+  }
+  for (const key of ["recipient", "recipients"] as const) {
+    if (input[key] === undefined || input.effect === "contact") continue;
+    place.at(key).reportKey(`\`${key}\` is checked only on a contact tool`, "add `effect: contact`");
+  }
+  if (input.recipients && input.recipient === undefined) {
+    place.at("recipients").reportKey("`recipients` needs `recipient`", "say who is addressed: `recipient: args.to`");
+  }
+}
+
+function compileExposure(source: ToolInput["exposure"], tool: Signature, place: Place): Expression | undefined {
+  const exposure = expressionAt(source, [tool], place);
+  if (exposure?.reads.length !== 0) return exposure;
+  const { value } = exposure.evaluate({});
+  if (typeof value !== "number" || value < 0) place.report("`exposure` must give a number from 0 up");
+  return exposure;
+}
+
+function compileComparison(input: ToolInput["compare"], tool: Signature, place: Place): Comparison | false {
+  if (input === false) return false;
+  const { ignore = [], unordered = [], tolerance = {} } = typeof input === "object" ? input : {};
+  return {
+    ignore: pathsAt(ignore, tool, place.at("ignore")),
+    unordered: pathsAt(unordered, tool, place.at("unordered"), ["array"]),
+    tolerance: Object.entries(tolerance)
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([text, within]) => ({
+        path: pathAt(text, tool, place.at("tolerance", text), ["number", "integer"]),
+        within,
+      })),
+  };
+}

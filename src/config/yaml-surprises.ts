@@ -1,0 +1,85 @@
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  type Node,
+  type Pair,
+  Scalar,
+  type YAMLMap,
+} from "yaml";
+import type { Keys } from "./place.ts";
+
+export const QUOTE_IT = "put a whole expression or pattern in single quotes";
+
+const TEXT_TAG = "tag:yaml.org,2002:str";
+
+interface Surprise {
+  readonly keys: Keys;
+  readonly offset: number;
+  readonly problem: string;
+  readonly help: string;
+}
+
+/**
+ * Finds what is valid YAML, yet not what its writer meant: `007` is 7, and `! has(args.note)` loses its `!`.
+ * An alias with no anchor is replaced by null, so that the rest of the document can still be read.
+ */
+export function findSurprises(document: Document): Surprise[] {
+  const surprises: Surprise[] = [];
+  const anchors = new Set<string>();
+
+  function note(node: unknown, keys: Keys, problem: string, help: string): void {
+    surprises.push({ keys, offset: (isNode(node) && node.range?.[0]) || 0, problem, help });
+  }
+
+  function visit(node: unknown, keys: Keys): unknown {
+    if (!isNode(node)) return node;
+    if (isAlias(node) && !anchors.has(node.source)) {
+      note(node, keys, `YAML reads \`*${node.source}\` as an alias, and there is no such anchor`, QUOTE_IT);
+      return new Scalar(null);
+    }
+    if (node.anchor) anchors.add(node.anchor);
+    const misreading = misreadingOf(node);
+    if (misreading) note(node, keys, ...misreading);
+    if (isSeq(node)) node.items = node.items.map((item, index) => visit(item, [...keys, index]));
+    if (isMap(node)) visitPairs(node, keys);
+    return node;
+  }
+
+  function visitPairs(map: YAMLMap, keys: Keys): void {
+    const seen = new Set<string>();
+    for (const pair of map.items) {
+      const name = nameOf(pair);
+      const inner = [...keys, name];
+      if (seen.has(name)) note(pair.key, inner, `\`${name}\` is given twice`, "keep one, or join the two");
+      if (name === "__proto__") note(pair.key, inner, "`__proto__` cannot be a key", "choose another name");
+      if (map.flow && pair.value === null) {
+        const help = "inside `{ }` a comma ends a value and a colon needs a space after it: write `total: 5000.5`";
+        note(pair.key, inner, `\`${name}\` is read as a key with no value`, help);
+      }
+      seen.add(name);
+      pair.value = visit(pair.value, inner);
+    }
+  }
+
+  visit(document.contents, []);
+  return surprises;
+}
+
+function nameOf({ key }: Pair): string {
+  return isScalar(key) ? (key.source ?? "") : "";
+}
+
+function misreadingOf(node: Node): [problem: string, help: string] | undefined {
+  if (node.tag !== undefined && node.tag !== TEXT_TAG) {
+    return ["YAML reads a leading `!` as a tag, not as part of the value", QUOTE_IT];
+  }
+  if (!isScalar(node) || typeof node.value !== "number") return undefined;
+  const { value, source = "" } = node;
+  const isExact = /^[-+]?\d+$/.test(source) ? Number.isSafeInteger(value) : Number.isFinite(value);
+  if (isExact && !/^[-+]?0[\dxo]/.test(source)) return undefined;
+  return [`YAML reads \`${source}\` as the number ${value}`, `write \`"${source}"\` for text, or else a plain number`];
+}
