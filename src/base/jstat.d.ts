@@ -2,10 +2,6 @@
 declare module "jstat" {
   const jStat: {
     readonly beta: { inv(probability: number, alpha: number, beta: number): number };
-    /** The regularized incomplete beta function. */
-    ibeta(x: number, alpha: number, beta: number): number;
-    /** The logarithm of "n choose k". */
-    combinationln(n: number, k: number): number;
   };
   export default jStat;
 }
