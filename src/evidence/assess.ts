@@ -1,0 +1,126 @@
+import { isFailure } from "../base/failed.ts";
+import { isObject } from "../base/json.ts";
+import type { Action, DecidedAction, Decision, Run, RunEvidence, WriteFinding } from "../base/records.ts";
+import type { AgentSpec, Criteria } from "../base/spec.ts";
+import { type Effect, type Handler, LIVE_SOURCE, type Outcome, PEOPLE, type Ruling } from "../base/words.ts";
+import { compare, type Judged } from "./compare.ts";
+import { isCompared } from "./compared.ts";
+
+/** One run as today's config sees it. Its outcome and differences are against the criteria's source. */
+export interface Assessment extends Judged {
+  readonly run: Run;
+  /** The outcome against each source that has decided the case. */
+  readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** The decision that it was compared with replaced an older one. */
+  readonly redecided: boolean;
+  /** Absent if the run or the decision changed after the reviewer saw it. */
+  readonly ruling?: Ruling;
+  /** Undecided past the grace, though it proposed a write and a decision can be expected. */
+  readonly overdue: boolean;
+  /** A kill cut it short before it proposed anything, so it says nothing of the agent. */
+  readonly leftOut: boolean;
+  /** Why a live run went back to people. */
+  readonly handBack?: string;
+  /** Every call that is not a read and was not blocked. */
+  readonly proposals: readonly Proposal[];
+  readonly findings: readonly WriteFinding[];
+}
+
+export interface Proposal {
+  readonly action: Action;
+  readonly effect: Effect;
+  /** The tool refused it, and nothing was done. */
+  readonly failed: boolean;
+}
+
+const UNDECIDED: Judged = { outcome: "undecided", differences: [] };
+
+export function assess(
+  spec: AgentSpec,
+  { run, handler, decisions, findings }: RunEvidence,
+  { against = PEOPLE, grace = 0 }: Criteria,
+  now: number,
+): Assessment {
+  const proposals = proposalsOf(spec, run);
+  const judged = judgeAll(spec, run, proposals, decisions);
+  const { outcome, differences } = judged.get(against) ?? UNDECIDED;
+  const decision = decisions.find(({ source }) => source === against);
+  const wrote = proposals.some(
+    ({ action, effect, failed }) => !failed && effect !== "handoff" && isCompared(spec.tools.get(action.tool)),
+  );
+  // Erasing a case must not be a way to drop an undecided run from the count.
+  const isLate = run.erased !== undefined || (wrote && Math.max(0, now - run.at) >= grace);
+  return {
+    run,
+    outcome,
+    differences,
+    outcomes: new Map([...judged].map(([source, each]) => [source, each.outcome])),
+    redecided: (decision?.replaced ?? 0) > 0,
+    ruling: rulingOf(run, decision),
+    overdue: run.mode === "shadow" && outcome === "undecided" && isLate && canDecide(against, handler),
+    leftOut: run.status === "stopped" && proposals.length === 0,
+    handBack: handBackOf(run, now),
+    proposals,
+    findings,
+  };
+}
+
+/** A run's outcome against each source: what `erase` keeps of a case. */
+export function outcomesOf(spec: AgentSpec, { run, decisions }: RunEvidence): Record<string, Outcome> {
+  const judged = judgeAll(spec, run, proposalsOf(spec, run), decisions);
+  return Object.fromEntries([...judged].map(([source, { outcome }]) => [source, outcome]));
+}
+
+function judgeAll(
+  spec: AgentSpec,
+  run: Run,
+  proposals: readonly Proposal[],
+  decisions: readonly Decision[],
+): Map<string, Judged> {
+  if (run.erased) {
+    const kept = Object.entries(run.erased.outcomes).filter(([, outcome]) => outcome !== "undecided");
+    return new Map(kept.map(([source, outcome]) => [source, { outcome, differences: [] }]));
+  }
+  const taken = proposals.flatMap(({ action: { tool, args }, failed }): DecidedAction[] =>
+    failed ? [] : [{ tool, args: isObject(args) ? args : {} }],
+  );
+  const circumstances = { context: run.context, unfinished: run.status !== "completed" };
+  return new Map(
+    decisions.flatMap(({ source, actions }) =>
+      actions ? [[source, compare(spec, taken, actions, circumstances)]] : [],
+    ),
+  );
+}
+
+function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
+  return run.actions.flatMap((action) => {
+    // A tool that has since left the config keeps the effect that it had.
+    const effect = spec.tools.get(action.tool)?.effect ?? action.effect;
+    // The action that used an approval stands for the request.
+    if (effect === "read" || action.verdict === "blocked" || action.approval?.status === "used") return [];
+    return [{ action, effect, failed: hasFailed(spec, run, action) }];
+  });
+}
+
+function hasFailed(spec: AgentSpec, run: Run, { tool, args = null, result, refused, state }: Action): boolean {
+  if (refused) return true;
+  if (run.mode === "live" || result === undefined) return state === "failed";
+  return isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: run.context ?? {} }, result);
+}
+
+function rulingOf({ review, actions, imported, mode }: Run, decision: Decision | undefined): Ruling | undefined {
+  if (!review || (mode === "shadow" && decision && decision.at > review.at)) return undefined;
+  return !imported && actions.some(({ at }) => at > review.at) ? undefined : review.ruling;
+}
+
+/** People never decide a case that the agent handled, and the live release never decides one that people did. */
+function canDecide(source: string, handler: Handler | undefined): boolean {
+  return !(source === PEOPLE && handler === "agent") && !(source === LIVE_SOURCE && handler === "people");
+}
+
+function handBackOf({ mode, status, handBack, dueAt }: Run, now: number): string | undefined {
+  if (mode !== "live" || status === "completed") return undefined;
+  if (handBack) return handBack.cause;
+  if (dueAt === undefined || dueAt > now) return undefined;
+  return status === "awaiting_approval" ? "approval_expired" : "lease_expired";
+}

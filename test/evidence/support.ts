@@ -1,0 +1,55 @@
+import { CALL_VARIABLES, compileExpression } from "../../src/base/expression/expression.ts";
+import { parsePath } from "../../src/base/path.ts";
+
+function toolOf(name, { effect = "write", exposure, failed, compare = {}, target, redact = [] }: any) {
+  return {
+    name,
+    effect,
+    rules: [],
+    recipients: [],
+    oncePer: "case",
+    redact: redact.map(parsePath),
+    target: target?.map(parsePath),
+    exposure: exposure && compileExpression(exposure, CALL_VARIABLES),
+    failed: failed && compileExpression(failed, [...CALL_VARIABLES, "result"]),
+    compare: compare && {
+      ignore: (compare.ignore ?? []).map(parsePath),
+      unordered: (compare.unordered ?? []).map(parsePath),
+      tolerance: Object.entries(compare.tolerance ?? {}).map(([path, within]) => ({ path: parsePath(path), within })),
+    },
+  };
+}
+
+/** As much of a compiled config as a comparison reads. */
+export function specOf(tools): any {
+  return { name: "support", tools: new Map(Object.entries(tools).map(([name, tool]) => [name, toolOf(name, tool)])) };
+}
+
+export const SUPPORT = specOf({
+  lookup: { effect: "read" },
+  refund: {
+    exposure: "args.amount",
+    target: ["order"],
+    failed: 'result.startsWith("Error")',
+    compare: { ignore: ["note"], tolerance: { amount: 0.01 } },
+  },
+  deny: { exposure: "0" },
+  cancel: {},
+  escalate: { effect: "handoff" },
+  email: { effect: "contact", compare: false },
+});
+
+export const refund = (amount, more = {}) => ({ tool: "refund", args: { order: "A17", amount, ...more } });
+export const call = (tool, args = {}) => ({ tool, args });
+
+/** A completed shadow run of the given calls, with the people's decision if there is one. */
+export function evidenceOf(calls, decided?, { run = {}, ...rest }: any = {}): any {
+  const verdict = run.mode === "live" ? "allowed" : "simulated";
+  const actions = calls.map((each, at) => ({ id: `a${at}`, at: 0, effect: "write", verdict, audits: [], ...each }));
+  return {
+    run: { id: "r", case: "T-1", mode: "shadow", status: "completed", at: 0, actions, ...run },
+    decisions: decided ? [{ source: "people", at: 0, replaced: 0, actions: decided }] : [],
+    findings: [],
+    ...rest,
+  };
+}
