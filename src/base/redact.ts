@@ -10,7 +10,7 @@ export function redact(value: Json, paths: readonly Path[]): Json {
 const CREDENTIALS: readonly RegExp[] = [
   /(:\/\/[^\s/:@]{0,256}:)[^\s/]{1,1024}(?=@)/g,
   /(\b(?:Bearer|Basic) )[\w.~+/=-]{16,}/g,
-  /([?&;\s][\w-]{0,40}(?:password|secret|token|api[_-]?key|signature)=)[^\s&;"']+/gi,
+  /((?:^|[?&;\s])[\w-]{0,40}(?:password|secret|token|api[_-]?key|signature)=)[^\s&;"']+/gi,
   /(\b(?:sk|rk)[-_])[\w-]{16,}/g,
 ];
 

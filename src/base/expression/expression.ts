@@ -47,7 +47,7 @@ export function compileExpression(source: string, variables: readonly string[]):
     reads,
     evaluate(scope) {
       const value = shortcut(scope);
-      return isScalar(value) && !Number.isNaN(value) ? { value } : evaluate(scope);
+      return isScalar(value) ? { value } : evaluate(scope);
     },
     test(scope) {
       const quick = shortcut(scope);

@@ -13,7 +13,7 @@ type Operator = (left: unknown, right: unknown) => boolean | undefined;
 const UNSURE: Shortcut = () => undefined;
 
 function ofNumbers(test: (left: number, right: number) => boolean): Operator {
-  return (left, right) => (typeof left === "number" && typeof right === "number" ? test(left, right) : undefined);
+  return (left, right) => (isNumber(left) && isNumber(right) ? test(left, right) : undefined);
 }
 
 function ofStrings(test: (left: string, right: string) => boolean): Operator {
@@ -21,11 +21,15 @@ function ofStrings(test: (left: string, right: string) => boolean): Operator {
 }
 
 function comparable(left: unknown, right: unknown): boolean {
-  return isScalar(left) && typeof left === typeof right;
+  return isScalar(left) && isScalar(right) && typeof left === typeof right;
 }
 
 export function isScalar(value: unknown): value is string | number | boolean {
-  return typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+  return typeof value === "string" || isNumber(value) || typeof value === "boolean";
+}
+
+function isNumber(value: unknown): value is number {
+  return Number.isFinite(value);
 }
 
 const OPERATORS = new Map<string, Operator>([
