@@ -5,7 +5,7 @@ import type { ConfigInput } from "./input.ts";
 import { ledgerOf } from "./ledger.ts";
 import { configError } from "./place.ts";
 import { agentSchema, configSchema } from "./schema.ts";
-import { checkShape } from "./shape.ts";
+import { checkShape, fitting } from "./shape.ts";
 import { DEFAULT_FILE, fileSource, objectSource, type Source } from "./source.ts";
 
 export type { AgentConfig, ConfigInput };
@@ -45,7 +45,7 @@ function compileAgents({ value, dir, root }: Source): Map<string, AgentConfig> {
   for (const [name, given] of entries ?? []) {
     const place = root.at("agents", name);
     checkAgentName(name, place);
-    const input = checkShape(agentSchema, given, place);
+    const input = fitting(agentSchema, given);
     if (input) agents.set(name, compileAgent(name, input, dir, place));
   }
   return agents;

@@ -20,6 +20,8 @@ export interface Problem extends Position {
 export type Locate = (keys: Keys, part: "key" | "value") => Position;
 
 const PROBLEMS_SHOWN = 20;
+/** Locating a problem takes a search, so a file that is wrong throughout is not searched to its end. */
+const PROBLEMS_KEPT = 200;
 
 /**
  * A place in a config, at which problems are reported. Reporting does not throw, so that one load finds them all.
@@ -45,12 +47,12 @@ export class Place {
 
   /** Reports a problem with the value here. */
   report(problem: string, help?: string): void {
-    this.#problems.push({ ...this.#locate(this.#keys, "value"), keys: this.#keys, problem, help });
+    this.#add("value", problem, help);
   }
 
   /** Reports a problem with the key that leads here. */
   reportKey(problem: string, help?: string): void {
-    this.#problems.push({ ...this.#locate(this.#keys, "key"), keys: this.#keys, problem, help });
+    this.#add("key", problem, help);
   }
 
   /** The result of some work, or `undefined` once the `ShadowgateError` that it threw is reported here. */
@@ -62,6 +64,11 @@ export class Place {
       this.report(error.problem, error.help);
       return undefined;
     }
+  }
+
+  #add(part: "key" | "value", problem: string, help: string | undefined): void {
+    if (this.#problems.length >= PROBLEMS_KEPT) return;
+    this.#problems.push({ ...this.#locate(this.#keys, part), keys: this.#keys, problem, help });
   }
 }
 
@@ -78,7 +85,6 @@ export function configError(problems: readonly Problem[]): ShadowgateError {
     .map(({ label, problem, help }) => new ShadowgateError("invalid_config", problem, { place: label, help }));
   const [first] = errors;
   if (first && errors.length === 1) return first;
-  const shown = causes.size > errors.length ? `; the first ${errors.length} are shown` : "";
-  const summary = `the config has ${causes.size} problems${shown}`;
+  const summary = `the config has ${causes.size > errors.length ? "more than " : ""}${errors.length} problems`;
   return new ShadowgateError("invalid_config", [...errors.map((error) => error.message), summary].join("\n\n"));
 }

@@ -1,10 +1,13 @@
 import * as z from "zod";
-import { kindOf } from "../base/json.ts";
+import { type Json, kindOf } from "../base/json.ts";
+import { changeAt } from "../base/path.ts";
 import { suggest } from "../base/suggest.ts";
 import { SHARE_ERROR } from "./fields.ts";
 import type { Keys, Place } from "./place.ts";
 
 type Issue = z.core.$ZodIssue;
+
+const FEW_KEYS = 10;
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   string: "text",
@@ -16,11 +19,21 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   record: "a map",
 };
 
-/** A value that fits its schema, or `undefined` once every way in which it does not is reported. */
-export function checkShape<T>(schema: z.ZodType<T>, value: unknown, place: Place): T | undefined {
-  const { data, error } = schema.safeParse(value, { reportInput: true, error: expectation });
+/** Reports every way in which a value does not fit its schema. */
+export function checkShape(schema: z.ZodType, value: Json, place: Place): void {
+  const { error } = schema.safeParse(value, { reportInput: true, error: expectation });
   for (const issue of error?.issues ?? []) reportIssue(issue, [], place);
-  return data;
+}
+
+/** The value if it fits its schema, or would without a few unknown keys. */
+export function fitting<T>(schema: z.ZodType<T>, value: Json): T | undefined {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const unknown = error.issues.flatMap((issue) =>
+    issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...issue.path.map(String), key]) : [],
+  );
+  const known = unknown.slice(0, FEW_KEYS).reduce((kept, path) => changeAt(kept, path, () => undefined), value);
+  return schema.safeParse(known).data;
 }
 
 /** What was expected: the end of "`key` must be …", or for unknown keys the known ones. */

@@ -13,6 +13,7 @@ import {
 import type { Keys } from "./place.ts";
 
 export const QUOTE_IT = "put a whole expression or pattern in single quotes";
+export const READ_AS_TAG = "a leading `!` starts a YAML tag, and is not part of the value";
 
 const TEXT_TAG = "tag:yaml.org,2002:str";
 
@@ -25,7 +26,7 @@ interface Surprise {
 
 /**
  * Finds what is valid YAML, yet not what its writer meant: `007` is 7, and `! has(args.note)` loses its `!`.
- * An alias with no anchor is replaced by null, so that the rest of the document can still be read.
+ * Each is replaced by its own text, or by null, so that the rest of the document can still be read.
  */
 export function findSurprises(document: Document): Surprise[] {
   const surprises: Surprise[] = [];
@@ -44,6 +45,7 @@ export function findSurprises(document: Document): Surprise[] {
     if (node.anchor) anchors.add(node.anchor);
     const misreading = misreadingOf(node);
     if (misreading) note(node, keys, ...misreading);
+    if (misreading && isScalar(node)) node.value = node.source;
     if (isSeq(node)) node.items = node.items.map((item, index) => visit(item, [...keys, index]));
     if (isMap(node)) visitPairs(node, keys);
     return node;
@@ -75,7 +77,7 @@ function nameOf({ key }: Pair): string {
 
 function misreadingOf(node: Node): [problem: string, help: string] | undefined {
   if (node.tag !== undefined && node.tag !== TEXT_TAG) {
-    return ["YAML reads a leading `!` as a tag, not as part of the value", QUOTE_IT];
+    return [READ_AS_TAG, QUOTE_IT];
   }
   if (!isScalar(node) || typeof node.value !== "number") return undefined;
   const { value, source = "" } = node;

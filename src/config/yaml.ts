@@ -13,7 +13,7 @@ import {
 } from "yaml";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import type { Keys, Locate, Position, Problem } from "./place.ts";
-import { findSurprises, QUOTE_IT } from "./yaml-surprises.ts";
+import { findSurprises, QUOTE_IT, READ_AS_TAG } from "./yaml-surprises.ts";
 
 const ALIAS_USES = 10_000;
 const INDENT_OR_QUOTE = "check the indentation, and put a value that holds `: ` in single quotes";
@@ -23,6 +23,7 @@ const SYNTAX: Partial<Record<ErrorCode, readonly [problem: string, help: string]
   TAB_AS_INDENT: ["a tab is used to indent", "indent with spaces"],
   MULTIPLE_DOCS: ["a second document starts here", "remove the `---`, and list every agent under one `agents`"],
   BLOCK_AS_IMPLICIT_KEY: ["a value runs into a key", INDENT_OR_QUOTE],
+  TAG_RESOLVE_FAILED: [READ_AS_TAG, QUOTE_IT],
   NON_STRING_KEY: ["a key must be plain text", "put it in single quotes"],
   RESOURCE_EXHAUSTION: ["it is nested too deeply", "remove some levels"],
 };
@@ -48,7 +49,10 @@ export function parseYaml(text: string, name: string): Yaml {
 
   // After one syntax error the rest are mostly its echoes.
   const [error] = document.errors;
-  if (error) throw syntaxError(error, positionOf(error.pos[0]));
+  if (error) {
+    const cause = document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED") ?? error;
+    throw syntaxError(cause, positionOf(cause.pos[0]));
+  }
   const problems = findSurprises(document).map(({ offset, ...surprise }) => ({ ...surprise, ...positionOf(offset) }));
   return {
     value: expand(document, name),

@@ -1,8 +1,9 @@
-import { type CelInput, celEnv, isCelError, isCelList, isCelMap, isCelUint, parse, plan } from "@bufbuild/cel";
+import { type CelInput, celEnv, isCelError, isCelList, isCelMap, isCelUint, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { messageOf } from "../errors.ts";
 import { isList, isObject, type Json, type JsonObject } from "../json.ts";
 import { guardNumbers, NUMBER_GUARDS } from "./numbers.ts";
+import { parseTree } from "./syntax.ts";
 
 /** A value or the reason there is none. The library's own errors are truthy values, so they never leave this file. */
 export type Evaluation<T = Json> =
@@ -17,7 +18,7 @@ export function isKnownFunction(name: string): boolean {
 
 /** Evaluates an expression with the CEL library. */
 export function evaluatorFor(source: string, variables: readonly string[]): (scope: JsonObject) => Evaluation {
-  const { expr } = parse(source);
+  const expr = parseTree(source);
   guardNumbers(expr);
   const run = plan(ENVIRONMENT, expr);
   return (scope) => {

@@ -1,4 +1,3 @@
-import { parse } from "@bufbuild/cel";
 import { messageOf, ShadowgateError } from "../errors.ts";
 import { type JsonObject, kindOf } from "../json.ts";
 import { LIMITS } from "../limits.ts";
@@ -6,7 +5,7 @@ import type { Path } from "../path.ts";
 import { suggest } from "../suggest.ts";
 import { type Evaluation, evaluatorFor, isKnownFunction } from "./evaluator.ts";
 import { isScalar, shortcutFor } from "./shortcut.ts";
-import { callOf, descendants, literalOf, type Node, pathOf, pathsRead } from "./syntax.ts";
+import { callOf, descendants, literalOf, type Node, parseTree, pathOf, pathsRead } from "./syntax.ts";
 
 /** A compiled CEL expression. It never throws: a failure is a value that the caller must handle. */
 export interface Expression {
@@ -65,7 +64,7 @@ function parseSource(source: string): Node {
     throw invalid(`an expression is longer than ${LIMITS.expressionLength} characters`);
   }
   try {
-    return parse(source).expr;
+    return parseTree(source);
   } catch (error) {
     const cause = messageOf(error).replace(/^<input>:\d+:(\d+): /, "at character $1, ");
     throw invalid(`\`${source}\` is not valid CEL: ${cause}`, "conditions use `&&`, `||`, `!` and `==`");

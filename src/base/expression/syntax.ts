@@ -1,4 +1,4 @@
-import type { parse } from "@bufbuild/cel";
+import { parse } from "@bufbuild/cel";
 import type { Path } from "../path.ts";
 
 export type Node = ReturnType<typeof parse>["expr"];
@@ -7,6 +7,11 @@ export interface Call {
   readonly name: string;
   /** For a method, the receiver comes first. */
   readonly operands: readonly Node[];
+}
+
+export function parseTree(source: string): Node {
+  // The library ends a comment only at a line break.
+  return parse(`${source}\n`).expr;
 }
 
 export function callOf({ exprKind }: Node): Call | undefined {
