@@ -1,0 +1,27 @@
+import type { Access, Lock } from "./store.ts";
+
+// Who waits for whom. SQLite has one writer at a time, so there only `durable` and `patience` matter.
+
+export function agentLock(agent: string): Lock {
+  return { name: `agent/${agent}` };
+}
+
+/** Changes of authority and live claims: one at a time for an agent, and synced to disk. */
+export function agentAccess(agent: string): Access {
+  return { locks: [agentLock(agent)], durable: true };
+}
+
+/** Reading an agent's authority: it waits for a kill in progress, and for nothing else. */
+export function authorityAccess(agent: string): Access {
+  return { locks: [{ ...agentLock(agent), shared: true }] };
+}
+
+/** Any other step of a case. Different cases do not wait for each other, and a kill waits for all of them. */
+export function caseAccess(agent: string, caseId: string, durable: boolean): Access {
+  return { locks: [...authorityAccess(agent).locks, { name: `case/${agent}/${caseId}` }], durable };
+}
+
+/** A stream that belongs to no case, or a long job that must not hold up a kill. */
+export function namedAccess(name: string, durable: boolean): Access {
+  return { locks: [{ name }], durable };
+}

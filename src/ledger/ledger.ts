@@ -1,0 +1,95 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { ShadowgateError } from "../base/errors.ts";
+import { FORMAT, migrate, readHeader } from "./migrations.ts";
+import type { Access, Runner, Store, Work } from "./store.ts";
+
+export interface OpenOptions {
+  /** Make the ledger if there is none. Commands that only make sense on an existing ledger leave this off. */
+  readonly create?: boolean;
+  /** The id of a ledger that is made. */
+  readonly id?: string;
+}
+
+/** One snapshot, with no locks. */
+export const READ_ONLY: Access = { locks: [] };
+
+/** An open ledger, in either store. */
+export class Ledger {
+  /** Random, fixed for life, and part of every hash and signature. */
+  readonly id: string;
+  /** The file, or the URL without its credentials. */
+  readonly location: string;
+  readonly #store: Store;
+
+  private constructor(id: string, location: string, store: Store) {
+    this.id = id;
+    this.location = location;
+    this.#store = store;
+  }
+
+  /** Opens a SQLite file or a `postgres://` URL, and migrates it if it is older than this code. */
+  static async open(url: string, { create = false, id = randomUUID() }: OpenOptions = {}): Promise<Ledger> {
+    const { store, location } = await connect(url, create);
+    try {
+      let header = await store.transact(READ_ONLY, () => readHeader(store.dialect, location));
+      if (!header && !create) throw noLedger(location);
+      if (header?.format !== FORMAT) {
+        const access = { locks: [{ name: "migration" }], durable: true };
+        header = await store.transact(access, () => migrate(store.dialect, location, id));
+      }
+      return new Ledger(header.id, location, store);
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  transact<T>(access: Access, work: () => Work<T>): Promise<T> {
+    return this.#store.transact(access, work);
+  }
+
+  read<T>(work: () => Work<T>): Promise<T> {
+    return this.#store.transact(READ_ONLY, work);
+  }
+
+  /** One transaction across awaits. On SQLite, this ledger object does nothing else until it ends. */
+  session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
+    return this.#store.session(access, body);
+  }
+
+  scrub(): Promise<void> {
+    return this.#store.scrub();
+  }
+
+  close(): Promise<void> {
+    return this.#store.close();
+  }
+}
+
+/** Each driver is loaded only when it is used. */
+async function connect(url: string, create: boolean): Promise<{ store: Store; location: string }> {
+  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(url)?.[1];
+  if (scheme === undefined) {
+    const location = resolve(url);
+    if (!create && !existsSync(location)) throw noLedger(location);
+    const { SqliteStore } = await import("./stores/sqlite.ts");
+    return { store: new SqliteStore(location, create), location };
+  }
+  if (!/^postgres(ql)?$/.test(scheme) || !URL.canParse(url)) {
+    throw new ShadowgateError("invalid_input", `the ledger's ${scheme}:// URL cannot be used`, {
+      help: "give the path of a SQLite file, or postgres://user:password@host/database with the password percent-encoded",
+    });
+  }
+  const { host, pathname } = new URL(url);
+  const location = `postgres://${host}${pathname}`;
+  const { PostgresStore } = await import("./stores/postgres.ts");
+  return { store: new PostgresStore(url, location), location };
+}
+
+function noLedger(location: string): ShadowgateError {
+  return new ShadowgateError("not_found", `there is no ledger at ${location}`, {
+    help: "check --ledger, SHADOWGATE_LEDGER and the config's `ledger`; a first run or import makes a new one",
+  });
+}

@@ -1,0 +1,79 @@
+export type Cell = string | number | null;
+
+export type Row = Readonly<Record<string, Cell>>;
+
+/** SQL that SQLite and PostgreSQL both accept, with `?` for each value. `IN (?)` takes a list of texts. */
+export interface Statement {
+  readonly sql: string;
+  readonly values: readonly (Cell | readonly string[])[];
+}
+
+export type Request =
+  | { readonly kind: "select"; readonly statements: readonly Statement[] }
+  | { readonly kind: "write"; readonly statement: Statement }
+  | { readonly kind: "lock"; readonly lock: Lock }
+  | { readonly kind: "now" };
+
+/**
+ * Work inside a transaction. It yields requests and never awaits, so it is written once for both stores: SQLite runs it
+ * to the end synchronously, and PostgreSQL pipelines it.
+ */
+export type Work<T> = Generator<Request, T, unknown>;
+
+export function sql(text: string, ...values: Statement["values"]): Statement {
+  return { sql: text, values };
+}
+
+export function* select<R = Row>(statement: Statement): Work<R[]> {
+  const [rows = []] = yield* selectAll<R>([statement]);
+  return rows;
+}
+
+/** Several queries in one round trip. */
+export function* selectAll<R = Row>(statements: readonly Statement[]): Work<R[][]> {
+  return (yield { kind: "select", statements }) as R[][];
+}
+
+export function* write(statement: Statement): Work<void> {
+  yield { kind: "write", statement };
+}
+
+/** The store's time, read once the transaction holds its locks. No other clock reaches the ledger. */
+export function* now(): Work<number> {
+  return (yield { kind: "now" }) as number;
+}
+
+export interface Lock {
+  readonly name: string;
+  readonly shared?: boolean;
+}
+
+/** Takes one more lock, for a session that needs it only near its end. */
+export function* lock(wanted: Lock): Work<void> {
+  yield { kind: "lock", lock: wanted };
+}
+
+export interface Access {
+  /** Taken in order, before anything is read. With none, the transaction reads one snapshot and cannot write. */
+  readonly locks: readonly Lock[];
+  /** The commit survives a power cut. Every commit survives a killed process. */
+  readonly durable?: boolean;
+  /** How long to wait for the locks, in milliseconds. */
+  readonly patience?: number;
+}
+
+export const DEFAULT_PATIENCE = 10_000;
+
+/** Runs one piece of work inside an open transaction. */
+export type Runner = <T>(work: Work<T>) => Promise<T>;
+
+/** Stores lock, load and append. They know nothing of runs or rules. A failure of theirs is `ledger_unavailable`. */
+export interface Store {
+  readonly dialect: "sqlite" | "postgres";
+  transact<T>(access: Access, work: () => Work<T>): Promise<T>;
+  /** One transaction across awaits, for imports, copies and verification. */
+  session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T>;
+  /** Clears what erased payloads may have left in the store's own files. */
+  scrub(): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,38 @@
+import { applyControl, type Control, type ControlEvent, emptyControl } from "../../rollout/control.ts";
+import type { Ledger } from "../ledger.ts";
+import { select, sql, type Work } from "../store.ts";
+import { refresh, Stream, type StreamKind } from "../stream.ts";
+import { notice } from "./notice.ts";
+
+/** One stream for each agent: its releases, owners, sign-offs and kills. */
+export const CONTROL: StreamKind<Control, ControlEvent> = {
+  prefix: "agent",
+  initial: emptyControl,
+  apply(control, event, position) {
+    const { agent } = control;
+    const { ledger, previous, seq, at } = position;
+    applyControl(control, event, seq, { ledger, agent, head: previous, at });
+    if (event.type !== "killed") return [];
+    const { by, reason, tripwire } = event;
+    return [notice(tripwire === undefined ? "killed" : "tripped", agent, position, { by, reason, tripwire })];
+  },
+};
+
+export type ControlStream = Stream<Control, ControlEvent>;
+
+export function controlStream(ledger: Ledger, agent: string): ControlStream {
+  return new Stream(ledger.id, CONTROL, agent);
+}
+
+export function* loadControl(ledger: Ledger, agent: string): Work<ControlStream> {
+  const stream = controlStream(ledger, agent);
+  yield* refresh(stream);
+  return stream;
+}
+
+/** Every agent that the ledger has seen. */
+export function* listAgents(): Work<string[]> {
+  // `0` is the character after `/`, so this is a range of the key and not a scan.
+  const query = sql("SELECT name FROM streams WHERE name > ? AND name < ? ORDER BY name", "agent/", "agent0");
+  return (yield* select<{ name: string }>(query)).map(({ name }) => name.slice("agent/".length));
+}

@@ -1,0 +1,114 @@
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { ActionState, Tokens } from "../../base/records.ts";
+import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
+import type { Effect, Handler, Mode, Outcome, Ruling } from "../../base/words.ts";
+import type { Tally } from "../../rollout/tripwires.ts";
+
+// The stored form of a run. Ledgers hold these for good: a field may be added, and none may change its meaning.
+// `action` is an action's number within the run, and `attempt` is the position of a `started` event.
+
+export interface Opened {
+  readonly type: "opened";
+  readonly agent: string;
+  readonly release: string;
+  readonly case: string;
+  readonly mode: Mode;
+  readonly criteria: string;
+  /** Live runs only. */
+  readonly terms?: { readonly step: number; readonly bucket: number; readonly lease: number };
+  readonly imported?: { readonly at?: number };
+  /** For an imported run, a digest of what the file said. */
+  readonly payload?: { readonly fingerprint: string };
+}
+
+/** One `runCase`: a new turn, a resume, or a redelivery. */
+export interface Started {
+  readonly type: "started";
+  readonly turn: string;
+  readonly payload?: { readonly context: JsonObject };
+}
+
+/** A live action's place in the one order of its agent's claims. */
+export interface Claim {
+  readonly ordinal: number;
+  /** Never earlier than the claim before it, even if the clock steps back. */
+  readonly at: number;
+  readonly epoch: number;
+  /** For `once_per: target`, the digest that no other case may claim. */
+  readonly target?: string;
+  readonly tally: Tally;
+}
+
+export interface Ending {
+  readonly state: Exclude<ActionState, "running">;
+  readonly refused?: boolean;
+  readonly unrecorded?: boolean;
+}
+
+export interface EndingPayload {
+  readonly result?: Json;
+  readonly error?: string;
+}
+
+export interface Called {
+  readonly type: "called";
+  readonly attempt: number;
+  readonly tool: string;
+  readonly effect: Effect;
+  readonly verdict: VerdictStatus;
+  readonly code?: VerdictCode;
+  readonly rule?: string;
+  readonly audits?: readonly string[];
+  readonly exposure?: number;
+  readonly needsApproval?: boolean;
+  readonly diverged?: boolean;
+  /** On a pending call: how long the request, and then the approval, lasts. */
+  readonly approvalExpiry?: number;
+  /** The pending call whose approval this action uses up. */
+  readonly uses?: number;
+  readonly claim?: Claim;
+  /** Set when the end was known at once, as for a fixed simulation or an imported call. */
+  readonly ending?: Ending;
+  readonly payload?: EndingPayload & {
+    readonly args: Json;
+    readonly reason?: string;
+    readonly callId?: string;
+    /** Digests of the exact call, and of what it acts on. They are of the arguments before redaction. */
+    readonly callKey?: string;
+    readonly repeatKey?: string;
+  };
+}
+
+export interface Finished {
+  readonly type: "finished";
+  readonly attempt: number;
+  readonly errored?: boolean;
+  /** A kill ended it between calls. */
+  readonly stopped?: boolean;
+  readonly cost?: number;
+  readonly tokens?: Tokens;
+  readonly durationMs?: number;
+  readonly payload?: { readonly error: string };
+}
+
+interface ByPerson {
+  readonly by: string;
+  readonly payload?: { readonly note: string };
+}
+
+export type RunEvent =
+  | Opened
+  | Started
+  | Called
+  | Finished
+  | { readonly type: "assigned"; readonly handler: Handler }
+  /** A call came again, and was answered from an earlier action. */
+  | { readonly type: "recalled"; readonly attempt: number; readonly action: number }
+  | { readonly type: "settled"; readonly action: number; readonly ending: Ending; readonly payload?: EndingPayload }
+  | { readonly type: "handed_back"; readonly cause: string }
+  | ({ readonly type: "acknowledged" } & ByPerson)
+  | ({ readonly type: "answered"; readonly action: number; readonly approved: boolean } & ByPerson)
+  | ({ readonly type: "resolved"; readonly action: number; readonly state: "succeeded" | "failed" } & ByPerson)
+  | ({ readonly type: "undo"; readonly action: number; readonly state: ActionState } & ByPerson)
+  | ({ readonly type: "reviewed"; readonly ruling: Ruling } & ByPerson)
+  | { readonly type: "erased"; readonly by: string; readonly outcomes: Readonly<Record<string, Outcome>> };

@@ -1,0 +1,292 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { Action, Run, RunStatus } from "../../base/records.ts";
+import { isHalt } from "../../base/verdict.ts";
+import type { Handler } from "../../base/words.ts";
+import { actionId } from "../ids.ts";
+import type { Called, Claim, Ending, EndingPayload, Finished, Opened, RunEvent, Started } from "./run-events.ts";
+
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+export interface RecordedAction extends Mutable<Action> {
+  readonly number: number;
+  readonly callId?: string;
+  readonly claim?: Claim;
+  readonly approvalExpiry?: number;
+  /** The process that ran it has reported how it ended. */
+  isSettled: boolean;
+}
+
+export interface AttemptState {
+  readonly turn: string;
+  readonly context: JsonObject;
+  isOpen: boolean;
+  /** The actions that this attempt has made or been answered from. */
+  readonly met: Set<number>;
+  /** It did or asked for something other than a read, and so is more than a redelivery. */
+  isNewWork: boolean;
+  /** It found one of its calls in progress elsewhere, so how the run ends is not its to say. */
+  isOutrun: boolean;
+  isHalted: boolean;
+  /** One of its calls had to wait for an approval. */
+  wasPaused: boolean;
+}
+
+/** A run's events, added up. */
+export interface RunState extends Mutable<Run> {
+  readonly actions: RecordedAction[];
+  handler?: Handler;
+  terms?: Opened["terms"];
+  fingerprint?: string;
+  readonly attempts: Map<number, AttemptState>;
+  /** Every turn begun, and whether it has completed. */
+  readonly turns: Map<string, boolean>;
+  /** Actions other than reads that were not blocked, by their exact call and by what they act on. */
+  readonly byCall: Map<string, RecordedAction[]>;
+  readonly byRepeat: Map<string, RecordedAction[]>;
+  readonly approvals: RecordedAction[];
+  readonly simulated: RecordedAction[];
+}
+
+/** The state of a run that has no events. Its `agent` is empty, which no real one is. */
+export function emptyRun(id: string): RunState {
+  return {
+    id,
+    agent: "",
+    release: "",
+    case: "",
+    mode: "shadow",
+    imported: false,
+    criteria: "",
+    at: 0,
+    status: "running",
+    actions: [],
+    attempts: new Map(),
+    turns: new Map(),
+    byCall: new Map(),
+    byRepeat: new Map(),
+    approvals: [],
+    simulated: [],
+  };
+}
+
+/** Whether an attempt only goes over a completed turn again. Whatever befalls it, the case has had its handler. */
+export function isRedelivery(run: RunState, attempt: AttemptState): boolean {
+  return run.turns.get(attempt.turn) === true && !attempt.isNewWork;
+}
+
+/** Applies one event, and gives the actions that it changed. */
+export function applyRun(run: RunState, event: RunEvent, seq: number, at: number): RecordedAction[] {
+  switch (event.type) {
+    case "opened":
+      open(run, event, at);
+      return [];
+    case "assigned":
+      run.handler = event.handler;
+      return [];
+    case "started":
+      start(run, event, seq, at);
+      return [];
+    case "called":
+      return call(run, event, at);
+    case "finished":
+      finish(run, event);
+      return [];
+    case "handed_back":
+      run.handBack = { at, cause: event.cause };
+      run.status = "handed_back";
+      run.dueAt = undefined;
+      return run.approvals;
+    case "acknowledged":
+      run.handBack &&= { ...run.handBack, acknowledgedBy: event.by };
+      return [];
+    case "reviewed":
+      run.review = { at, by: event.by, ruling: event.ruling, note: event.payload?.note };
+      return [];
+    case "erased":
+      run.erased ??= { outcomes: event.outcomes };
+      return [];
+    default: {
+      const action = run.actions[event.action - 1];
+      if (!action) return [];
+      applyToAction(run, action, event, at);
+      return [action];
+    }
+  }
+}
+
+function open(run: RunState, { agent, release, mode, criteria, terms, imported, ...event }: Opened, at: number): void {
+  Object.assign(run, { agent, release, mode, criteria, terms, case: event.case, step: terms?.step });
+  run.imported = imported !== undefined;
+  run.fingerprint = event.payload?.fingerprint;
+  run.at = imported?.at ?? at;
+}
+
+function start(run: RunState, { turn, payload }: Started, seq: number, at: number): void {
+  const context = payload?.context ?? {};
+  run.attempts.set(seq, {
+    turn,
+    context,
+    isOpen: true,
+    met: new Set(),
+    isNewWork: false,
+    isOutrun: false,
+    isHalted: false,
+    wasPaused: false,
+  });
+  run.context = payload?.context ?? run.context;
+  if (run.turns.get(turn)) return;
+  run.turns.set(turn, false);
+  markRunning(run, at);
+}
+
+function call(run: RunState, event: Called, at: number): RecordedAction[] {
+  const attempt = run.attempts.get(event.attempt);
+  if (!attempt) return [];
+  const action = actionOf(run, event, attempt.turn, at);
+  const { verdict, effect, payload } = event;
+  run.actions.push(action);
+  if (event.ending) end(action, event.ending, payload);
+
+  attempt.met.add(action.number);
+  attempt.isHalted ||= isHalt(event.code);
+  attempt.wasPaused ||= verdict === "pending";
+  attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
+  if (!isRedelivery(run, attempt)) markRunning(run, at);
+
+  if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
+  if (payload?.repeatKey !== undefined) addTo(run.byRepeat, payload.repeatKey, action);
+  if (verdict === "pending") run.approvals.push(action);
+  if (verdict === "simulated" && effect !== "read") run.simulated.push(action);
+
+  const request = event.uses === undefined ? undefined : run.actions[event.uses - 1];
+  if (!request?.approval) return [action];
+  request.approval = { ...request.approval, status: "used" };
+  action.approvedBy = request.approval.by;
+  return [action, request];
+}
+
+function actionOf(run: RunState, event: Called, turn: string, at: number): RecordedAction {
+  const { verdict, approvalExpiry, payload } = event;
+  const number = run.actions.length + 1;
+  return {
+    id: actionId(run.id, number),
+    number,
+    at: run.imported ? run.at : at,
+    turn,
+    tool: event.tool,
+    effect: event.effect,
+    args: payload?.args,
+    callId: payload?.callId,
+    verdict,
+    code: event.code,
+    rule: event.rule,
+    reason: payload?.reason,
+    audits: event.audits ?? [],
+    exposure: event.exposure,
+    needsApproval: event.needsApproval,
+    diverged: event.diverged,
+    claim: event.claim,
+    state: verdict === "allowed" || verdict === "simulated" ? "running" : undefined,
+    dueAt: event.claim && run.terms && at + run.terms.lease,
+    isSettled: false,
+    approvalExpiry,
+    approval: approvalExpiry === undefined ? undefined : { status: "waiting", expiresAt: at + approvalExpiry },
+  };
+}
+
+function applyToAction(
+  run: RunState,
+  action: RecordedAction,
+  event: Extract<RunEvent, { action: number }>,
+  at: number,
+): void {
+  switch (event.type) {
+    case "recalled": {
+      const attempt = run.attempts.get(event.attempt);
+      if (!attempt) return;
+      attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.met.has(action.number);
+      attempt.wasPaused ||= action.verdict === "pending";
+      attempt.met.add(action.number);
+      return;
+    }
+    case "settled":
+      // A late "I do not know" must not undo what a person has since found out.
+      if (action.resolvedBy === undefined || event.ending.state !== "unknown") end(action, event.ending, event.payload);
+      return;
+    case "answered": {
+      const status = event.approved ? "approved" : "rejected";
+      action.approval = { status, by: event.by, expiresAt: at + (action.approvalExpiry ?? 0) };
+      if (run.status === "awaiting_approval") run.dueAt = approvalDeadline(run) ?? at + (run.terms?.lease ?? 0);
+      return;
+    }
+    case "resolved":
+      Object.assign(action, { state: event.state, resolvedBy: event.by, unrecorded: true, dueAt: undefined });
+      return;
+    case "undo":
+      action.undo = event.state;
+      return;
+  }
+}
+
+function end(action: RecordedAction, { state, refused, unrecorded }: Ending, payload: EndingPayload | undefined): void {
+  action.state = state;
+  action.refused = refused;
+  action.unrecorded = unrecorded;
+  action.result = payload?.result;
+  action.error = payload?.error;
+  action.dueAt = undefined;
+  action.isSettled = true;
+}
+
+function finish(run: RunState, event: Finished): void {
+  const attempt = run.attempts.get(event.attempt);
+  if (!attempt) return;
+  const { cost, tokens, durationMs } = event;
+  attempt.isOpen = false;
+  attempt.isHalted ||= event.stopped === true;
+  if (cost !== undefined) run.cost = (run.cost ?? 0) + cost;
+  if (durationMs !== undefined) run.durationMs = (run.durationMs ?? 0) + durationMs;
+  if (tokens) {
+    run.tokens = { input: (run.tokens?.input ?? 0) + tokens.input, output: (run.tokens?.output ?? 0) + tokens.output };
+  }
+  if (attempt.isOutrun || isRedelivery(run, attempt)) return;
+  run.error ??= event.payload?.error;
+  if (isOver(run)) return;
+  const deadline = approvalDeadline(run);
+  // Its request was answered while it was still ending. The work is not done until another attempt takes that up.
+  if (attempt.wasPaused && deadline === undefined && !event.errored && !attempt.isHalted) return;
+  run.status = statusAfter(attempt, event, deadline !== undefined);
+  run.dueAt = deadline;
+  if (run.status === "completed") run.turns.set(attempt.turn, true);
+}
+
+function statusAfter(attempt: AttemptState, { errored }: Finished, isWaiting: boolean): RunStatus {
+  if (attempt.isHalted) return "stopped";
+  if (errored) return "errored";
+  return isWaiting ? "awaiting_approval" : "completed";
+}
+
+/** When the first approval that is still open runs out. */
+export function approvalDeadline(run: RunState): number | undefined {
+  const deadlines = run.approvals.flatMap(({ approval }) =>
+    approval?.status === "waiting" || approval?.status === "approved" ? [approval.expiresAt] : [],
+  );
+  return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
+}
+
+/** An error is for good, in shadow as it would be live: a release cannot retry a case until it is lucky. */
+function isOver({ status }: RunState): boolean {
+  return status === "handed_back" || status === "errored";
+}
+
+function markRunning(run: RunState, at: number): void {
+  if (isOver(run)) return;
+  run.status = "running";
+  run.dueAt = run.terms && at + run.terms.lease;
+}
+
+function addTo(index: Map<string, RecordedAction[]>, key: string, action: RecordedAction): void {
+  const actions = index.get(key);
+  if (actions) actions.push(action);
+  else index.set(key, [action]);
+}

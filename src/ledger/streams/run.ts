@@ -1,0 +1,85 @@
+import type { Ledger } from "../ledger.ts";
+import type { Projection } from "../projections.ts";
+import { type Position, Stream, type StreamKind } from "../stream.ts";
+import { notice } from "./notice.ts";
+import type { Claim, RunEvent } from "./run-events.ts";
+import { applyRun, emptyRun, type RecordedAction, type RunState } from "./run-state.ts";
+
+/** One stream for each run. */
+export const RUN: StreamKind<RunState, RunEvent> = {
+  prefix: "run",
+  initial: emptyRun,
+  apply(run, event, position) {
+    const { status, dueAt } = run;
+    const changed = applyRun(run, event, position.seq, position.at);
+    const projections = noticesOf(run, event, position);
+    const isRowChanged = ["opened", "assigned", "acknowledged"].includes(event.type);
+    if (isRowChanged || run.status !== status || run.dueAt !== dueAt) projections.push(runRow(run));
+    for (const action of changed) {
+      // Settling a read or a simulation changes nothing that can be searched for.
+      if (event.type !== "settled" || action.claim) projections.push(actionRow(run, action));
+      if (action.claim && (event.type === "called" || action.claim.target))
+        projections.push(claimRow(run, action, action.claim));
+    }
+    return projections;
+  },
+};
+
+export type RunStream = Stream<RunState, RunEvent>;
+
+export function runStream(ledger: Ledger, id: string): RunStream {
+  return new Stream(ledger.id, RUN, id);
+}
+
+function runRow({ id, agent, release, mode, at, status, handler, dueAt, handBack, ...run }: RunState): Projection {
+  const queuedAt = handBack && handBack.acknowledgedBy === undefined ? handBack.at : null;
+  return {
+    table: "runs",
+    row: {
+      id,
+      agent,
+      release,
+      case_id: run.case,
+      mode,
+      at,
+      status,
+      handler: handler ?? null,
+      due_at: dueAt ?? null,
+      queued_at: queuedAt,
+    },
+  };
+}
+
+function actionRow(run: RunState, action: RecordedAction): Projection {
+  const { at, number, tool, verdict } = action;
+  return {
+    table: "actions",
+    row: { agent: run.agent, at, run: run.id, number, tool, verdict, awaits: awaitedBy(run, action) },
+  };
+}
+
+/** What an action waits for: a person's `approval`, or word of its `ending`. */
+export type Awaited = "approval" | "ending";
+
+function awaitedBy(run: RunState, { approval, claim, state, undo }: RecordedAction): Awaited | null {
+  if (approval?.status === "waiting" && !run.handBack) return "approval";
+  return claim && [state, undo].some((step) => step === "running" || step === "unknown") ? "ending" : null;
+}
+
+function claimRow({ agent }: RunState, { id, tool, state }: RecordedAction, claim: Claim): Projection {
+  const { ordinal, at, epoch } = claim;
+  const target = state === "failed" ? null : (claim.target ?? null);
+  return {
+    table: "claims",
+    row: { agent, ordinal, action: id, tool, at, epoch, target, tally: JSON.stringify(claim.tally) },
+  };
+}
+
+function noticesOf(run: RunState, event: RunEvent, position: Position): Projection[] {
+  if (event.type === "handed_back") {
+    return [notice("handed_back", run.agent, position, { run: run.id, case: run.case, cause: event.cause })];
+  }
+  if (event.type !== "called" || event.verdict !== "pending") return [];
+  const details = { run: run.id, case: run.case, action: run.actions.at(-1)?.id, tool: event.tool };
+  return [notice("approval_requested", run.agent, position, details)];
+}

@@ -1,0 +1,73 @@
+import type { AgentSpec } from "../base/spec.ts";
+import type { HaltCode } from "../base/verdict.ts";
+import type { Effect, Stage } from "../base/words.ts";
+import type { Control, Grant } from "./control.ts";
+import { isInSlice } from "./slice.ts";
+
+/** One release of an agent, as one deployment has it configured, at one moment. */
+export interface Standing {
+  readonly spec: AgentSpec;
+  readonly control: Control;
+  readonly release: string;
+  readonly now: number;
+}
+
+export interface Authority {
+  /** `off` while the agent is killed. */
+  readonly stage: Stage;
+  /** The sign-off that is in force, or would be but for a kill or `mode: off`. */
+  readonly grant?: Grant;
+  /** Why the release's sign-off no longer holds, if it has one that does not. */
+  readonly lapse?: string;
+}
+
+export interface Halt {
+  readonly code: HaltCode;
+  readonly reason: string;
+  readonly rule?: string;
+}
+
+export function authorityOf(standing: Standing): Authority {
+  const signed = standing.control.grants.get(standing.release);
+  const lapse = signed && lapseOf(signed, standing);
+  const grant = lapse ? undefined : signed;
+  const stage = grant ? (grant.percent === 100 ? "live" : "canary") : "shadow";
+  return { stage: switchedOff(standing) ? "off" : stage, grant, lapse };
+}
+
+function lapseOf(grant: Grant, { spec, now }: Standing): string | undefined {
+  if (grant.safeguards !== spec.digests.safeguards) return "the safeguards have changed since the sign-off";
+  return grant.expiresAt !== undefined && now >= grant.expiresAt ? "the sign-off has expired" : undefined;
+}
+
+/** What stops every action of an agent, in shadow too. */
+export function switchedOff({ spec, control }: Standing): Halt | undefined {
+  if (control.kill) return { code: "killed", reason: `\`${spec.name}\` was killed by ${control.kill.by}` };
+  return spec.mode === "off"
+    ? { code: "agent_off", reason: `\`${spec.name}\` is off, or not in the config` }
+    : undefined;
+}
+
+/** The grant under which a new case in this bucket would go to the agent. */
+export function grantFor(standing: Standing, bucket: number): Grant | undefined {
+  const { stage, grant } = authorityOf(standing);
+  const isOpen = stage !== "off" && standing.spec.liveTools.length > 0;
+  return isOpen && grant && isInSlice(bucket, grant.percent) ? grant : undefined;
+}
+
+/** The two locks on a live action. Either refuses alone; with both open, this gives the grant that it acts under. */
+export function unlock(standing: Standing, bucket: number, tool: string): Grant | Halt {
+  const { grant, lapse } = authorityOf(standing);
+  if (!grant) return { code: "not_signed", reason: lapse ?? "this release has no sign-off" };
+  if (!isInSlice(bucket, grant.percent)) return { code: "not_signed", reason: "this case is no longer in the slice" };
+  if (!grant.tools.includes(tool)) return { code: "not_granted", reason: `the sign-off does not grant \`${tool}\`` };
+  if (!standing.spec.liveTools.includes(tool))
+    return { code: "not_live_tool", reason: `\`${tool}\` is not in live_tools` };
+  return grant;
+}
+
+/** A tool that was ever anything but `read` stays withheld. Otherwise one edited word would act in shadow. */
+export function effectOf({ spec, control }: Pick<Standing, "spec" | "control">, tool: string): Effect {
+  const effect = spec.tools.get(tool)?.effect ?? "write";
+  return effect === "read" && control.notRead.has(tool) ? "write" : effect;
+}
