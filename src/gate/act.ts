@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../base/errors.ts";
+import { asId } from "../base/id.ts";
+import { toJson } from "../base/json.ts";
+import type { Verdict } from "../base/verdict.ts";
+import { type Admission, type Attempt, unrecorded } from "./attempt.ts";
+import type { Call } from "./decide.ts";
+import { type Report, returned, thrown } from "./ending.ts";
+import { recalledResult, refusal } from "./refusal.ts";
+import type { Invocation, SimulatedWrite, ToolBody } from "./tool.ts";
+
+/** What the agent is told in shadow by a tool with no `simulate`. */
+export const DEFAULT_SIMULATION = { ok: true };
+
+const SETTLE_RETRIES_MS = [100, 500, 2_000];
+
+/**
+ * Takes one call through the gate: asks for the verdict, runs the body or its stand-in, and records how it ended.
+ * This is the only place where a tool's body is entered, and no lock is held while it runs.
+ */
+export async function act<Args, Result>(
+  attempt: Attempt,
+  invocation: Invocation<Args, Result>,
+  onVerdict: (verdict: Verdict) => void,
+): Promise<Result> {
+  const { spec } = attempt.deployment;
+  const simulate = attempt.run.mode === "shadow" ? simulationOf(attempt, invocation) : undefined;
+  const { call, args } = capture(invocation, simulate);
+
+  let cause: unknown;
+  const { verdict, action, isRecalled } = await attempt.admit(call).catch((error: unknown): Admission => {
+    cause = error;
+    return unrecorded(spec.name, call.tool, "ledger_unavailable", messageOf(error));
+  });
+  onVerdict(verdict);
+  if (!action || verdict.status === "blocked" || verdict.status === "pending") throw refusal(verdict, cause);
+
+  const isUnfinishedSimulation = verdict.status === "simulated" && action.state === "running";
+  if (isRecalled && !isUnfinishedSimulation) return recalledResult(action, verdict) as Result;
+
+  const context = { idempotencyKey: action.id };
+  const perform = verdict.status === "allowed" ? withOverlay(attempt, invocation) : asBody<Args, Result>(simulate);
+  if (action.state !== "running") return perform(args, context);
+  let result: Result;
+  try {
+    result = await perform(args, context);
+  } catch (error) {
+    await settle(attempt, action.id, thrown(error));
+    throw error;
+  }
+  await settle(attempt, action.id, returned(result));
+  return result;
+}
+
+function simulationOf<Args, Result>({ deployment }: Attempt, { tool, simulate }: Invocation<Args, Result>): unknown {
+  if (simulate !== undefined) return simulate;
+  const configured = deployment.spec.tools.get(tool)?.simulate;
+  return configured === undefined ? { ...DEFAULT_SIMULATION } : toJson(configured, "simulate");
+}
+
+/** The body gets a copy taken now, so that nothing can change the arguments between the check and the act. */
+function capture<Args, Result>(
+  { tool, args, callId, overlay }: Invocation<Args, Result>,
+  simulate: unknown,
+): { call: Call; args: Args } {
+  const call = {
+    tool: asId(tool),
+    callId: callId ? asId(String(callId)) : undefined,
+    hasOverlay: overlay !== undefined,
+    simulation: simulate === undefined || typeof simulate === "function" ? undefined : returned(simulate),
+  };
+  try {
+    return { call: { ...call, args: args === undefined ? {} : toJson(args, "args") }, args: structuredClone(args) };
+  } catch (error) {
+    return { call: { ...call, args: null, malformed: messageOf(error) }, args };
+  }
+}
+
+function asBody<Args, Result>(simulate: unknown): ToolBody<Args, Result> {
+  return typeof simulate === "function" ? (simulate as ToolBody<Args, Result>) : () => simulate as Result;
+}
+
+function withOverlay<Args, Result>(
+  { run }: Attempt,
+  { body, overlay }: Invocation<Args, Result>,
+): ToolBody<Args, Result> {
+  if (!overlay || run.mode === "live") return body;
+  const writes: SimulatedWrite[] = run.simulated
+    .filter(({ state }) => state !== "failed")
+    .map(({ tool, args = {}, result }) => structuredClone({ tool, args, result }));
+  return async (args, context) => overlay(await body(args, context), { args, writes });
+}
+
+/**
+ * The agent gets the tool's real result even if the ledger has gone: the action has happened. Its claim then stays
+ * open, and is listed as `unknown`.
+ */
+async function settle(attempt: Attempt, id: string, report: Report): Promise<void> {
+  for (const pause of [0, ...(attempt.run.mode === "live" ? SETTLE_RETRIES_MS : [])]) {
+    if (pause > 0) await sleep(pause);
+    try {
+      return await attempt.settle(id, report);
+    } catch {
+      // Settling twice is harmless, so it is safe to try again.
+    }
+  }
+}

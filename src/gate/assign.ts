@@ -1,0 +1,141 @@
+import { ShadowgateError } from "../base/errors.ts";
+import { checkId } from "../base/id.ts";
+import { isObject, type JsonObject, toJson } from "../base/json.ts";
+import type { Handler } from "../base/words.ts";
+import { authorityAccess, caseAccess } from "../ledger/access.ts";
+import { newId } from "../ledger/ids.ts";
+import { handlerOf, loadRuns, type RunRow, runsOfCase } from "../ledger/runs.ts";
+import type { Work } from "../ledger/store.ts";
+import { refresh } from "../ledger/stream.ts";
+import { type RunStream, runStream } from "../ledger/streams/run.ts";
+import type { Opened, RunEvent } from "../ledger/streams/run-events.ts";
+import { grantFor, type Standing, switchedOff } from "../rollout/authority.ts";
+import type { Grant } from "../rollout/control.ts";
+import { bucketOf } from "../rollout/slice.ts";
+import { type Deployment, introduce, standingOf } from "./deployment.ts";
+import { handBack, handBackIfOverdue } from "./hand-back.ts";
+
+export interface CaseInput {
+  /** The case's id in your own system. The same id continues the same run, in any process. */
+  readonly id: string;
+  /** What a canary's slice is drawn by, such as the customer. By default, the id. */
+  readonly sliceKey?: string;
+  /** Facts for rules to read as `context`. They are recorded with the run. */
+  readonly context?: object;
+  /** Names a new step of a conversation. A second `runCase` of one turn is a redelivery of it. */
+  readonly turn?: string | number;
+  /** Run in shadow and assign nothing, whatever the release is signed for. */
+  readonly observe?: boolean;
+}
+
+/** An attempt that has been started. */
+export interface Opening {
+  readonly run: RunStream;
+  readonly attempt: number;
+  readonly handler: Handler;
+}
+
+interface Arrival {
+  readonly id: string;
+  readonly bucket: number;
+  readonly turn: string;
+  readonly context?: JsonObject;
+  readonly observe: boolean;
+}
+
+function arrivalOf(agent: string, { id, sliceKey, context, turn, observe }: CaseInput): Arrival {
+  checkId(id, "a case's `id`");
+  const copy = context === undefined ? undefined : toJson(context, "context");
+  if (copy !== undefined && !isObject(copy)) throw new ShadowgateError("invalid_input", "`context` must be an object");
+  return {
+    id,
+    bucket: bucketOf(agent, sliceKey === undefined ? id : checkId(sliceKey, "`sliceKey`")),
+    turn: turn === undefined ? "" : checkId(typeof turn === "number" ? String(turn) : turn, "`turn`"),
+    context: copy,
+    observe: Boolean(observe),
+  };
+}
+
+/** Opens or continues a release's run of a case. The first that is not an observer's assigns the case for good. */
+export async function openRun(deployment: Deployment, input: CaseInput): Promise<Opening> {
+  const { ledger, spec, release } = deployment;
+  const arrival = arrivalOf(spec.name, input);
+  for (;;) {
+    // An assignment is synced to disk: forgotten, it could give the agent a case that people have already done.
+    const opening = await ledger.transact(caseAccess(spec.name, arrival.id, !arrival.observe), function* () {
+      const standing = yield* standingOf(deployment);
+      return standing.control.releases.has(release.id) ? yield* start(deployment, standing, arrival) : undefined;
+    });
+    if (opening) return opening;
+    await introduce(deployment, [release]);
+  }
+}
+
+function* start(deployment: Deployment, standing: Standing, arrival: Arrival): Work<Opening> {
+  const { ledger, spec, release } = deployment;
+  const { turn, context } = arrival;
+  const runs = yield* runsOfCase(spec.name, arrival.id);
+  const own = runs.find((row) => row.release === release.id);
+  const run = runStream(ledger, own?.id ?? newId(standing.now));
+  if (own) yield* resume(run, standing, arrival);
+
+  const earlier = yield* currentHandler(deployment, runs, arrival);
+  const isAssigning = earlier === undefined && !arrival.observe;
+  // A shadow run never turns live, so a release that has observed a case can only give it to people.
+  const grant = isAssigning && !own ? grantFor(standing, arrival.bucket) : undefined;
+  const handler = earlier ?? (grant ? "agent" : "people");
+
+  const events: RunEvent[] = own ? [] : [opened(standing, arrival, grant)];
+  if (isAssigning) events.push({ type: "assigned", handler });
+  yield* run.append([...events, { type: "started", turn, payload: context && { context } }]);
+  return { run, attempt: run.head.seq, handler };
+}
+
+function opened({ spec, release }: Standing, { id, bucket }: Arrival, grant: Grant | undefined): Opened {
+  const terms = grant && { step: grant.step, bucket, lease: spec.lease };
+  const mode = grant ? "live" : "shadow";
+  return { type: "opened", agent: spec.name, release, case: id, mode, criteria: spec.digests.criteria, terms };
+}
+
+function* resume(run: RunStream, standing: Standing, { id, turn, observe }: Arrival): Work<void> {
+  yield* refresh(run);
+  yield* handBackIfOverdue(run);
+  const { erased, terms, turns } = run.state;
+  // Without its payloads a run cannot tell a repeat from a new call.
+  if (erased) throw new ShadowgateError("refused", `case \`${id}\` was erased, so its run cannot go on`);
+  if (!terms || run.state.handBack) return;
+  if (observe)
+    throw new ShadowgateError("refused", `this release has case \`${id}\` live, so it cannot also observe it`);
+  if (!turns.get(turn) && !grantFor(standing, terms.bucket))
+    yield* handBack(run, switchedOff(standing)?.code ?? "not_signed");
+}
+
+/**
+ * Who has the case. If another release has it live, and a turn that it has never seen is sent here to be handled, then
+ * that release is gone. This one may only shadow, so the case goes back to people instead of to nobody.
+ */
+function* currentHandler(
+  { ledger, release }: Deployment,
+  runs: readonly RunRow[],
+  arrival: Arrival,
+): Work<Handler | undefined> {
+  const holder = runs.find((row) => row.handler === "agent" && row.release !== release.id);
+  const [other] = yield* loadRuns(ledger, holder ? [holder.id] : []);
+  if (!other) return handlerOf(runs);
+  yield* handBackIfOverdue(other);
+  if (!arrival.observe && !other.state.turns.has(arrival.turn)) yield* handBack(other, "release_changed");
+  return other.state.handBack ? "people" : "agent";
+}
+
+/** Whether `runCase` would now give this case to this release, live. It assigns nothing. */
+export function wouldAct(deployment: Deployment, input: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
+  const { ledger, spec, release } = deployment;
+  const { id, bucket } = arrivalOf(spec.name, input);
+  return ledger.transact(authorityAccess(spec.name), function* () {
+    const standing = yield* standingOf(deployment);
+    const runs = yield* runsOfCase(spec.name, id);
+    const own = runs.find((row) => row.release === release.id);
+    if (own) return own.mode === "live" && own.status !== "handed_back";
+    return handlerOf(runs) === undefined && grantFor(standing, bucket) !== undefined;
+  });
+}

@@ -1,0 +1,204 @@
+import { ShadowgateError } from "../base/errors.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { Action, Tokens } from "../base/records.ts";
+import type { Verdict } from "../base/verdict.ts";
+import type { Handler, Mode } from "../base/words.ts";
+import { agentAccess, caseAccess } from "../ledger/access.ts";
+import { type Claims, loadClaims } from "../ledger/claims.ts";
+import { findAction } from "../ledger/runs.ts";
+import type { Access, Work } from "../ledger/store.ts";
+import { refresh } from "../ledger/stream.ts";
+import type { RunStream } from "../ledger/streams/run.ts";
+import { type AttemptState, approvalDeadline, type RunState } from "../ledger/streams/run-state.ts";
+import { effectOf, type Standing } from "../rollout/authority.ts";
+import type { Opening } from "./assign.ts";
+import { type Call, decide } from "./decide.ts";
+import { type Deployment, standingOf } from "./deployment.ts";
+import { endingOf, errorText, type Report } from "./ending.ts";
+import { handBack, handBackIfOverdue } from "./hand-back.ts";
+import { type CallKeys, keysOf } from "./repeats.ts";
+
+/** The gate's answer to a call. */
+export interface Admission {
+  readonly verdict: Verdict;
+  /** Absent when the call was refused without being recorded. */
+  readonly action?: Action;
+  /** The same call came before. Its action is given as it stands, and must not be run again. */
+  readonly isRecalled: boolean;
+}
+
+/** What an attempt used, and what ended it early, if anything did. */
+export interface Usage {
+  readonly cost?: number;
+  readonly tokens?: Tokens;
+  readonly durationMs?: number;
+  readonly error?: string;
+  /** The gate's own refusal or signal ended the agent's code before it was done. */
+  readonly isCutShort?: boolean;
+}
+
+export interface RunSummary {
+  /** The run's id in the ledger. */
+  readonly id: string;
+  readonly status: "completed" | "handed_back" | "awaiting_approval";
+  readonly mode: Mode;
+  /** `people`: they do this case as usual. `agent`: they must not. */
+  readonly handledBy: Handler;
+}
+
+/**
+ * One `runCase` as the ledger sees it. Each step is one transaction: lock, load the facts, decide, append. All that it
+ * knows is in the ledger, so a process that has only the run's id and the attempt's number can carry on with it.
+ */
+export class Attempt {
+  readonly deployment: Deployment;
+  readonly number: number;
+  readonly #run: RunStream;
+  readonly #handler: Handler;
+  /** Steps are taken in the order they were asked for. */
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(deployment: Deployment, { run, attempt, handler }: Opening) {
+    this.deployment = deployment;
+    this.number = attempt;
+    this.#run = run;
+    this.#handler = handler;
+  }
+
+  /** The run as of the last step. */
+  get run(): RunState {
+    return this.#run.state;
+  }
+
+  /** Decides a call and records the verdict. An `allowed` live action is claimed on disk before this resolves. */
+  async admit(call: Call): Promise<Admission> {
+    const { spec, control } = this.deployment;
+    const keys = keysOf(call.tool, spec.tools.get(call.tool), call.args);
+    for (;;) {
+      const isClaim = this.#isClaim({ spec, control: control.state }, call);
+      const access = isClaim ? agentAccess(spec.name) : this.#access(false);
+      const admission = await this.#step(access, () => this.#admit(call, keys, isClaim));
+      if (admission) return admission;
+    }
+  }
+
+  /** Records how an admitted action ended. Only the first report counts. */
+  settle(id: string, report: Report): Promise<void> {
+    const { spec } = this.deployment;
+    const run = this.#run;
+    const context = this.#attempt()?.context ?? {};
+    // A lost ending would only make the action `unknown`, which is safe, and the run's own end syncs it soon after.
+    return this.#step(this.#access(false), function* () {
+      yield* refresh(run);
+      const { number, tool, args = {}, state, isSettled } = findAction(run.state, id);
+      if (state === undefined)
+        throw new ShadowgateError("invalid_input", `action ${id} was not admitted, so it has no end`);
+      if (isSettled || run.state.erased) return;
+      const scope = { agent: spec.name, tool, args, context };
+      yield* run.append([{ type: "settled", action: number, ...endingOf(spec.tools.get(tool), scope, report) }]);
+    });
+  }
+
+  /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
+  async finish({ error, isCutShort, ...usage }: Usage): Promise<RunSummary> {
+    const run = this.#run;
+    const attempt = this.number;
+    const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
+    await this.#step(this.#access(this.run.mode === "live"), function* () {
+      yield* refresh(run);
+      yield* handBackIfOverdue(run);
+      const state = run.state.attempts.get(attempt);
+      if (!state?.isOpen) return;
+      // Cut short with no approval to wait for: the signal told it of a kill before any call did.
+      const stopped = (isCutShort && !state.wasPaused) || undefined;
+      yield* run.append([{ type: "finished", attempt, stopped, ...usage, ...failure }]);
+      if (run.state.status === "errored") yield* handBack(run, "errored");
+      if (run.state.status === "stopped") yield* handBack(run, "killed");
+    });
+    return this.summary();
+  }
+
+  summary(): RunSummary {
+    const { id, mode, handBack } = this.run;
+    if (handBack) return { id, mode, status: "handed_back", handledBy: "people" };
+    if (mode === "shadow")
+      return { id, mode, status: this.#attempt()?.isHalted ? "handed_back" : "completed", handledBy: this.#handler };
+    const isWaiting = this.#attempt()?.wasPaused || approvalDeadline(this.run) !== undefined;
+    return { id, mode, status: isWaiting ? "awaiting_approval" : "completed", handledBy: "agent" };
+  }
+
+  *#admit(call: Call, keys: CallKeys, holdsAgentLock: boolean): Work<Admission | undefined> {
+    const { spec, control } = this.deployment;
+    const standing = yield* standingOf(this.deployment, this.#run);
+    const isClaim = this.#isClaim(standing, call);
+    // A tool turned out not to be a read after all. Claiming it needs the agent's lock, so begin again.
+    if (isClaim && !holdsAgentLock) return undefined;
+
+    const attempt = this.#attempt();
+    if (!attempt?.isOpen || this.run.erased)
+      return unrecorded(spec.name, call.tool, "outside_run", "its run has ended");
+    if (this.run.actions.length > LIMITS.actions) {
+      return unrecorded(spec.name, call.tool, "too_many_actions", `a run may make ${LIMITS.actions} calls`);
+    }
+    yield* handBackIfOverdue(this.#run);
+    const claims = isClaim ? yield* claimsFor(standing, call, keys) : undefined;
+
+    const step = decide({ ...standing, run: this.run, attemptId: this.number, attempt, keys, claims }, call);
+    yield* this.#run.append(step.events);
+    if (step.kill) yield* control.append([step.kill]);
+
+    const action = step.recalled ?? this.run.actions.at(-1);
+    if (!action) throw new Error("a step neither added nor recalled an action");
+    return { verdict: verdictOn(spec.name, action), action: { ...action }, isRecalled: step.recalled !== undefined };
+  }
+
+  #isClaim(standing: Pick<Standing, "spec" | "control">, { tool }: Call): boolean {
+    return this.run.mode === "live" && effectOf(standing, tool) !== "read";
+  }
+
+  #attempt(): AttemptState | undefined {
+    return this.run.attempts.get(this.number);
+  }
+
+  #access(durable: boolean): Access {
+    return caseAccess(this.deployment.spec.name, this.run.case, durable);
+  }
+
+  #step<T>(access: Access, work: () => Work<T>): Promise<T> {
+    const step = this.#queue.then(() => this.deployment.ledger.transact(access, work));
+    this.#queue = step.catch(() => undefined);
+    return step;
+  }
+}
+
+function claimsFor({ spec, control, release, now }: Standing, { tool }: Call, { repeatKey }: CallKeys): Work<Claims> {
+  return loadClaims({
+    agent: spec.name,
+    tool,
+    tripwires: spec.tripwires,
+    target: spec.tools.get(tool)?.oncePer === "target" ? repeatKey : undefined,
+    epoch: control.epoch,
+    refutedSince: Math.max(control.resumedAt, control.grants.get(release)?.liveAt ?? 0),
+    now,
+  });
+}
+
+function verdictOn(agent: string, { id, tool, verdict, code, rule, reason, audits, needsApproval }: Action): Verdict {
+  return {
+    status: verdict,
+    agent,
+    tool,
+    mute: verdict === "blocked",
+    code,
+    rule,
+    reason,
+    audits,
+    needsApproval,
+    action: id,
+  };
+}
+
+/** A block that has no run to be recorded in, or no ledger. */
+export function unrecorded(agent: string, tool: string, code: Verdict["code"], reason: string): Admission {
+  return { verdict: { status: "blocked", agent, tool, mute: true, code, reason, audits: [] }, isRecalled: false };
+}

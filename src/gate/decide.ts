@@ -1,0 +1,220 @@
+import type { Json } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import { redact } from "../base/redact.ts";
+import type { CallScope, ToolSpec } from "../base/spec.ts";
+import type { VerdictCode } from "../base/verdict.ts";
+import type { Effect } from "../base/words.ts";
+import type { Claims } from "../ledger/claims.ts";
+import type { Called, RunEvent } from "../ledger/streams/run-events.ts";
+import { type AttemptState, isRedelivery, type RecordedAction, type RunState } from "../ledger/streams/run-state.ts";
+import { deny, evaluate, type Permission } from "../policy/evaluate.ts";
+import { areListed } from "../policy/recipients.ts";
+import { effectOf, type Halt, type Standing, switchedOff, unlock } from "../rollout/authority.ts";
+import type { ControlEvent, Grant } from "../rollout/control.ts";
+import { tallyAfter, tripsOf } from "../rollout/tripwires.ts";
+import { endingOf, type Report } from "./ending.ts";
+import { type CallKeys, repeated, requestFor, sameCall } from "./repeats.ts";
+
+export interface Call {
+  readonly tool: string;
+  readonly args: Json;
+  readonly callId?: string;
+  /** Why the arguments could not be read as JSON, if they could not. */
+  readonly malformed?: string;
+  /** The caller will show this read the run's simulated writes. */
+  readonly hasOverlay?: boolean;
+  /** What a simulation would give, where that is known beforehand. It saves a second step. */
+  readonly simulation?: Report;
+}
+
+/** Everything that one call is decided on, loaded under the locks. */
+export interface Facts extends Standing {
+  readonly run: RunState;
+  readonly attemptId: number;
+  readonly attempt: AttemptState;
+  readonly keys: CallKeys;
+  /** Loaded for a live call that is not a read. Without them no such call is allowed. */
+  readonly claims?: Claims;
+}
+
+/** What to append. The call's answer is the action that it is `recalled` from, or else the one that it adds. */
+export interface Step {
+  readonly events: readonly RunEvent[];
+  readonly recalled?: RecordedAction;
+  /** A tripwire flips the kill switch in the same transaction. */
+  readonly kill?: ControlEvent;
+}
+
+interface Subject extends Facts {
+  readonly call: Call;
+  readonly tool: ToolSpec | undefined;
+  readonly effect: Effect;
+  readonly scope: CallScope;
+}
+
+interface Refusal {
+  readonly code: VerdictCode;
+  readonly reason: string;
+  readonly rule?: string;
+  readonly audits?: readonly string[];
+}
+
+const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with people" };
+
+/** The whole path of an action, in both modes. It is pure: the caller locks, loads the facts and appends the step. */
+export function decide(facts: Facts, call: Call): Step {
+  const { spec, run, attempt, keys } = facts;
+  const tool = spec.tools.get(call.tool);
+  const effect = effectOf(facts, call.tool);
+  const scope = { agent: spec.name, tool: call.tool, args: call.args, context: attempt.context };
+  const subject = { ...facts, call, tool, effect, scope };
+
+  const earlier = effect === "read" ? undefined : sameCall(run, attempt, keys, call.callId);
+  if (earlier) return recall(subject, earlier);
+
+  const halt = switchedOff(facts) ?? (run.handBack && HANDED_BACK);
+  if (halt) return halted(subject, halt);
+  if (run.actions.length >= LIMITS.actions) {
+    return blocked(subject, deny("too_many_actions", `a run may make ${LIMITS.actions} calls`));
+  }
+
+  const judgement = call.malformed === undefined ? evaluate(tool, scope) : deny("invalid_args", call.malformed);
+  if (judgement.answer === "deny") return blocked(subject, judgement);
+
+  return (
+    duplicate(subject, judgement) ?? (run.mode === "shadow" ? inShadow(subject, judgement) : live(subject, judgement))
+  );
+}
+
+function duplicate(subject: Subject, { audits }: Permission): Step | undefined {
+  if (subject.effect === "read") return undefined;
+  const first = repeated(subject.run, subject.keys);
+  const id = first?.id ?? subject.claims?.targetHeldBy;
+  if (id === undefined) return undefined;
+  const { events } = blocked(subject, { code: "duplicate", reason: `it repeats action ${id}`, audits });
+  const isRunningElsewhere = first?.state === "running" && !subject.attempt.met.has(first.number);
+  return { events: isRunningElsewhere ? [...recall(subject, first).events, ...events] : events };
+}
+
+function inShadow(subject: Subject, permission: Permission): Step {
+  const { run, call, tool, effect, scope } = subject;
+  const needsApproval = permission.answer === "approve" || needsContactApproval(subject, permission, 100);
+  if (effect === "read" && !needsApproval) {
+    const diverged = !call.hasOverlay && run.simulated.some(({ state }) => state !== "failed");
+    return { events: [permitted(subject, permission, { verdict: "allowed", diverged: diverged || undefined })] };
+  }
+  const { ending, payload } = call.simulation
+    ? endingOf(tool, scope, call.simulation)
+    : { ending: undefined, payload: {} };
+  const fields = { verdict: "simulated", needsApproval: needsApproval || undefined, ending } as const;
+  return { events: [permitted(subject, permission, fields, payload)] };
+}
+
+function live(subject: Subject, permission: Permission): Step {
+  const { run, call, effect, attempt, keys } = subject;
+  const grant = effect === "read" ? undefined : unlock(subject, run.terms?.bucket ?? Number.NaN, call.tool);
+  if (grant && "code" in grant) return halted(subject, grant);
+
+  let uses: number | undefined;
+  if (permission.answer === "approve" || needsContactApproval(subject, permission, grant?.percent)) {
+    const request = requestFor(run, attempt, keys, call.callId);
+    if (request?.approval?.status !== "approved") return unapproved(subject, permission, request);
+    uses = request.number;
+  }
+  if (grant) return claim(subject, permission, grant, uses);
+  return { events: [permitted(subject, permission, { verdict: "allowed", uses })] };
+}
+
+/** A message has no canary, since the first send is already a send. At 100% the `recipients` list may stand in. */
+function needsContactApproval({ effect, tool }: Subject, { recipients = [] }: Permission, percent?: number): boolean {
+  return effect === "contact" && !(percent === 100 && areListed(recipients, tool?.recipients ?? []));
+}
+
+function unapproved(subject: Subject, permission: Permission, request: RecordedAction | undefined): Step {
+  if (request?.approval?.status === "rejected") {
+    return blocked(subject, {
+      code: "rejected",
+      reason: `${request.approval.by} rejected it`,
+      audits: permission.audits,
+    });
+  }
+  if (request) return recall(subject, request);
+  const { rule } = permission;
+  const reason =
+    rule === undefined ? "this message needs a person's approval" : `rule \`${rule}\` asks for a person's approval`;
+  const fields = {
+    verdict: "pending",
+    code: "approval_required",
+    approvalExpiry: subject.spec.approvalExpiry,
+  } as const;
+  return { events: [permitted(subject, permission, fields, { reason })] };
+}
+
+/** The last check and the claim are one step, so no two processes can both take the last of a limit. */
+function claim(subject: Subject, permission: Permission, { detectors }: Grant, uses: number | undefined): Step {
+  const { spec, control, release, call, tool, keys, claims, now } = subject;
+  if (!claims) throw new Error("a live action was decided without its claims");
+  const candidate = { release, tool: call.tool, exposure: permission.exposure, detectors };
+  const tally = tallyAfter(spec.tripwires, claims.tally, candidate);
+  const [trip] = tripsOf(spec.tripwires, claims, candidate, tally);
+  if (trip) {
+    const { tripwire, reason } = trip;
+    const kill = { type: "killed", by: `tripwire ${tripwire}`, tripwire, reason } as const;
+    return { ...halted(subject, { code: "tripwire", rule: tripwire, reason }), kill };
+  }
+  const target = tool?.oncePer === "target" ? keys.repeatKey : undefined;
+  const claimed = {
+    ordinal: claims.last.ordinal + 1,
+    at: Math.max(now, claims.last.at),
+    epoch: control.epoch,
+    target,
+    tally,
+  };
+  return { events: [permitted(subject, permission, { verdict: "allowed", uses, claim: claimed })] };
+}
+
+/** A live run that loses its authority goes back to people, unless it was only going over finished work. */
+function halted(subject: Subject, halt: Halt): Step {
+  const { run, attempt, effect, keys } = subject;
+  const { events } = blocked(subject, halt);
+  const isNothingLost = isRedelivery(run, attempt) && (effect === "read" || repeated(run, keys) !== undefined);
+  if (run.mode === "shadow" || run.handBack || isNothingLost) return { events };
+  return { events: [...events, { type: "handed_back", cause: halt.code }] };
+}
+
+function recall({ attemptId }: Subject, action: RecordedAction): Step {
+  return { events: [{ type: "recalled", attempt: attemptId, action: action.number }], recalled: action };
+}
+
+function blocked(subject: Subject, { code, rule, reason, audits }: Refusal): Step {
+  return { events: [called(subject, { verdict: "blocked", code, rule, audits }, { reason })] };
+}
+
+type CalledFields = Omit<Called, "type" | "attempt" | "tool" | "effect" | "payload">;
+type CalledPayload = Partial<Called["payload"]>;
+
+function permitted(
+  subject: Subject,
+  { rule, audits, exposure }: Permission,
+  fields: CalledFields,
+  payload?: CalledPayload,
+): Called {
+  const isRecognisable = subject.effect !== "read" || fields.verdict === "pending";
+  return called(
+    subject,
+    { rule, audits, exposure, ...fields },
+    isRecognisable ? { ...subject.keys, ...payload } : payload,
+  );
+}
+
+function called({ attemptId, call, tool, effect }: Subject, fields: CalledFields, payload: CalledPayload): Called {
+  return {
+    type: "called",
+    attempt: attemptId,
+    tool: call.tool,
+    effect,
+    ...fields,
+    audits: fields.audits?.length ? fields.audits : undefined,
+    payload: { args: redact(call.args, tool?.redact ?? []), callId: call.callId, ...payload },
+  };
+}

@@ -1,0 +1,50 @@
+import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
+import { releaseId } from "../config/release.ts";
+import { agentAccess } from "../ledger/access.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { now, type Work } from "../ledger/store.ts";
+import { type AnyStream, refresh } from "../ledger/stream.ts";
+import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
+import type { Standing } from "../rollout/authority.ts";
+import type { Control, ControlEvent, Release } from "../rollout/control.ts";
+
+export type NewRelease = Omit<Release, "at">;
+
+/** One release of one agent, as this process has it configured, on one ledger. */
+export interface Deployment {
+  readonly ledger: Ledger;
+  readonly spec: AgentSpec;
+  readonly release: NewRelease;
+  /** Kept between steps, and refreshed inside each. */
+  readonly control: ControlStream;
+}
+
+export function deploy(ledger: Ledger, spec: AgentSpec, parts: ReleaseParts = spec.release): Deployment {
+  return { ledger, spec, release: { id: releaseId(parts), parts }, control: controlStream(ledger, spec.name) };
+}
+
+/** Loads the agent's authority as it is now, together with any other streams that the step needs. */
+export function* standingOf({ spec, release, control }: Deployment, ...others: readonly AnyStream[]): Work<Standing> {
+  yield* refresh(control, ...others);
+  return { spec, release: release.id, control: control.state, now: yield* now() };
+}
+
+/** The events that tell the ledger what it does not yet know of an agent, its tools' effects and its releases. */
+export function introductions(control: Control, spec: AgentSpec, releases: readonly NewRelease[]): ControlEvent[] {
+  const notRead = [...spec.tools.values()]
+    .filter(({ name, effect }) => effect !== "read" && !control.notRead.has(name))
+    .map(({ name }) => name);
+  return [
+    ...(notRead.length > 0 || !control.isKnown ? [{ type: "seen", notRead } as const] : []),
+    ...releases
+      .filter(({ id }) => !control.releases.has(id))
+      .map((release) => ({ type: "release", ...release }) as const),
+  ];
+}
+
+export function introduce({ ledger, spec, control }: Deployment, releases: readonly NewRelease[]): Promise<void> {
+  return ledger.transact(agentAccess(spec.name), function* () {
+    yield* refresh(control);
+    yield* control.append(introductions(control.state, spec, releases));
+  });
+}

@@ -1,0 +1,51 @@
+import { messageOf, ToolRefusal } from "../base/errors.ts";
+import { isFailure } from "../base/failed.ts";
+import { type Json, toJson } from "../base/json.ts";
+import { redact, withoutCredentials } from "../base/redact.ts";
+import type { CallScope, ToolSpec } from "../base/spec.ts";
+import type { Ending, EndingPayload } from "../ledger/streams/run-events.ts";
+
+const ERROR_LENGTH = 2_000;
+
+/** How a tool's body ended, in the words of whoever ran it. */
+export type Report =
+  | { readonly kind: "returned"; readonly result?: Json; readonly unrecorded?: boolean }
+  /** The tool said that it did nothing. */
+  | { readonly kind: "refused"; readonly error?: string; readonly result?: Json }
+  | { readonly kind: "threw"; readonly error?: string };
+
+export function returned(value: unknown): Report {
+  if (value === undefined) return { kind: "returned" };
+  try {
+    const text = JSON.stringify(value, (_, item: unknown) => (typeof item === "string" ? item.toWellFormed() : item));
+    return { kind: "returned", result: toJson(JSON.parse(text), "result") };
+  } catch {
+    // The action has happened. A result that cannot be kept must not turn it into an error.
+    return { kind: "returned", unrecorded: true };
+  }
+}
+
+export function thrown(error: unknown): Report {
+  return { kind: error instanceof ToolRefusal ? "refused" : "threw", error: messageOf(error) };
+}
+
+/** An error's message as the ledger keeps it. */
+export function errorText(message: string): string {
+  return withoutCredentials(message.slice(0, ERROR_LENGTH)).toWellFormed();
+}
+
+/** Only a refusal or the `failed` expression means failed. Any other error is `unknown`: a timeout may have paid. */
+export function endingOf(
+  tool: ToolSpec | undefined,
+  scope: CallScope,
+  report: Report,
+): { readonly ending: Ending; readonly payload: EndingPayload } {
+  const raw = report.kind === "threw" ? undefined : report.result;
+  const result = raw === undefined ? undefined : redact(raw, tool?.redact ?? []);
+  if (report.kind === "returned") {
+    const state = isFailure(tool, scope, raw) ? "failed" : "succeeded";
+    return { ending: { state, unrecorded: report.unrecorded }, payload: { result } };
+  }
+  const ending: Ending = report.kind === "refused" ? { state: "failed", refused: true } : { state: "unknown" };
+  return { ending, payload: { result, error: report.error && errorText(report.error) } };
+}

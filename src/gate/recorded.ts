@@ -1,0 +1,201 @@
+import { randomUUID } from "node:crypto";
+import { digest } from "../base/digest.ts";
+import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { asId, checkId } from "../base/id.ts";
+import { type Json, type JsonObject, toJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { DecidedAction } from "../base/records.ts";
+import { redact } from "../base/redact.ts";
+import type { AgentSpec } from "../base/spec.ts";
+import { extendRelease, releaseId } from "../config/release.ts";
+import { agentLock, namedAccess } from "../ledger/access.ts";
+import { newId } from "../ledger/ids.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { loadRuns, runsOfCase } from "../ledger/runs.ts";
+import { lock, now, type Work } from "../ledger/store.ts";
+import { loadControl } from "../ledger/streams/control.ts";
+import { runStream } from "../ledger/streams/run.ts";
+import type { Called } from "../ledger/streams/run-events.ts";
+import { deny, evaluate } from "../policy/evaluate.ts";
+import type { Control } from "../rollout/control.ts";
+import { appendDecision, type DecisionChange } from "./decisions.ts";
+import { introductions, type NewRelease } from "./deployment.ts";
+import { endingOf, errorText, returned } from "./ending.ts";
+
+export interface RecordedCall {
+  readonly tool: string;
+  /** The raw text, where the model's arguments were not valid JSON. */
+  readonly args: Json;
+  readonly result?: Json;
+  /** The trace marks the result as an error. */
+  readonly refused?: boolean;
+}
+
+/** A run that happened elsewhere. */
+export interface RecordedRun {
+  /** Where it was read, for errors. */
+  readonly place: string;
+  readonly case: string;
+  /** A known release's id, or a label or fields that are added to the config's release. */
+  readonly release?: string | JsonObject;
+  readonly at?: number;
+  readonly cost?: number;
+  readonly durationMs?: number;
+  readonly error?: string;
+  readonly context?: JsonObject;
+  readonly calls: readonly RecordedCall[];
+}
+
+export interface RecordedDecision {
+  readonly place: string;
+  readonly case: string;
+  readonly source: string;
+  readonly actions: readonly DecidedAction[];
+}
+
+export interface RunImport {
+  readonly imported: number;
+  readonly unchanged: number;
+  readonly releases: readonly string[];
+}
+
+const MAX_RELEASES = 1_000;
+/** `opened` is the first event of an imported run, and `started` the second. */
+const ATTEMPT = 2;
+
+/** Records runs as shadow evidence, all or nothing. They assign no case, and the policy alone judges their calls. */
+export function importRuns(ledger: Ledger, spec: AgentSpec, runs: AsyncIterable<RecordedRun>): Promise<RunImport> {
+  return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
+    const control = (await step(loadControl(ledger, spec.name))).state;
+    const named = new Map<string, NewRelease>();
+    const releaseOf = (given: RecordedRun["release"]): string => releaseFor(spec, control, given, named);
+    const counts = { imported: 0, unchanged: 0 };
+    for await (const run of runs) counts[await step(located(run.place, appendRun(ledger, spec, run, releaseOf)))] += 1;
+    const releases = new Map([...named.values()].map((release) => [release.id, release]));
+    await step(introduceLast(ledger, spec, [...releases.values()]));
+    return { ...counts, releases: [...releases.keys()] };
+  });
+}
+
+/** Records decisions, all or nothing. */
+export function importDecisions(
+  ledger: Ledger,
+  spec: AgentSpec,
+  decisions: AsyncIterable<RecordedDecision>,
+): Promise<Record<DecisionChange, number>> {
+  return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
+    const batch = randomUUID().slice(0, 8);
+    const counts = { imported: 0, replaced: 0, unchanged: 0, skippedLive: 0 };
+    for await (const decision of decisions) {
+      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, batch)))] += 1;
+    }
+    await step(introduceLast(ledger, spec, []));
+    return counts;
+  });
+}
+
+/** The agent's lock is taken only at the end, so that on PostgreSQL a long import holds up no kill and no action. */
+function* introduceLast(ledger: Ledger, spec: AgentSpec, releases: readonly NewRelease[]): Work<void> {
+  yield* lock(agentLock(spec.name));
+  const control = yield* loadControl(ledger, spec.name);
+  yield* control.append(introductions(control.state, spec, releases));
+}
+
+function* located<T>(place: string, work: Work<T>): Work<T> {
+  try {
+    return yield* work;
+  } catch (error) {
+    if (!(error instanceof ShadowgateError) || error.place !== undefined) throw error;
+    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
+  }
+}
+
+function releaseFor(
+  spec: AgentSpec,
+  control: Control,
+  given: RecordedRun["release"],
+  named: Map<string, NewRelease>,
+): string {
+  const key = JSON.stringify(given ?? null);
+  let release = named.get(key) ?? (typeof given === "string" ? control.releases.get(given) : undefined);
+  if (!release) {
+    const label = typeof given === "string" ? checkId(given, "`release`") : undefined;
+    const parts = given === undefined ? spec.release : extendRelease(spec.release, { recorded: given }, "");
+    release = { id: releaseId(parts), parts, label };
+  }
+  if (named.set(key, release).size > MAX_RELEASES) {
+    throw new ShadowgateError("limit_exceeded", `one import may name ${MAX_RELEASES} releases`, {
+      help: "`release` is the agent's version, not the id of a run",
+    });
+  }
+  return release.id;
+}
+
+function* appendRun(
+  ledger: Ledger,
+  spec: AgentSpec,
+  run: RecordedRun,
+  releaseOf: (given: RecordedRun["release"]) => string,
+): Work<"imported" | "unchanged"> {
+  const { at, cost, durationMs, error } = run;
+  checkId(run.case, "`case`");
+  if (run.calls.length > LIMITS.actions)
+    throw new ShadowgateError("limit_exceeded", `a run may make ${LIMITS.actions} calls`);
+  const release = releaseOf(run.release);
+  const context = run.context && (toJson(run.context, "context") as JsonObject);
+  const calls = run.calls.map((call) => calledEvent(spec, context ?? {}, call));
+  const made = calls.map(({ tool, payload }) => [tool, payload?.args]);
+  const fingerprint = digest([at, cost, durationMs, error !== undefined, context, made]);
+
+  const existing = (yield* runsOfCase(spec.name, run.case)).find((row) => row.release === release);
+  if (existing) {
+    const [stream] = yield* loadRuns(ledger, [existing.id]);
+    if (stream?.state.erased || stream?.state.fingerprint === fingerprint) return "unchanged";
+    throw new ShadowgateError("invalid_input", `this release already has a different run of case \`${run.case}\``, {
+      help: "a release gets one run of each case; give the runs of another version their own `release`",
+    });
+  }
+
+  const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
+  const opened = { agent: spec.name, release, case: run.case, criteria: spec.digests.criteria, imported: { at } };
+  yield* runStream(ledger, newId(yield* now())).append([
+    { type: "opened", mode: "shadow", ...opened, payload: { fingerprint } },
+    { type: "started", turn: "", payload: context && { context } },
+    ...calls,
+    { type: "finished", attempt: ATTEMPT, cost, durationMs, ...failure },
+  ]);
+  return "imported";
+}
+
+function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): Called {
+  const name = asId(call.tool);
+  const tool = spec.tools.get(name);
+  const effect = tool?.effect ?? "write";
+  let args: Json = null;
+  let malformed: string | undefined;
+  try {
+    args = toJson(call.args, "args");
+  } catch (error) {
+    malformed = messageOf(error);
+  }
+  const scope = { agent: spec.name, tool: name, args, context };
+  const judgement = malformed === undefined ? evaluate(tool, scope) : deny("invalid_args", malformed);
+  const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
+  const event = { type: "called", attempt: ATTEMPT, tool: name, effect, rule: judgement.rule, audits } as const;
+  const kept = redact(args, tool?.redact ?? []);
+  if (judgement.answer === "deny") {
+    return { ...event, verdict: "blocked", code: judgement.code, payload: { args: kept, reason: judgement.reason } };
+  }
+  const report = returned(call.result);
+  const { ending, payload } = endingOf(tool, scope, call.refused ? { ...report, kind: "refused" } : report);
+  const needsApproval = judgement.answer === "approve" || undefined;
+  const verdict = effect === "read" ? "allowed" : "simulated";
+  return {
+    ...event,
+    verdict,
+    exposure: judgement.exposure,
+    needsApproval,
+    ending,
+    payload: { args: kept, ...payload },
+  };
+}

@@ -1,0 +1,40 @@
+import type { KeyObject } from "node:crypto";
+import { ShadowgateError } from "../base/errors.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { now, type Work } from "../ledger/store.ts";
+import type { ControlStream } from "../ledger/streams/control.ts";
+import { type Control, needsSignature, type Statement } from "../rollout/control.ts";
+import { encodePublicKey, signStatement } from "../rollout/signature.ts";
+
+/** The owner whose private key this is. */
+export function ownerOf({ agent, owners }: Control, key: KeyObject | undefined): string {
+  if (owners.size === 0) {
+    throw new ShadowgateError("refused", `\`${agent}\` has no owner`, {
+      help: "make a key with `shadowgate keygen FILE`, then run `shadowgate owner add NAME FILE.pub`",
+    });
+  }
+  const names = [...owners.keys()].join(", ");
+  if (!key)
+    throw new ShadowgateError("refused", `this needs the signature of an owner of \`${agent}\`: ${names}`, {
+      help: "pass --signing-key FILE",
+    });
+  const publicKey = encodePublicKey(key);
+  const [name] = [...owners].find(([, known]) => known === publicKey) ?? [];
+  if (name === undefined)
+    throw new ShadowgateError("refused", `that key is not the key of an owner of \`${agent}\`: ${names}`);
+  return name;
+}
+
+/** Appends a statement that raises authority. It is signed inside the transaction, so it binds the true head. */
+export function* appendSigned(
+  ledger: Ledger,
+  stream: ControlStream,
+  statement: Statement,
+  { key, by }: { readonly key?: KeyObject; readonly by?: string },
+): Work<void> {
+  const control = stream.state;
+  if (!needsSignature(control, statement)) return yield* stream.append([{ ...statement, by }]);
+  const owner = ownerOf(control, key);
+  const binding = { ledger: ledger.id, agent: control.agent, head: stream.head.hash, at: yield* now() };
+  yield* stream.append([{ ...statement, signature: key && signStatement(statement, binding, owner, key) }]);
+}
