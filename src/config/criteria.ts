@@ -4,23 +4,36 @@ import type { AgentSpec, Criteria } from "../base/spec.ts";
 import type { AgentInput, CriteriaInput } from "./input.ts";
 import type { Place } from "./place.ts";
 
+const LIVE_ONLY = ["handed_back", "refuted", "uncertain"] as const;
+const SHADOW_ONLY = ["undecided", "different"] as const;
+
 export function compileCriteria(stages: AgentInput["criteria"], place: Place): AgentSpec["criteria"] {
   return Object.fromEntries(
-    Object.entries(stages ?? {}).map(([stage, input]) => [stage, compileStage(input, place.at(stage))]),
+    Object.entries(stages ?? {}).map(([stage, input]) => [stage, compileStage(stage, input, place.at(stage))]),
   );
 }
 
-function compileStage(input: CriteriaInput, place: Place): Criteria {
+function compileStage(stage: string, input: CriteriaInput, place: Place): Criteria {
   const { duration, grace, ...measures } = input;
   for (const key of ["signer", "against"] as const) {
     if (input[key] !== undefined) place.at(key).attempt(() => checkId(input[key], `\`${key}\``));
   }
+  checkMeasurable(stage, input, place);
   checkBounds(input, place);
   return {
     ...measures,
     ...(duration !== undefined && { duration: place.at("duration").attempt(() => parseDuration(duration)) }),
     ...(grace !== undefined && { grace: place.at("grace").attempt(() => parseDuration(grace)) }),
   };
+}
+
+/** A measure that a stage never has would hold it for ever, and mending that later would cost its evidence. */
+function checkMeasurable(stage: string, input: CriteriaInput, place: Place): void {
+  const [keys, runs, home] = stage === "canary" ? [SHADOW_ONLY, "shadow", "shadow"] : [LIVE_ONLY, "live", "canary"];
+  for (const key of keys) {
+    if (input[key] === undefined) continue;
+    place.at(key).reportKey(`\`${key}\` is measured only on ${runs} runs`, `move it under \`${home}\``);
+  }
 }
 
 function checkBounds({ confidence, agreement, riskier_rate }: CriteriaInput, place: Place): void {

@@ -54,7 +54,7 @@ export function safeguardsDigest(toolset: Toolset, { ramp, tripwires, lease, app
 }
 
 export function criteriaDigest(toolset: Toolset, { criteria }: Settings): string {
-  const stages = Object.entries(criteria).map(([stage, bar]) => [stage, criteriaForm(bar)]);
+  const stages = Object.entries(criteria).map(([stage, bar]) => [stage, criteriaForm(stage, bar)]);
   return digest({
     version: VERSION,
     criteria: unless(Object.fromEntries(stages), {}),
@@ -93,13 +93,16 @@ function tripwireForm(tripwire: Tripwire, { tools: listed }: Toolset): object {
   }
 }
 
-function criteriaForm(criteria: Criteria): Criteria {
+function criteriaForm(stage: string, criteria: Criteria): Criteria {
+  // Where no reviews are asked for, a canary's `riskier: 0` is more than the default: it holds until there is one.
+  const isJudged = stage !== "canary" || (criteria.reviewed ?? 0) > 0;
   return {
     ...criteria,
-    riskier: unless(criteria.riskier, 0),
+    riskier: isJudged ? unless(criteria.riskier, 0) : criteria.riskier,
     blocked: unless(criteria.blocked, 0),
     undecided: unless(criteria.undecided, 0),
     uncertain: criteria.refuted === undefined ? criteria.uncertain : unless(criteria.uncertain, 0),
+    grace: unless(criteria.grace, 0),
     rehearsed: unless(criteria.rehearsed, false),
     against: unless(criteria.against, PEOPLE),
   };

@@ -66,7 +66,7 @@ const criteria = section<CriteriaInput>({
   duration: optional(duration, "The shortest time that the evidence must span."),
   riskier: optional(count, "The most riskier runs. Default: 0."),
   riskier_rate: optional(share, "The highest share of riskier runs. Needs confidence."),
-  blocked: optional(count, "The most that the policy may have blocked. Default: 0."),
+  blocked: optional(count, "The most calls blocked through the agent's own fault. Default: 0."),
   undecided: optional(count, "The most runs older than grace that proposed a write and have no decision. Default: 0."),
   different: optional(count, "The most runs with the outcome different."),
   errored: optional(count, "The most runs that crashed or never finished."),
@@ -80,7 +80,7 @@ const criteria = section<CriteriaInput>({
   confidence: optional(share, "agreement and riskier_rate must then hold by a bound, at this confidence."),
   against: optional(text, "The source of the decisions to compare with. Default: people."),
   rulings: optional(z.enum(["count"]), "count lets reviewers' rulings change the numbers."),
-  grace: optional(duration, "How long a run may wait for its decision before it counts as undecided."),
+  grace: optional(duration, "How long a run may wait for its decision before it counts as undecided. Default: 0s."),
 });
 
 const tripwire = section<TripwireInput>({

@@ -69,7 +69,10 @@ function reportIssue(issue: Issue, parent: Keys, root: Place): void {
   } else {
     // Where a variable's name belongs, a wrong value is likely to be the secret itself.
     const found = String(keys.at(-1)).endsWith("_env") ? "" : `, but is ${shown(issue.input)}`;
-    place.report(`${name} must be ${issue.message}${found}`, valueHelp(issue));
+    place.report(
+      `${name} must be ${issue.message}${found}`,
+      keys.length === 0 ? "start it with `agents:`" : valueHelp(issue),
+    );
   }
 }
 

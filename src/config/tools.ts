@@ -1,5 +1,6 @@
 import type { Expression } from "../base/expression/expression.ts";
 import { checkId } from "../base/id.ts";
+import type { Path } from "../base/path.ts";
 import type { ArgSpec, Comparison, Rule, ToolSpec } from "../base/spec.ts";
 import type { RuleInput } from "../policy/engine.ts";
 import type { AgentInput, ToolInput } from "./input.ts";
@@ -73,19 +74,22 @@ function compileRule(input: RuleInput, signatures: ReadonlyMap<string, Signature
 function compileTool(input: ToolInput, tool: Signature, shared: Omit<Toolset, "tools">, place: Place): ToolSpec {
   place.attempt(() => checkId(tool.name, "the name of a tool"));
   checkCompanions(input, place);
+  const exposure = compileExposure(input.exposure, tool, place.at("exposure"));
+  const redact = redactionsAt(input.redact ?? [], tool, place.at("redact"));
+  checkVisible(exposure, redact, place.at("redact"));
   return {
     ...tool,
     effect: input.effect ?? "write",
     rules: shared.rules.filter((rule) => rule.tools?.includes(tool.name) ?? true),
     target: input.target && pathsAt(input.target, tool, place.at("target")),
     oncePer: input.once_per ?? "case",
-    exposure: compileExposure(input.exposure, tool, place.at("exposure")),
+    exposure,
     failed: conditionAt(input.failed, [tool], place.at("failed"), FAILED_VARIABLES) ?? shared.failed,
     compare: compileComparison(input.compare, tool, place.at("compare")),
     simulate: input.simulate,
     recipient: expressionAt(input.recipient, [tool], place.at("recipient")),
     recipients: sortedSet((input.recipients ?? []).map((pattern) => pattern.toLowerCase())),
-    redact: redactionsAt(input.redact ?? [], tool, place.at("redact")),
+    redact,
   };
 }
 
@@ -109,6 +113,14 @@ function compileExposure(source: ToolInput["exposure"], tool: Signature, place: 
   const { value } = exposure.evaluate({});
   if (typeof value !== "number" || value < 0) place.report("`exposure` must give a number from 0 up");
   return exposure;
+}
+
+/** Runs are compared by the exposure of their arguments as recorded. */
+function checkVisible(exposure: Expression | undefined, redact: readonly Path[], place: Place): void {
+  for (const read of exposure?.reads ?? []) {
+    if (!redact.some((path) => ["args", ...path].every((step, at) => step === read[at]))) continue;
+    place.report(`\`exposure\` reads \`${read.join(".")}\`, so it cannot be redacted`, "remove it from `redact`");
+  }
 }
 
 function compileComparison(input: ToolInput["compare"], tool: Signature, place: Place): Comparison | false {

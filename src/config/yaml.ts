@@ -40,7 +40,7 @@ export function parseYaml(text: string, name: string): Yaml {
   const lineCounter = new LineCounter();
   // Plain errors quote no line of the file, which may hold a password. Repeated keys are reported as surprises.
   const options = { schema: "core", merge: true, stringKeys: true, uniqueKeys: false, prettyErrors: false };
-  const document = parseDocument(text, { ...options, lineCounter });
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { ...options, lineCounter });
 
   function positionOf(offset: number): Position {
     const { line, col } = lineCounter.linePos(offset);
@@ -51,7 +51,7 @@ export function parseYaml(text: string, name: string): Yaml {
   const [error] = document.errors;
   if (error) {
     const cause = document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED") ?? error;
-    throw syntaxError(cause, positionOf(cause.pos[0]));
+    throw syntaxError(cause, positionOf(cause.pos[0]), text);
   }
   const problems = findSurprises(document).map(({ offset, ...surprise }) => ({ ...surprise, ...positionOf(offset) }));
   return {
@@ -61,9 +61,18 @@ export function parseYaml(text: string, name: string): Yaml {
   };
 }
 
-function syntaxError({ code, message }: YAMLError, { label }: Position): ShadowgateError {
+function syntaxError({ code, message }: YAMLError, { label }: Position, text: string): ShadowgateError {
   const [problem, help] = SYNTAX[code] ?? [message, `check the indentation and brackets; ${QUOTE_IT}`];
-  return new ShadowgateError("invalid_config", `this is not valid YAML: ${problem}`, { place: label, help });
+  return new ShadowgateError("invalid_config", `this is not valid YAML: ${problem}`, {
+    place: label,
+    help: pastedHelp(text) ?? help,
+  });
+}
+
+/** A no-break space looks like a space, and YAML takes it for a letter. */
+function pastedHelp(text: string): string | undefined {
+  const line = text.split("\n").findIndex((each) => /(^ *|[:-])\u00A0/.test(each));
+  return line < 0 ? undefined : `line ${line + 1} has a no-break space: type a plain one`;
 }
 
 function expand(document: Document, place: string): unknown {

@@ -128,6 +128,7 @@ describe.each([
       ["cases: 20", "cases: 20, errored: 0"],
       ["cases: 20", "cases: 20, against: policy"],
       ["cases: 15", "cases: 16"],
+      ["cases: 15", "cases: 15, riskier: 0"],
       ["ignore: [note]", "ignore: []"],
       ["unordered: [lines]", "unordered: []"],
       ["0.01", "0.02"],
@@ -161,7 +162,7 @@ describe.each([
       ["*@b.test", "*@B.test"],
       ["decline: {", "decline: { effect: write, compare: { ignore: [] }, redact: [],"],
       ["escalate: {", "escalate: { once_per: case, allow: true, approve: false, failed: has(result.error),"],
-      ["cases: 20", "cases: 20, riskier: 0, blocked: 0, undecided: 0, against: people, rehearsed: false"],
+      ["cases: 20", "cases: 20, riskier: 0, blocked: 0, undecided: 0, against: people, rehearsed: false, grace: 0s"],
       ["refuted: 0", "refuted: 0, uncertain: 0"],
       ["window: 8", "window: 8, among: [escalate, decline]"],
       ["refuted: 1", "refuted: 1, tools: [refund, decline, escalate, email]"],
@@ -180,7 +181,8 @@ describe("no digest changes", () => {
     expect(changedBy(JSON.stringify(parse(CONFIG), null, "\t"))).toEqual([]);
   });
 
-  it("when saved on Windows", () => {
+  it("with line ends or a byte-order mark", () => {
+    expect(changedBy(CONFIG.replaceAll("\n", "\r"))).toEqual([]);
     expect(changedBy(`\uFEFF${CONFIG.replaceAll("\n", "\r\n")}`, { "prompt.md": "\uFEFFBe fair.\r\n" })).toEqual([]);
   });
 

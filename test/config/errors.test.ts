@@ -100,6 +100,8 @@ describe("a surprise of YAML", () => {
     [agent("  mail: { effect: contact, recipient: args.to, recipients: [*@example.com] }"), "as an alias"],
     [tool('allow: "a" in args.lines'), "single quotes"],
     [tool("exposure: args.amount > 0 ? args.amount : 0.0"), "single quotes"],
+    [tool("allow: args.id == “a”"), "curly quote"],
+    [agent("mode:\u00A0off"), "line 8 has a no-break space"],
     [`${agent()}\tmode: off\n`, "indent with spaces"],
     [`${agent()}---\nagents: {}\n`, "a second document"],
   ]);
@@ -152,6 +154,9 @@ describe("a setting that cannot work", () => {
     [agent("ramp: [50, 50, 100]"), "must rise"],
     [agent("ramp: [0, 100]"), "must rise"],
     [agent("ramp: [0.125, 100]"), "more than 2 decimals"],
+    [agent("  pay: { exposure: args.sum, redact: [sum] }"), "cannot be redacted"],
+    [shadow("refuted: 0"), "move it under `canary`"],
+    [agent("criteria: { canary: { different: 0 } }"), "move it under `shadow`"],
     [shadow("riskier_rate: 0.01"), "needs `confidence`"],
     [shadow("agreement: 1, confidence: 0.95"), "no number of cases"],
     [shadow("agreement: 0.9, confidence: 0.05"), "at least 0.5"],

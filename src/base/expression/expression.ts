@@ -67,7 +67,10 @@ function parseSource(source: string): Node {
     return parseTree(source);
   } catch (error) {
     const cause = messageOf(error).replace(/^<input>:\d+:(\d+): /, "at character $1, ");
-    throw invalid(`\`${source}\` is not valid CEL: ${cause}`, "conditions use `&&`, `||`, `!` and `==`");
+    const help = /[\u00A0\u2018-\u201D]/.test(source)
+      ? "it has a no-break space or a curly quote: type a plain one"
+      : "conditions use `&&`, `||`, `!` and `==`";
+    throw invalid(`\`${source}\` is not valid CEL: ${cause}`, help);
   }
 }
 
