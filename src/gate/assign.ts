@@ -43,6 +43,14 @@ interface Arrival {
   readonly observe: boolean;
 }
 
+/**
+ * From now on every run in this process only observes, whoever opens it. The mark is in the environment so that it also
+ * binds a second copy of this package, and the workers and processes that this one starts.
+ */
+export function observeOnly(): void {
+  process.env.SHADOWGATE_OBSERVE = "1";
+}
+
 function arrivalOf(agent: string, { id, sliceKey, context, turn, observe }: CaseInput): Arrival {
   checkId(id, "a case's `id`");
   const copy = context === undefined ? undefined : toJson(context, "context");
@@ -52,7 +60,7 @@ function arrivalOf(agent: string, { id, sliceKey, context, turn, observe }: Case
     bucket: bucketOf(agent, sliceKey === undefined ? id : checkId(sliceKey, "`sliceKey`")),
     turn: turn === undefined ? "" : checkId(typeof turn === "number" ? String(turn) : turn, "`turn`"),
     context: copy,
-    observe: Boolean(observe),
+    observe: Boolean(observe) || Boolean(process.env.SHADOWGATE_OBSERVE),
   };
 }
 
@@ -130,7 +138,8 @@ function* currentHandler(
 /** Whether `runCase` would now give this case to this release, live. It assigns nothing. */
 export function wouldAct(deployment: Deployment, input: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
   const { ledger, spec, release } = deployment;
-  const { id, bucket } = arrivalOf(spec.name, input);
+  const { id, bucket, observe } = arrivalOf(spec.name, input);
+  if (observe) return Promise.resolve(false);
   return ledger.transact(authorityAccess(spec.name), function* () {
     const standing = yield* standingOf(deployment);
     const runs = yield* runsOfCase(spec.name, id);
