@@ -1,0 +1,61 @@
+import { digest } from "../base/digest.ts";
+import { isObject, type JsonObject, toJson } from "../base/json.ts";
+import type { DecidedAction } from "../base/records.ts";
+import type { AgentSpec } from "../base/spec.ts";
+import type { RecordedDecision } from "../gate/recorded.ts";
+import { caseIn, optional, textIn, unreadKeys } from "./fields.ts";
+import { plainActions } from "./formats/actions.ts";
+import { at, type Input, invalid, quoted } from "./input.ts";
+import { jsonRecords } from "./json-records.ts";
+import { type TableOptions, tableDecisions } from "./tables/table-decisions.ts";
+
+export interface DecisionsInput extends Input, TableOptions {
+  /** The source of every decision that does not name its own. */
+  readonly source: string;
+}
+
+export function isJsonFile(file: string): boolean {
+  return /\.(json|jsonl|ndjson)$/i.test(file);
+}
+
+/** The decisions in a JSON file or a table. `undecided` are the cases that `absent` speaks for. */
+export async function* readDecisions(
+  input: DecisionsInput,
+  spec: AgentSpec,
+  undecided: readonly string[] = [],
+): AsyncGenerator<RecordedDecision> {
+  if (isJsonFile(input.file)) yield* jsonDecisions(input);
+  else for (const decision of await tableDecisions(input, spec, undecided)) yield { ...decision, source: input.source };
+}
+
+async function* jsonDecisions(input: DecisionsInput): AsyncGenerator<RecordedDecision> {
+  const warnOfUnread = unreadKeys(["case", "actions", "source"], input.warn);
+  const earlier = new Map<string, { place: string; actions: string }>();
+  for await (const { place, value } of jsonRecords(input)) {
+    const decision = at(place, () => ({
+      place,
+      case: caseIn(value),
+      source: optional(textIn, value, "source") ?? input.source,
+      actions: decidedActions(value),
+    }));
+    warnOfUnread(value, place);
+    // Were the later line to replace the earlier, a file with a line for each action would lose all but the last.
+    const key = JSON.stringify([decision.source, decision.case]);
+    const first = earlier.get(key);
+    const actions = digest(decision.actions);
+    if (first && first.actions !== actions) {
+      const problem = `case ${quoted(decision.case)} was decided otherwise at ${first.place}`;
+      throw invalid(problem, "give each case once, with all its actions in one list", place);
+    }
+    if (first) continue;
+    earlier.set(key, { place, actions });
+    yield decision;
+  }
+}
+
+function decidedActions(record: JsonObject): DecidedAction[] {
+  return plainActions(record).map(({ tool, args }) => {
+    if (!isObject(args)) throw invalid(`the \`args\` of ${quoted(tool)} are not an object`);
+    return { tool, args: toJson(args, "args") as JsonObject };
+  });
+}

@@ -1,0 +1,79 @@
+import { Document, type Node, Scalar } from "yaml";
+import type { ArgSpec } from "../base/spec.ts";
+
+/** What is known of a tool before a person has looked at it. */
+export interface DraftTool {
+  readonly name: string;
+  readonly args?: ReadonlyMap<string, ArgSpec>;
+  /** A hint for the person. It never changes the drafted `effect`. */
+  readonly looksReadOnly?: boolean;
+  readonly description?: string;
+}
+
+const INTRODUCTION = `
+ Shadowgate's config. Finish it before recording runs: editing a tool's \`effect\` or \`args\` starts a new
+ release, and after editing \`criteria\`, \`compare\` or \`exposure\` only later runs count.`;
+
+const RELEASE = `
+ What makes one version of the agent. Changing any of it starts over in shadow. For example:
+   release: { model: some-model, files: [prompt.md] }`;
+
+const TOOLS = `
+ A tool that is not listed is blocked. Give each its \`effect\`:
+   read     only looks. It is the one kind that runs in shadow
+   write    changes something
+   handoff  gives the case to a person
+   contact  reaches a customer
+ A tool may also have, for example:
+   allow: args.amount <= 500       false blocks the call
+   approve: args.amount > 300      true needs a person, when live
+   target: [order_id]              what it acts on, for spotting repeats
+   exposure: args.amount           how much is at stake
+   compare: { ignore: [note] }     what may differ from people's decision
+   failed: result.startsWith("Error")   a result that means "refused, nothing done"`;
+
+const EXAMPLE_TOOLS = `
+ Replace {} with your agent's tools, such as:
+   lookup_order: { effect: read }
+   issue_refund: { effect: write, args: { order_id: string, amount: number, note: string? } }
+   escalate: { effect: handoff }`;
+
+const CRITERIA = `
+ The bar for leaving shadow. Set it before you see the results.`;
+
+const LIVE_TOOLS = `
+ What this deployment may run for real, once an owner has also signed for it.`;
+
+/** The text of a starter config. Every tool is a `write`, because one wrongly called a `read` would act in shadow. */
+export function draftConfig(agent: string, tools: readonly DraftTool[]): string {
+  const document = new Document();
+  const flow = (value: unknown): Node => document.createNode(value, { flow: true, aliasDuplicateObjects: false });
+  const listed = new Map(tools.map((tool) => [commented(tool.name, oneLine(tool.description)), toolNode(tool, flow)]));
+  const settings = new Map<Scalar, unknown>([
+    [commented("release", RELEASE), flow({})],
+    [commented("tools", tools.length > 0 ? TOOLS : TOOLS + EXAMPLE_TOOLS), tools.length > 0 ? listed : flow({})],
+    [commented("criteria", CRITERIA), { shadow: flow({ cases: 100, agreement: 0.9, riskier: 0 }) }],
+    [commented("live_tools", LIVE_TOOLS), flow([])],
+  ]);
+  document.contents = document.createNode({ agents: new Map([[agent, settings]]) });
+  document.commentBefore = INTRODUCTION.slice(1);
+  return document.toString({ lineWidth: 120 });
+}
+
+function toolNode({ args, looksReadOnly }: DraftTool, flow: (value: unknown) => Node): Map<string, Node> {
+  const effect = new Scalar("write");
+  if (looksReadOnly) effect.comment = " looks like a read: make it `read` if you are sure that it changes nothing";
+  const node = new Map<string, Node>([["effect", effect]]);
+  const types = [...(args ?? [])].map(([name, { type, optional }]) => [name, optional ? `${type}?` : type] as const);
+  return args ? node.set("args", flow(new Map(types))) : node;
+}
+
+function commented(key: string, comment: string | undefined): Scalar {
+  return Object.assign(new Scalar(key), { commentBefore: comment?.replace(/^\n/, "") });
+}
+
+/** Another program's text, with nothing in it that could end a comment. */
+function oneLine(text = ""): string | undefined {
+  const line = text.replace(/[\s\p{C}]+/gu, " ").trim();
+  return line === "" ? undefined : ` ${line.length > 110 ? `${line.slice(0, 110).toWellFormed()}…` : line}`;
+}

@@ -1,0 +1,20 @@
+import type { JsonObject } from "../../base/json.ts";
+import { objectsIn, textIn } from "../fields.ts";
+import { invalid, some } from "../input.ts";
+import { argumentsOf } from "./steps.ts";
+import type { Call } from "./transcript.ts";
+
+const KEYS = ["tool", "args", "result", "refused"];
+
+/** The plain form: `actions: [{ tool, args, result?, refused? }]`. */
+export function plainActions(record: JsonObject): Call[] {
+  return objectsIn(record, "actions").map((action) => {
+    const tool = textIn(action, "tool");
+    const others = Object.keys(action).filter((key) => !KEYS.includes(key));
+    // With no `args`, another key most likely holds them.
+    if (action.args === undefined && others.length > 0) {
+      throw invalid(`an action has ${some(others)} but no \`args\``, 'write { "tool": "…", "args": { … } }');
+    }
+    return { tool, args: argumentsOf(action.args ?? {}), result: action.result, refused: action.refused === true };
+  });
+}

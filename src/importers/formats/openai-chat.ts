@@ -1,0 +1,20 @@
+import { isList, isObject, type JsonObject } from "../../base/json.ts";
+import { objectIn, objectsIn, textIn } from "../fields.ts";
+import { answer, call, type Step } from "./steps.ts";
+
+/** OpenAI chat completions, with the older `function_call`, and the servers that copy them. */
+export function openAiChat(message: JsonObject): Step[] | undefined {
+  const { role, tool_calls: calls, function_call: legacy } = message;
+  if (role === "function" || (role === "tool" && ("tool_call_id" in message || typeof message.content === "string"))) {
+    return [answer(message.tool_call_id, message.content, message.is_error === true || message.status === "error")];
+  }
+  if (role !== "assistant") return undefined;
+  if (isList(calls) && calls.length > 0) return objectsIn(message, "tool_calls").map(chatCall);
+  return isObject(legacy) ? [call(undefined, legacy.name, legacy.arguments)] : undefined;
+}
+
+export function chatCall(item: JsonObject): Step {
+  if (isObject(item.custom)) return call(item.id, item.custom.name, { input: textIn(item.custom, "input") });
+  const { name, arguments: args } = objectIn(item, "function");
+  return call(item.id, name, args);
+}

@@ -1,0 +1,28 @@
+import { isObject, type JsonObject } from "../../base/json.ts";
+import { answer, call, type Step } from "./steps.ts";
+
+const NO_ACTION = /^(reasoning|compaction|mcp_list_tools|mcp_approval_(request|response)|additional_tools)$/;
+
+/** Items of the OpenAI Responses API, which are also the histories of the Python Agents SDK. */
+export function openAiResponses(item: JsonObject): Step[] | undefined {
+  const { type } = item;
+  if (typeof type !== "string") return undefined;
+  const id = item.call_id ?? item.id;
+  if (NO_ACTION.test(type)) return [];
+  if (type === "function_call") return [call(id, item.name, item.arguments)];
+  if (type === "custom_tool_call") return [call(id, item.name, { input: item.input ?? "" })];
+  if (type === "mcp_call") {
+    return [call(id, item.name, item.arguments), answer(id, item.error ?? item.output, Boolean(item.error))];
+  }
+  if (type.endsWith("_call_output")) return [answer(id, item.output)];
+  return builtInCall(item);
+}
+
+/** A call of one of OpenAI's own tools. It is named after its type: `web_search_call` is the tool `web_search`. */
+function builtInCall(item: JsonObject): Step[] | undefined {
+  const known =
+    /^(web_search|file_search|code_interpreter|image_generation|computer|(?:local_)?shell|apply_patch)_call$/;
+  const tool = typeof item.type === "string" ? known.exec(item.type)?.[1] : undefined;
+  const args = item.action ?? item.operation;
+  return tool === undefined ? undefined : [call(item.call_id, tool, isObject(args) ? args : {})];
+}

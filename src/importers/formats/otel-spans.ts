@@ -1,0 +1,139 @@
+import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { jsonOrText } from "../exact-json.ts";
+import { objectsIn, optional, textIn } from "../fields.ts";
+import { invalid, quoted } from "../input.ts";
+import { argumentsOf, resultOf } from "./steps.ts";
+import type { Call } from "./transcript.ts";
+
+export const RECORD_ARGUMENTS =
+  "turn on content capture: `gen_ai.tool.call.arguments` is opt-in, in most instrumentations by " +
+  "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT; the AI SDK needs `recordInputs` and `recordOutputs`";
+
+export interface SpanCall extends Call {
+  readonly id?: Json;
+}
+
+/** What a span of a model, an agent or a tool says of its run. */
+export interface Work {
+  readonly start: number;
+  readonly end: number;
+  readonly executed?: SpanCall;
+  /** The calls in a model's reply. Some never run, and so have no span of their own. */
+  readonly requested: readonly SpanCall[];
+  /** The model stopped in order to call tools, whether or not the span says which. */
+  readonly wantedTools: boolean;
+  readonly error?: string;
+}
+
+export interface Span {
+  readonly trace: string;
+  readonly id: string;
+  readonly parent?: string;
+  readonly case?: string;
+  /** Absent from other spans, such as an HTTP request's, which matter only as parents. */
+  readonly work?: Work;
+}
+
+/** The spans in one OTLP JSON export. */
+export function spansIn(record: JsonObject, caseAttribute: string): Span[] {
+  return objectsIn(record, "resourceSpans").flatMap((batch) => {
+    const shared = isObject(batch.resource) ? keyValues(batch.resource, "attributes") : {};
+    const spans = listed(batch, "scopeSpans").flatMap((scope) => listed(scope, "spans"));
+    return spans.map((span) => {
+      const attributes = { ...shared, ...keyValues(span, "attributes") };
+      const id = attributes[caseAttribute];
+      return {
+        trace: textIn(span, "traceId"),
+        id: textIn(span, "spanId"),
+        parent: typeof span.parentSpanId === "string" ? span.parentSpanId : undefined,
+        case: typeof id === "string" || typeof id === "number" ? String(id) : undefined,
+        work: workOf(span, attributes),
+      };
+    });
+  });
+}
+
+function listed(record: JsonObject, key: string): readonly JsonObject[] {
+  return optional(objectsIn, record, key) ?? [];
+}
+
+function keyValues(record: JsonObject, key: string, depth = 0): JsonObject {
+  return Object.fromEntries(listed(record, key).map((pair) => [textIn(pair, "key"), anyValue(pair.value, depth)]));
+}
+
+function anyValue(value: Json | undefined, depth: number): Json {
+  if (!isObject(value)) return null;
+  if (depth > LIMITS.depth) throw invalid(`an attribute is nested more than ${LIMITS.depth} levels deep`);
+  if (isObject(value.kvlistValue)) return keyValues(value.kvlistValue, "values", depth + 1);
+  if (isObject(value.arrayValue)) return listed(value.arrayValue, "values").map((item) => anyValue(item, depth + 1));
+  if (typeof value.intValue === "string") return jsonOrText(value.intValue);
+  return Object.values(value)[0] ?? null;
+}
+
+function workOf(span: JsonObject, attributes: JsonObject): Work | undefined {
+  if (!Object.keys(attributes).some((key) => /^(gen_ai|ai)\./.test(key))) return undefined;
+  const operation = JSON.stringify([attributes["gen_ai.operation.name"], attributes["ai.operationId"]]);
+  const failure = failureOf(span);
+  const isModel = /"(chat|generate_content|text_completion)"|\.do(Generate|Stream)"/.test(operation);
+  const isAgent = /"(invoke_agent|ai\.(generate|stream)Text)"/.test(operation);
+  const isTool = /"(execute_tool|ai\.toolCall)"/.test(operation) || (!isModel && !isAgent && hasTool(attributes));
+  return {
+    start: milliseconds(span, "startTimeUnixNano"),
+    end: milliseconds(span, "endTimeUnixNano"),
+    executed: isTool ? executedCall(attributes, failure) : undefined,
+    requested: isModel ? requestedCalls(attributes) : [],
+    wantedTools: /tool|function/.test(JSON.stringify(attributes["gen_ai.response.finish_reasons"] ?? "")),
+    error: isAgent ? failure : undefined,
+  };
+}
+
+function hasTool(attributes: JsonObject): boolean {
+  return "gen_ai.tool.name" in attributes || "ai.toolCall.name" in attributes;
+}
+
+function failureOf({ status }: JsonObject): string | undefined {
+  if (!isObject(status) || (status.code !== 2 && status.code !== "STATUS_CODE_ERROR")) return undefined;
+  return typeof status.message === "string" && status.message !== "" ? status.message : "error";
+}
+
+function milliseconds(span: JsonObject, key: string): number {
+  const nanoseconds = Number(span[key]);
+  if (!Number.isFinite(nanoseconds)) throw invalid(`a span has no \`${key}\``);
+  return nanoseconds / 1e6;
+}
+
+function executedCall(attributes: JsonObject, failure: string | undefined): SpanCall {
+  const tool = textIn(attributes, "ai.toolCall.name" in attributes ? "ai.toolCall.name" : "gen_ai.tool.name");
+  const args = attributes["gen_ai.tool.call.arguments"] ?? attributes["ai.toolCall.args"];
+  if (args === undefined) {
+    throw invalid(`the span of ${quoted(tool)} has no arguments, so it cannot be compared`, RECORD_ARGUMENTS);
+  }
+  const result = attributes["gen_ai.tool.call.result"] ?? attributes["ai.toolCall.result"] ?? failure;
+  return {
+    id: attributes["gen_ai.tool.call.id"] ?? attributes["ai.toolCall.id"],
+    tool,
+    args: argumentsOf(args),
+    // Many tracers write every result as JSON, so text arrives in quotes.
+    result: resultOf(typeof result === "string" && result.startsWith('"') ? jsonOrText(result) : result),
+    refused: failure !== undefined,
+  };
+}
+
+function requestedCalls(attributes: JsonObject): SpanCall[] {
+  const parts = objectsOf(attributes["gen_ai.output.messages"]).flatMap((message) => objectsOf(message.parts));
+  const calls = [
+    ...parts.filter(({ type }) => type === "tool_call"),
+    ...objectsOf(attributes["ai.response.toolCalls"]),
+  ];
+  return calls.map((item) => ({
+    id: item.id ?? item.toolCallId,
+    tool: textIn(item, "toolName" in item ? "toolName" : "name"),
+    args: argumentsOf(item.arguments ?? item.input ?? item.args ?? null),
+  }));
+}
+
+function objectsOf(attribute: Json | undefined): JsonObject[] {
+  const value = typeof attribute === "string" ? jsonOrText(attribute) : attribute;
+  return isList(value) ? value.filter(isObject) : [];
+}

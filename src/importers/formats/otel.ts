@@ -1,0 +1,110 @@
+import Database from "better-sqlite3";
+import { canonical } from "../../base/digest.ts";
+import type { RecordedRun } from "../../gate/recorded.ts";
+import { at, invalid, quoted } from "../input.ts";
+import type { JsonRecord } from "../json-records.ts";
+import { RECORD_ARGUMENTS, type SpanCall, spansIn, type Work } from "./otel-spans.ts";
+
+const SCHEMA = `
+  CREATE TABLE spans (trace TEXT, id TEXT, parent TEXT, case_id TEXT, place TEXT, acts INTEGER, UNIQUE (trace, id));
+  CREATE INDEX children ON spans (trace, parent);
+  CREATE TABLE work (span INTEGER PRIMARY KEY, json TEXT);
+  BEGIN`;
+
+/** A span with no case takes that of its nearest ancestor, or else its trace's, if the trace has only one. */
+const INHERIT_CASES = `
+  WITH RECURSIVE known (trace, id, case_id) AS (
+    SELECT trace, id, case_id FROM spans WHERE case_id IS NOT NULL
+    UNION
+    SELECT child.trace, child.id, known.case_id FROM known
+    JOIN spans child ON child.trace = known.trace AND child.parent = known.id AND child.case_id IS NULL
+  )
+  UPDATE spans SET case_id = known.case_id FROM known
+  WHERE spans.trace = known.trace AND spans.id = known.id AND spans.case_id IS NULL;
+
+  UPDATE spans SET case_id = sole.case_id
+  FROM (SELECT trace, min(case_id) AS case_id FROM spans GROUP BY trace HAVING count(DISTINCT case_id) = 1) sole
+  WHERE spans.trace = sole.trace AND spans.case_id IS NULL;
+
+  CREATE INDEX by_case ON spans (case_id)`;
+
+interface WorkRow {
+  readonly case_id: string;
+  readonly place: string;
+  readonly json: string;
+}
+
+/**
+ * Gathers OpenTelemetry spans into one run per conversation. A conversation's spans may lie anywhere in a file of any
+ * size, so they wait in a temporary database, which SQLite removes however the process ends.
+ */
+export class Traces {
+  readonly #db = new Database("").exec(SCHEMA);
+  readonly #addSpan = this.#db.prepare("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?)");
+  readonly #addWork = this.#db.prepare("INSERT INTO work VALUES (?, ?)");
+  readonly #caseAttribute: string;
+
+  constructor(caseAttribute = "gen_ai.conversation.id") {
+    this.#caseAttribute = caseAttribute;
+  }
+
+  add({ place, value }: JsonRecord): void {
+    for (const { trace, id, parent, case: caseId, work } of at(place, () => spansIn(value, this.#caseAttribute))) {
+      const acts = work !== undefined && (work.executed !== undefined || work.requested.length > 0 || work.wantedTools);
+      // An exporter that retries writes a span twice; the second changes nothing.
+      const added = this.#addSpan.run(trace, id, parent ?? null, caseId ?? null, place, Number(acts));
+      if (work && added.changes > 0) this.#addWork.run(added.lastInsertRowid, JSON.stringify(work));
+    }
+  }
+
+  *runs(file: string): Generator<RecordedRun> {
+    this.#db.exec(INHERIT_CASES);
+    const help = "name the attribute that holds the case id with `--case-attribute`";
+    const stray = this.#db.prepare<[], string>("SELECT place FROM spans WHERE case_id IS NULL AND acts").pluck().get();
+    if (stray) throw invalid(`a tool call is in a trace with no ${quoted(this.#caseAttribute)}`, help, stray);
+
+    const rows = this.#db.prepare<[], WorkRow>(
+      `SELECT case_id, place, json FROM spans CROSS JOIN work ON work.span = spans.rowid
+       WHERE case_id IS NOT NULL ORDER BY case_id, spans.rowid`,
+    );
+    let first: WorkRow | undefined;
+    let spans: Work[] = [];
+    for (const row of rows.iterate()) {
+      if (first && first.case_id !== row.case_id) {
+        yield runOf(first, spans);
+        [first, spans] = [row, []];
+      }
+      first ??= row;
+      spans.push(JSON.parse(row.json) as Work);
+    }
+    if (!first) throw invalid(`holds no GenAI span in a trace with ${quoted(this.#caseAttribute)}`, help, file);
+    yield runOf(first, spans);
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}
+
+function runOf({ case_id: id, place }: WorkRow, unordered: readonly Work[]): RecordedRun {
+  const spans = unordered.toSorted((a, b) => a.start - b.start);
+  const calls = callsOf(spans).map(({ tool, args, result, refused }) => ({ tool, args, result, refused }));
+  if (calls.length === 0 && spans.some((span) => span.wantedTools)) {
+    throw invalid(`the model called tools on ${quoted(id)}, but no span says which`, RECORD_ARGUMENTS, place);
+  }
+  const start = spans[0]?.start ?? 0;
+  const end = spans.reduce((latest, span) => Math.max(latest, span.end), start);
+  const error = spans.find((span) => span.error !== undefined)?.error;
+  return { place, case: id, at: Math.round(start), durationMs: Math.round(end - start), error, calls };
+}
+
+/** Every call that ran, and every call that the model asked for and that did not. */
+function callsOf(spans: readonly Work[]): SpanCall[] {
+  const executed = spans.flatMap((span) => span.executed ?? []);
+  const key = (tool: string, id?: unknown): string => canonical([tool, id ?? null]);
+  const ran = new Set(executed.map(({ tool, id }) => key(tool, id)));
+  return spans.flatMap((span) => {
+    if (span.executed) return [span.executed];
+    return span.requested.filter(({ tool, id }) => !ran.has(key(tool, id)) && !ran.has(key(tool)));
+  });
+}

@@ -1,0 +1,65 @@
+import { ShadowgateError } from "../../base/errors.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
+import { invalid, quoted, some } from "../input.ts";
+import { aiSdk } from "./ai-sdk.ts";
+import { anthropic } from "./anthropic.ts";
+import { langChain } from "./langchain.ts";
+import { openAiAgents } from "./openai-agents.ts";
+import { openAiChat } from "./openai-chat.ts";
+import { openAiResponses } from "./openai-responses.ts";
+import type { Format, Step } from "./steps.ts";
+
+export interface Call {
+  readonly tool: string;
+  readonly args: Json;
+  result?: Json;
+  refused?: boolean;
+}
+
+/** The first to know a message reads it. One that is only talk has the same shape in most, and gives no steps. */
+const FORMATS: readonly Format[] = [langChain, openAiAgents, openAiResponses, openAiChat, anthropic, aiSdk];
+
+/** The calls in a transcript, each with its result. A message of unknown shape is an error, as it may hold a call. */
+export function callsIn(messages: readonly JsonObject[]): Call[] {
+  const calls: Call[] = [];
+  const open = new Map<string, Call[]>();
+
+  function take(step: Step): void {
+    const waiting = open.get(step.id) ?? [];
+    open.set(step.id, waiting);
+    if (step.kind === "call") {
+      const made = { tool: step.tool, args: step.args };
+      calls.push(made);
+      waiting.push(made);
+      return;
+    }
+    // Models reuse ids, so an answer belongs to the latest open call. With no ids, answers come in the calls' order.
+    const answered = step.id === "" ? waiting.shift() : waiting.pop();
+    if (!answered) {
+      throw invalid(`the result ${quoted(step.id)} answers no call`, "import the whole transcript, from its start");
+    }
+    answered.result = step.result;
+    answered.refused = step.refused;
+  }
+
+  for (const [index, message] of messages.entries()) {
+    try {
+      stepsOf(message).forEach(take);
+    } catch (error) {
+      if (!(error instanceof ShadowgateError)) throw error;
+      throw invalid(`message ${index + 1}: ${error.problem}`, error.help);
+    }
+  }
+  return calls;
+}
+
+function stepsOf(message: JsonObject): Step[] {
+  for (const format of FORMATS) {
+    const steps = format(message);
+    if (steps) return steps;
+  }
+  throw invalid(
+    `its shape is not known (it has ${some(Object.keys(message)) || "no keys"})`,
+    "give OpenAI, Anthropic, LangChain or AI SDK messages, or list the calls as `actions: [{ tool, args }]`",
+  );
+}

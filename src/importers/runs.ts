@@ -1,0 +1,88 @@
+import { isObject, type JsonObject } from "../base/json.ts";
+import type { RecordedRun } from "../gate/recorded.ts";
+import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
+import { plainActions } from "./formats/actions.ts";
+import { Traces } from "./formats/otel.ts";
+import { type Call, callsIn } from "./formats/transcript.ts";
+import { at, type Input, invalid, some } from "./input.ts";
+import { jsonRecords } from "./json-records.ts";
+
+const KEYS = ["case", "messages", "actions", "release", "at", "cost", "duration_ms", "error", "context"];
+
+export interface RunsInput extends Input {
+  /** The span attribute that holds the case id, in a file of traces. */
+  readonly caseAttribute?: string;
+  /** Told how many records have been read. */
+  readonly progress?: (records: number) => void;
+}
+
+/** The runs in a file, in whichever formats it holds. */
+export async function* readRuns(input: RunsInput): AsyncGenerator<RecordedRun> {
+  const warnOfUnread = unreadKeys(KEYS, input.warn);
+  let traces: Traces | undefined;
+  let records = 0;
+  try {
+    for await (const record of jsonRecords(input)) {
+      const { place, value } = record;
+      if ("resourceSpans" in value) {
+        traces ??= new Traces(input.caseAttribute);
+        traces.add(record);
+      } else {
+        yield at(place, () => runOf(value, place));
+        warnOfUnread(value, place);
+      }
+      input.progress?.(++records);
+    }
+    if (traces) yield* traces.runs(input.file);
+  } finally {
+    traces?.close();
+  }
+}
+
+function runOf(record: JsonObject, place: string): RecordedRun {
+  const error = errorIn(record);
+  return {
+    place,
+    calls: callsOf(record, error !== undefined),
+    case: caseIn(record),
+    release: isObject(record.release) ? record.release : optional(textIn, record, "release"),
+    at: optional(timeIn, record, "at"),
+    cost: optional(amountIn, record, "cost"),
+    durationMs: optional(amountIn, record, "duration_ms"),
+    context: optional(objectIn, record, "context"),
+    error,
+  };
+}
+
+function callsOf(record: JsonObject, crashed: boolean): Call[] {
+  const messages = optional(objectsIn, record, "messages");
+  const actions = optional(plainActions, record, "actions");
+  if (messages && actions) throw invalid("this run has both `messages` and `actions`", "keep one of them");
+  if (actions) return actions;
+  if (messages?.length) return callsIn(messages);
+  if (crashed) return [];
+  throw invalid(
+    messages
+      ? "`messages` is empty"
+      : `this run has no \`messages\` or \`actions\` (it has ${some(Object.keys(record))})`,
+    'write { "case": "…", "messages": [ … ] }; for a run that did nothing, give "actions": []',
+  );
+}
+
+/** Loggers write no error as `null`, `false` or `""`, and an error as text or as an object. */
+function errorIn({ error }: JsonObject): string | undefined {
+  if (!error) return undefined;
+  const message = isObject(error) ? (error.message ?? error) : error;
+  return typeof message === "string" ? message : JSON.stringify(message);
+}
+
+function timeIn(record: JsonObject, key: string): number {
+  const value = record[key];
+  // As seconds, 1e11 is three thousand years off; as milliseconds it is 1973. So the two cannot be confused.
+  if (typeof value === "number" && value > 1e9 && value < 1e13) return Math.round(value < 1e11 ? value * 1000 : value);
+  const text = typeof value === "string" ? value : "";
+  const day = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:?\d\d))?$/.exec(text)?.[1];
+  const time = Date.parse(text);
+  if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
+  throw invalid(`\`${key}\` is not a time with its zone`, "write it as `2030-01-31T09:00:00Z`, or as Unix time");
+}
