@@ -7,6 +7,8 @@ export interface Input {
   readonly encoding?: string;
   /** Told of anything that is left out, or looks wrong, without stopping the import. */
   readonly warn: (message: string) => void;
+  /** Told how many records have been read. */
+  readonly progress?: (records: number) => void;
 }
 
 export function invalid(problem: string, help?: string, place?: string): ShadowgateError {

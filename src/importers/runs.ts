@@ -12,8 +12,6 @@ const KEYS = ["case", "messages", "actions", "release", "at", "cost", "duration_
 export interface RunsInput extends Input {
   /** The span attribute that holds the case id, in a file of traces. */
   readonly caseAttribute?: string;
-  /** Told how many records have been read. */
-  readonly progress?: (records: number) => void;
 }
 
 /** The runs in a file, in whichever formats it holds. */

@@ -1,4 +1,8 @@
 import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { readEvidence } from "../../src/ledger/evidence.ts";
+import { Ledger } from "../../src/ledger/ledger.ts";
+import { countRuns } from "../../src/ledger/runs.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { readDecisions } from "../../src/importers/decisions.ts";
 import { readRuns } from "../../src/importers/runs.ts";
@@ -50,4 +54,14 @@ export async function decisionsIn(
   const input = { file, join: second, source: "people", warn: () => {}, ...options };
   const decisions = await all(readDecisions(input, spec, undecided));
   return Object.fromEntries(decisions.map((decision) => [decision.case, decision.actions]));
+}
+
+/** Every run in a project's ledger, with its decisions. */
+export async function evidenceIn(dir: string) {
+  const config = loadConfig(join(dir, "shadowgate.yaml"));
+  const [agent] = config.agents.keys();
+  const ledger = await Ledger.open(config.ledger);
+  onTestFinished(() => ledger.close());
+  const releases = await ledger.read(() => countRuns(agent));
+  return (await Promise.all(releases.map(({ release }) => all(readEvidence(ledger, { agent, release }))))).flat();
 }

@@ -2,6 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
+import { counted } from "../../base/text.ts";
 import { DEFAULT_FILE } from "../../config/source.ts";
 import { type DraftTool, draftConfig } from "../../importers/draft.ts";
 import { observedTools } from "../../importers/observed-tools.ts";
@@ -29,7 +30,7 @@ export function register(program: Command): void {
       const tools = await toolsFor(options);
       await writeNew(file, draftConfig(agent, tools));
       print(options, { config: resolve(file), agent, tools: tools.map(({ name }) => name) }, [
-        `Wrote ${file}${tools.length > 0 ? `, with ${tools.length} tool${tools.length === 1 ? "" : "s"}` : ""}.`,
+        `Wrote ${file}${tools.length > 0 ? `, with ${counted(tools.length, "tool")}` : ""}.`,
         tools.length > 0
           ? "Each is a `write` until you say otherwise. Set every `effect`, and the criteria, before you import runs."
           : "List your agent's tools in it, and set the criteria.",

@@ -1,0 +1,44 @@
+import type { AgentSpec } from "../base/spec.ts";
+import type { DecisionChange } from "../gate/decisions.ts";
+import { importDecisions, importRuns, type RecordedDecision, type RecordedRun, type RunImport } from "../gate/recorded.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { casesWithRuns } from "../ledger/runs.ts";
+import { undecidedAmong, unjoined } from "./cases.ts";
+import { type DecisionsInput, readDecisions } from "./decisions.ts";
+import { some } from "./input.ts";
+import { type RunsInput, readRuns } from "./runs.ts";
+
+export type DecisionImport = Record<DecisionChange | "withoutRun", number>;
+
+/** Loads a file of runs into the ledger. `release` is given to those that name none. */
+export async function importRunsFile(ledger: Ledger, spec: AgentSpec, input: RunsInput & { readonly release?: string }): Promise<RunImport> {
+  const called = new Set<string>();
+  async function* runs(): AsyncGenerator<RecordedRun> {
+    for await (const run of readRuns(input)) {
+      for (const { tool } of run.calls) called.add(tool);
+      yield { ...run, release: run.release ?? input.release };
+    }
+  }
+  const result = await importRuns(ledger, spec, runs());
+  const unlisted = [...called].filter((tool) => !spec.tools.has(tool));
+  if (unlisted.length > 0) input.warn(`the config does not list ${some(unlisted)}, so those calls count as blocked`);
+  if (called.size === 0) input.warn("no run in this file calls a tool; were the calls left out of the transcripts?");
+  return result;
+}
+
+/** Loads a file of decisions into the ledger, and warns of those that join no run. */
+export async function importDecisionsFile(ledger: Ledger, spec: AgentSpec, input: DecisionsInput): Promise<DecisionImport> {
+  const withRuns = await ledger.read(() => casesWithRuns(spec.name));
+  const undecided = input.absent === undefined ? [] : await undecidedAmong(ledger, spec.name, input.source, withRuns);
+  const decided = new Set<string>();
+  async function* decisions(): AsyncGenerator<RecordedDecision> {
+    for await (const decision of readDecisions(input, spec, undecided)) {
+      input.progress?.(decided.add(decision.case).size);
+      yield decision;
+    }
+  }
+  const counts = await importDecisions(ledger, spec, decisions());
+  const { count, warning } = unjoined(decided, withRuns);
+  if (warning) input.warn(warning);
+  return { ...counts, withoutRun: count };
+}
