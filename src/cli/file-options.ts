@@ -14,10 +14,17 @@ export function caseAttributeOption(): Option {
 /** The flags that say how to read a table of decisions. */
 export function tableOptions(): Option[] {
   return [
-    new Option("--column <field=header>", "the column that holds case, tool or an argument (repeatable)").argParser(repeated(column)),
-    new Option("--action <word=tool>", "what a word in the tool column means: a tool, none or skip (repeatable)").argParser(repeated(action)),
+    new Option("--column <field=header>", "the column that holds case, tool or an argument (repeatable)").argParser(
+      repeated(column),
+    ),
+    new Option(
+      "--action <word=tool>",
+      "what a word in the tool column means: a tool, none or skip (repeatable)",
+    ).argParser(repeated(action)),
     new Option("--tool <tool>", "the tool of every row"),
-    new Option("--scale <argument=factor>", "multiply an argument, as amount=100 for cents (repeatable)").argParser(repeated(scale)),
+    new Option("--scale <argument=factor>", "multiply an argument, as amount=100 for cents (repeatable)").argParser(
+      repeated(scale),
+    ),
     new Option("--decimal <mark>", "the decimal mark").choices(["point", "comma"]),
     new Option("--date-order <order>", "whether the day or the month comes first").choices(["dmy", "mdy"]),
     new Option("--sheet <name>", "the workbook's sheet (repeatable)").argParser(repeated(String)),

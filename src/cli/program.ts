@@ -8,6 +8,8 @@ interface CommandModule {
 /** Each command is loaded only when it is named, so that `kill` starts without the weight of the rest. */
 const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   // Shadow
+  init: () => import("./commands/init.ts"),
+  import: () => import("./commands/import.ts"),
   // Trials
   // Authority
   // Live work

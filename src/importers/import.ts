@@ -1,6 +1,12 @@
 import type { AgentSpec } from "../base/spec.ts";
 import type { DecisionChange } from "../gate/decisions.ts";
-import { importDecisions, importRuns, type RecordedDecision, type RecordedRun, type RunImport } from "../gate/recorded.ts";
+import {
+  importDecisions,
+  importRuns,
+  type RecordedDecision,
+  type RecordedRun,
+  type RunImport,
+} from "../gate/recorded.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { casesWithRuns } from "../ledger/runs.ts";
 import { undecidedAmong, unjoined } from "./cases.ts";
@@ -11,7 +17,11 @@ import { type RunsInput, readRuns } from "./runs.ts";
 export type DecisionImport = Record<DecisionChange | "withoutRun", number>;
 
 /** Loads a file of runs into the ledger. `release` is given to those that name none. */
-export async function importRunsFile(ledger: Ledger, spec: AgentSpec, input: RunsInput & { readonly release?: string }): Promise<RunImport> {
+export async function importRunsFile(
+  ledger: Ledger,
+  spec: AgentSpec,
+  input: RunsInput & { readonly release?: string },
+): Promise<RunImport> {
   const called = new Set<string>();
   async function* runs(): AsyncGenerator<RecordedRun> {
     for await (const run of readRuns(input)) {
@@ -27,7 +37,11 @@ export async function importRunsFile(ledger: Ledger, spec: AgentSpec, input: Run
 }
 
 /** Loads a file of decisions into the ledger, and warns of those that join no run. */
-export async function importDecisionsFile(ledger: Ledger, spec: AgentSpec, input: DecisionsInput): Promise<DecisionImport> {
+export async function importDecisionsFile(
+  ledger: Ledger,
+  spec: AgentSpec,
+  input: DecisionsInput,
+): Promise<DecisionImport> {
   const withRuns = await ledger.read(() => casesWithRuns(spec.name));
   const undecided = input.absent === undefined ? [] : await undecidedAmong(ledger, spec.name, input.source, withRuns);
   const decided = new Set<string>();

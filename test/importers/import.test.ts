@@ -32,8 +32,11 @@ describe("importing", () => {
       "r.jsonl": `${runsOf("1", "2")}{"case"}\n`,
       "d.jsonl": good + jsonLines([{ case: "2", actions: [{ tool: "issue_refund", args: { amount: "40" } }] }]),
     });
-    expect(await run("runs", "r.jsonl")).toMatchObject({ code: 2, stderr: expect.stringMatching(/^r\.jsonl:3 /) });
-    expect(await run("decisions", "d.jsonl")).toMatchObject({ code: 2, stderr: expect.stringMatching(/^d\.jsonl:2 /) });
+    expect(await run("runs", "r.jsonl")).toMatchObject({ code: 2, stderr: expect.stringMatching(/^r\.jsonl:3 /m) });
+    expect(await run("decisions", "d.jsonl")).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^d\.jsonl:2 /m),
+    });
     writeFileSync(join(cwd, "r.jsonl"), runsOf("1", "2"));
     expect((await run("runs", "r.jsonl")).json()).toMatchObject({ imported: 2 });
     expect((await evidenceIn(cwd)).map(({ decisions }) => decisions)).toEqual([[], []]);
@@ -71,30 +74,48 @@ describe("importing", () => {
   });
 
   test("with `--absent` decides only the cases that have a run and no decision", async () => {
-    const { cwd, run } = project({ "r.jsonl": runsOf("1", "2", "3"), "a.csv": "case,tool\n1,escalate\n", "b.csv": "case,order_id,cents\n2,A17,4000\n" });
+    const { cwd, run } = project({
+      "r.jsonl": runsOf("1", "2", "3"),
+      "a.csv": "case,tool\n1,escalate\n",
+      "b.csv": "case,order_id,cents\n2,A17,4000\n",
+    });
     await run("runs", "r.jsonl");
     await run("decisions", "a.csv");
-    await run("decisions", "b.csv", ..."--tool issue_refund --column amount=cents --scale amount=0.01 --absent none".split(" "));
+    await run(
+      "decisions",
+      "b.csv",
+      ..."--tool issue_refund --column amount=cents --scale amount=0.01 --absent none".split(" "),
+    );
     const decided = (await evidenceIn(cwd)).map(({ run, decisions }) => [run.case, decisions[0].actions]);
     expect(Object.fromEntries(decided)).toEqual({ 1: [{ tool: "escalate", args: {} }], 2: [refund], 3: [] });
   });
 
   test("refuses a flag that would do nothing", async () => {
     const { run } = project({ "d.jsonl": runsOf("1") });
-    expect(await run("decisions", "d.jsonl", "--scale", "amount=100")).toMatchObject({ code: 2, stderr: expect.stringContaining("is for tables") });
+    expect(await run("decisions", "d.jsonl", "--scale", "amount=100")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("is for tables"),
+    });
   });
 });
 
 test("the examples in the manual give what it says", async () => {
   const page = readFileSync(join(ROOT, "docs/importing.md"), "utf8");
-  const files = Object.fromEntries([...page.matchAll(/```\w+ (\S+)\n([^`]+)```/g)].map(([, name, text]) => [name, text]));
+  const files = Object.fromEntries(
+    [...page.matchAll(/```\w+ (\S+)\n([^`]+)```/g)].map(([, name, text]) => [name, text]),
+  );
   const cwd = scratch(files);
-  const commands = [...page.replaceAll("\\\n", "").matchAll(/^shadowgate (i[^#\n]+)/gm)].map(([, line]) => line.trim().split(/ +/));
+  const commands = [...page.replaceAll("\\\n", "").matchAll(/^shadowgate (i[^#\n]+)/gm)].map(([, line]) =>
+    line.trim().split(/ +/),
+  );
   expect(commands).toHaveLength(4);
   for (const args of [...commands, ["import", "decisions", "decisions.jsonl", "--source", "policy"]]) {
     expect(await shadowgate(args, { cwd })).toMatchObject({ code: 0 });
   }
-  const decided = (await evidenceIn(cwd)).map(({ run, decisions }) => [run.case, decisions.map(({ actions }) => actions)]);
+  const decided = (await evidenceIn(cwd)).map(({ run, decisions }) => [
+    run.case,
+    decisions.map(({ actions }) => actions),
+  ]);
   expect(Object.fromEntries(decided)).toEqual({
     "T-1": [[refund], [refund]],
     "T-2": [[{ tool: "deny_request", args: { order_id: "B2" } }], []],

@@ -16,7 +16,10 @@ test("init writes a config that loads, and never overwrites one", async () => {
   expect([...loadConfig(file).agents.keys()]).toEqual(["support"]);
 
   const written = readFileSync(file, "utf8");
-  expect(await shadowgate(["init"], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining("already exists") });
+  expect(await shadowgate(["init"], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("already exists"),
+  });
   expect(readFileSync(file, "utf8")).toBe(written);
 });
 
@@ -28,12 +31,18 @@ test("init drafts every recorded tool as a write, with types that fit all its ca
     { tool: "refund", args: "{broken" },
   ];
   const cwd = scratch({ "runs.jsonl": jsonLines([{ case: "T-1", actions }]) });
-  expect((await shadowgate(["init", "--runs", "runs.jsonl", "--json"], { cwd })).json().tools).toEqual(["getOrder", "refund"]);
+  expect((await shadowgate(["init", "--runs", "runs.jsonl", "--json"], { cwd })).json().tools).toEqual([
+    "getOrder",
+    "refund",
+  ]);
 
   const text = readFileSync(join(cwd, "shadowgate.yaml"), "utf8");
   expect(parse(text).agents["my-agent"].tools).toEqual({
     getOrder: { effect: "write", args: { id: "string" } },
-    refund: { effect: "write", args: { amount: "number", due: "date", ref: "any", note: "string", why: "any?", items: "array?" } },
+    refund: {
+      effect: "write",
+      args: { amount: "number", due: "date", ref: "any", note: "string", why: "any?", items: "array?" },
+    },
   });
   expect(text.match(/\w+:\n.*looks like a read/g)).toEqual([expect.stringContaining("getOrder")]);
   expect(loadConfig(join(cwd, "shadowgate.yaml")).agents.get("my-agent").tools.size).toBe(2);

@@ -158,23 +158,23 @@ test("the items of OpenAI's Responses API are read", async () => {
   expect(await callsOf(input)).toEqual(expected(false));
 });
 
-test.each([["Responses", agents.OpenAIResponsesModel], ["chat completions", agents.OpenAIChatCompletionsModel]])(
-  "an Agents SDK history on %s is read",
-  async (_, Model) => {
-    const model = new Model(new OpenAI(await scriptedServer()), "scripted");
-    const tools = TOOLS.map(({ name, schema, run }) =>
-      agents.tool({
-        name,
-        description: name,
-        parameters: schema,
-        execute: run,
-        errorFunction: (_, error) => String(error),
-      }),
-    );
-    const { history } = await agents.run(new agents.Agent({ name: "support", model, tools }), ASK.content);
-    expect(await callsOf(history)).toEqual(expected(false));
-  },
-);
+test.each([
+  ["Responses", agents.OpenAIResponsesModel],
+  ["chat completions", agents.OpenAIChatCompletionsModel],
+])("an Agents SDK history on %s is read", async (_, Model) => {
+  const model = new Model(new OpenAI(await scriptedServer()), "scripted");
+  const tools = TOOLS.map(({ name, schema, run }) =>
+    agents.tool({
+      name,
+      description: name,
+      parameters: schema,
+      execute: run,
+      errorFunction: (_, error) => String(error),
+    }),
+  );
+  const { history } = await agents.run(new agents.Agent({ name: "support", model, tools }), ASK.content);
+  expect(await callsOf(history)).toEqual(expected(false));
+});
 
 test("the messages of Anthropic's tool runner are read", async () => {
   const tools = TOOLS.map(({ name, schema, run }) =>

@@ -43,16 +43,24 @@ async function decisions(file: string, _own: unknown, command: Command): Promise
   const options = optionsOf<TableOptions & { source: string; encoding?: string }>(command);
   refuseIdleFlags(file, command);
   const input = { ...options, file, warn, progress: progress("decisions read") };
-  const result = await withAgent(options, ({ ledger, spec }) => importDecisionsFile(ledger, spec, input), { create: true });
+  const result = await withAgent(options, ({ ledger, spec }) => importDecisionsFile(ledger, spec, input), {
+    create: true,
+  });
   const { imported, replaced, unchanged, skippedLive, withoutRun } = result;
-  const others = { "replaced an older one": replaced, "already there": unchanged, "skipped, as the agent handled the case live": skippedLive };
+  const others = {
+    "replaced an older one": replaced,
+    "already there": unchanged,
+    "skipped, as the agent handled the case live": skippedLive,
+  };
   print(options, { imported, replaced, unchanged, skipped_live: skippedLive, without_run: withoutRun }, [
     `Imported ${counted(imported, "new decision")}${also(others)}.`,
   ]);
 }
 
 function also(counts: Record<string, number>): string {
-  return Object.entries(counts).map(([what, count]) => (count > 0 ? `; ${count} ${what}` : "")).join("");
+  return Object.entries(counts)
+    .map(([what, count]) => (count > 0 ? `; ${count} ${what}` : ""))
+    .join("");
 }
 
 /** A flag that did nothing, such as `--scale` on JSON, would leave its user believing that it had. */
@@ -63,5 +71,6 @@ function refuseIdleFlags(file: string, command: Command): void {
     throw new ShadowgateError("invalid_input", `\`${flags[0]}\` is for tables, and this file is JSON`, { place: file });
   }
   const needsJoin = flags.find((flag) => flag === "--on" || flag === "--join-sheet");
-  if (needsJoin && !flags.includes("--join")) throw new ShadowgateError("invalid_input", `\`${needsJoin}\` needs \`--join\``);
+  if (needsJoin && !flags.includes("--join"))
+    throw new ShadowgateError("invalid_input", `\`${needsJoin}\` needs \`--join\``);
 }
