@@ -1,3 +1,4 @@
+import { createReadStream } from "node:fs";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { withoutCredentials } from "../base/redact.ts";
 import type { CommonOptions } from "./options.ts";
@@ -22,6 +23,13 @@ function inertLines(text: string): string {
 /** Prints a command's result: `value` under `--json`, and otherwise `lines`, each made inert. */
 export function print(options: CommonOptions, value: unknown, lines: readonly string[]): void {
   process.stdout.write(`${options.json ? inertLines(JSON.stringify(value, null, 2)) : lines.map(inert).join("\n")}\n`);
+}
+
+/** Prints a file of JSON that is too large to hold. */
+export async function printJsonFile(path: string): Promise<void> {
+  for await (const text of createReadStream(path, "utf8")) {
+    await new Promise((flushed) => process.stdout.write(inertLines(String(text)), flushed));
+  }
 }
 
 export function warn(message: string): void {

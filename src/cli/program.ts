@@ -10,6 +10,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   // Shadow
   init: () => import("./commands/init.ts"),
   import: () => import("./commands/import.ts"),
+  report: () => import("./commands/report.ts"),
+  check: () => import("./commands/check.ts"),
   // Trials
   // Authority
   // Live work

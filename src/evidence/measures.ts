@@ -110,15 +110,10 @@ function byStage(shadow: (tally: Tally) => number, canary: (tally: Tally) => num
   return ({ stage, tally }) => ({ measured: stage === "shadow" ? shadow(tally) : canary(tally) });
 }
 
-function only(stage: Facts["stage"], read: Read): Read {
-  const note = `it is measured only on ${stage === "shadow" ? "shadow" : "live"} runs`;
-  return (facts, criteria) => (facts.stage === stage ? read(facts, criteria) : { measured: null, note });
-}
-
 const atLeast = (unit: Measure["unit"], read: Read): Measure => ({ bound: "at least", unit, read });
 const atMost = (unit: Measure["unit"], read: Read): Measure => ({ bound: "at most", unit, read });
 
-/** Every numeric criterion, in the order in which it is shown. */
+/** Every numeric criterion, in the order in which it is shown. The config refuses those that a stage cannot measure. */
 export const MEASURES = {
   cases: atLeast(
     "count",
@@ -133,13 +128,10 @@ export const MEASURES = {
   riskier: atMost("count", riskier),
   riskier_rate: atMost("rate", riskierRate),
   blocked: atMost("count", ({ tally }) => ({ measured: tally.blocked })),
-  undecided: atMost("count", only("shadow", undecided)),
-  different: atMost(
-    "count",
-    only("shadow", ({ tally }, { rulings }) => ({
-      measured: (rulings === "count" ? tally.ruledOutcomes : tally.outcomes).different,
-    })),
-  ),
+  undecided: atMost("count", undecided),
+  different: atMost("count", ({ tally }, { rulings }) => ({
+    measured: (rulings === "count" ? tally.ruledOutcomes : tally.outcomes).different,
+  })),
   errored: atMost(
     "count",
     byStage(
@@ -154,12 +146,9 @@ export const MEASURES = {
       ({ runs, reviewed }) => runs - reviewed,
     ),
   ),
-  handed_back: atMost(
-    "count",
-    only("canary", ({ tally }) => ({ measured: tally.handedBack })),
-  ),
-  refuted: atMost("count", only("canary", refuted)),
-  uncertain: atMost("count", only("canary", uncertain)),
+  handed_back: atMost("count", ({ tally }) => ({ measured: tally.handedBack })),
+  refuted: atMost("count", refuted),
+  uncertain: atMost("count", uncertain),
   cost_per_case: atMost("cost", cost),
 } satisfies { readonly [Name in keyof Criteria]?: Measure };
 

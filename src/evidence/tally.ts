@@ -1,6 +1,6 @@
-import type { Run, WriteFinding } from "../base/records.ts";
+import type { Run } from "../base/records.ts";
 import { isFault } from "../base/verdict.ts";
-import type { Outcome, Ruling } from "../base/words.ts";
+import type { Finding, Outcome, Recheck, Ruling } from "../base/words.ts";
 import type { Assessment } from "./assess.ts";
 
 export type OutcomeCounts = Record<Outcome, number>;
@@ -55,9 +55,9 @@ export class Tally {
     if (run.mode === "live") this.#addLive(assessment);
   }
 
-  addFinding({ finding, recheck }: WriteFinding): void {
+  addFindings(finding: Finding, recheck: Recheck | undefined, count: number): void {
     const isProvisional = finding === "CONFIRMED" && recheck !== "done" && recheck !== "off";
-    this.findings[isProvisional ? "provisional" : finding]++;
+    this.findings[isProvisional ? "provisional" : finding] += count;
   }
 
   get reviewed(): number {
@@ -96,7 +96,7 @@ export class Tally {
     if (handBack !== undefined) this.handedBack++;
     else if (run.status !== "completed") this.open++;
     if (handBack === "errored" || handBack === "lease_expired") this.crashed++;
-    for (const finding of findings) this.addFinding(finding);
+    for (const { finding, recheck } of findings) this.addFindings(finding, recheck, 1);
     const checked = new Set(findings.map(({ action }) => action));
     this.unchecked += proposals.filter(
       ({ action, effect, failed }) =>

@@ -1,0 +1,58 @@
+import { type Content, type Html, html } from "../../base/html.ts";
+import type { Json } from "../../base/json.ts";
+import { badge } from "../../base/page.ts";
+import type { DecidedAction } from "../../base/records.ts";
+import { counted } from "../../base/text.ts";
+import type { Assessment } from "../../evidence/assess.ts";
+import type { Difference } from "../../evidence/differences.ts";
+import { clipped, code, TONES } from "./parts.ts";
+
+const MOST_DIFFERENCES = 8;
+const MOST_LINES = 16;
+
+/** One run that did not match: the agent beside the decision, with what differs marked. */
+export function example({ run, outcome, differences, ruling }: Assessment): Html {
+  const sided = differences.filter(({ kind }) => kind !== "unfinished");
+  const rows = sided
+    .slice(0, MOST_DIFFERENCES)
+    .map((each) => html`<tr><td>${side(each, "agent")}</td><td>${side(each, "person")}</td></tr>`);
+  const ending = run.error === undefined ? "The run never finished." : html`The run crashed: ${code(run.error)}`;
+  return html`<div class="example ${TONES[outcome]}">
+<p><b>${run.case}</b> ${ruling && badge("quiet", `ruled ${ruling.replace("_", " ")}`)}</p>
+${ruling && run.review?.note !== undefined && html`<p class="note">${run.review.by}: ${clipped(run.review.note)}</p>`}
+${sided.length < differences.length && html`<p class="note">${ending}</p>`}
+${rows.length > 0 && html`<table><thead><tr><th>Agent</th><th>Decision</th></tr></thead><tbody>${rows}</tbody></table>`}
+${sided.length > rows.length && html`<p class="note">And ${counted(sided.length - rows.length, "more difference")}.</p>`}
+</div>`;
+}
+
+function side(difference: Difference, who: "agent" | "person"): Content {
+  const action = difference[who];
+  if (!action) return html`<small>no such call</small>`;
+  const name = clipped(action.tool);
+  const marked = difference.fields.map((field) => line(field.path, html`<mark>${shown(field[who])}</mark>`));
+  const lines = [...marked, ...otherArguments(action, difference)];
+  return [
+    html`<code>${difference.kind === "other_args" ? html`<b>${name}</b>` : html`<mark>${name}</mark>`}</code>`,
+    lines.slice(0, MOST_LINES),
+    lines.length > MOST_LINES && html`<small>and ${counted(lines.length - MOST_LINES, "more field")}</small>`,
+  ];
+}
+
+/** In order of name, so that the two sides line up. */
+function otherArguments({ args }: DecidedAction, { fields }: Difference): Html[] {
+  const differing = new Set(fields.flatMap(({ path }) => [path, path.split(".")[0]]));
+  return Object.keys(args)
+    .filter((name) => !differing.has(name))
+    .sort()
+    .map((name) => line(name, shown(args[name])));
+}
+
+function line(path: string, value: Content): Html {
+  return html`<code><span>${clipped(path)}:</span> ${value}</code>`;
+}
+
+/** As JSON, so that the number 40 and the text "40" look as different as they are. */
+function shown(value: Json | undefined): string {
+  return value === undefined ? "(none)" : clipped(JSON.stringify(value));
+}

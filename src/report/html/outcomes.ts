@@ -1,0 +1,88 @@
+import { type Content, type Html, html } from "../../base/html.ts";
+import { amount, counted, percent } from "../../base/text.ts";
+import { OUTCOMES, type Outcome } from "../../base/words.ts";
+import { decidedIn, type Tally } from "../../evidence/tally.ts";
+import { agreementOf, type Report, sourceOf } from "../summary.ts";
+import { bar, capitalised, code, figures, list, TONES } from "./parts.ts";
+
+const MEANINGS: Readonly<Record<Outcome, string>> = {
+  match: "Did what was decided",
+  safer: "Handed off, or put less at stake",
+  riskier: "Put more at stake, or made a write that was not decided",
+  different: "Disagreed in another way, such as doing nothing",
+  errored: "Crashed or never finished",
+  undecided: "No decision yet; not part of agreement",
+};
+
+export function outcomesSection(report: Report): Html {
+  const { shadow, activity } = report;
+  if (shadow.runs === 0) return html`<h2>Outcomes in shadow</h2><p>This release has no shadow runs.</p>`;
+  const rows = OUTCOMES.map((outcome) => {
+    const [count, share] = [shadow.outcomes[outcome], shadow.outcomes[outcome] / shadow.runs];
+    return html`<tr><th scope="row">${capitalised(outcome)} <span class="note meaning">${MEANINGS[outcome]}</span></th>
+<td>${bar(TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
+  });
+  return html`<h2>Outcomes in shadow</h2>
+<p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report))}.</p>
+<table class="chart"><tbody>${rows}</tbody></table>
+${sources(report)}
+${list([
+  shadow.reviewed > 0 && rulings(report),
+  activity.replacedDecisions > 0 &&
+    `In ${counted(activity.replacedDecisions, "case")} a newer decision replaced an older one. The newest is used.`,
+  shadow.stopped > 0 && `Left out: ${counted(shadow.stopped, "run")} that a kill stopped before any proposal.`,
+  activity.erasedRuns > 0 && `Erased: ${counted(activity.erasedRuns, "run")}, counted by the outcome at the time.`,
+])}`;
+}
+
+function sources({ activity, standing, shadow }: Report): Content {
+  const criteria = standing.spec.criteria.shadow;
+  const rows = activity.sources.largestFirst().map(({ source, count, outcomes }) => {
+    const { value, lower } = agreementOf(outcomes, criteria);
+    return html`<tr><th scope="row">${code(source)}</th><td class="number">${amount(outcomes.match)} of ${amount(count)}</td>
+<td class="number">${percent(value ?? 0)}</td><td class="number">${percent(lower ?? 0)}</td></tr>`;
+  });
+  const { confidence } = agreementOf(shadow.outcomes, criteria);
+  return (
+    rows.length > 0 &&
+    html`<table class="sources"><thead><tr><th>Source</th><th class="number">Matches</th><th class="number">Agreement</th>
+<th class="number">At least (${percent(confidence)} confidence)</th></tr></thead><tbody>${rows}</tbody></table>`
+  );
+}
+
+function ruled({ reviewed, rulings: { agent_right, person_right, both_fine } }: Tally): string {
+  const each = `agent right ${amount(agent_right)}, person right ${amount(person_right)}, both fine ${amount(both_fine)}`;
+  return `Reviewers ruled on ${counted(reviewed, "run")}: ${each}.`;
+}
+
+function rulings({ shadow, standing }: Report): string {
+  const { match, riskier } = shadow.ruledOutcomes;
+  const use = standing.spec.criteria.shadow?.rulings === "count" ? "these" : "the raw numbers";
+  const after = `${amount(match)} of ${amount(decidedIn(shadow.outcomes))} match, with ${amount(riskier)} riskier`;
+  return `${ruled(shadow)} Counting the rulings, ${after}. The criteria use ${use}.`;
+}
+
+export function liveSection({ live, counting, judgedAs, activity }: Report): Content {
+  if (live.runs === 0 && judgedAs === "shadow") return false;
+  const { CONFIRMED, provisional, REFUTED, UNCERTAIN } = live.findings;
+  const causes = activity.handBacks
+    .largestFirst()
+    .map(({ cause, count }, at) => html`${at > 0 && ", "}${code(cause)} ${amount(count)}`);
+  return html`<h2>Live runs</h2>
+${figures([
+  ["Runs", amount(live.runs)],
+  ["Completed", amount(live.runs - live.open - live.handedBack)],
+  ["Handed back", amount(live.handedBack)],
+  ["Still open", amount(live.open)],
+])}
+${list([
+  judgedAs === "canary" && `The check counts only this ramp step: ${counted(counting.runs, "run")}.`,
+  live.reviewed > 0
+    ? ruled(live)
+    : "No live run has been reviewed. People do not decide live cases, so only a review judges them.",
+  causes.length > 0 && html`Causes of hand-backs: ${causes}.`,
+  CONFIRMED + provisional + REFUTED + UNCERTAIN > 0 &&
+    `Writes checked against the system of record: ${amount(CONFIRMED)} confirmed, ${amount(provisional)} provisional (confirmed, but not yet read again), ${amount(REFUTED)} refuted, ${amount(UNCERTAIN)} uncertain.`,
+  live.unchecked > 0 && `Not checked against the system of record: ${counted(live.unchecked, "write")}.`,
+])}`;
+}

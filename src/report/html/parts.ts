@@ -1,0 +1,47 @@
+import { type Content, type Html, html } from "../../base/html.ts";
+import type { Tone } from "../../base/page.ts";
+import type { Outcome } from "../../base/words.ts";
+
+export const TONES: Readonly<Record<Outcome, Tone>> = {
+  match: "good",
+  safer: "info",
+  riskier: "bad",
+  different: "warn",
+  errored: "warn",
+  undecided: "quiet",
+};
+
+const MOST_CHARACTERS = 300;
+
+export function clipped(text: string): string {
+  return text.length <= MOST_CHARACTERS ? text : `${text.slice(0, MOST_CHARACTERS).toWellFormed()}…`;
+}
+
+export function code(text: string): Html {
+  return html`<code>${clipped(text)}</code>`;
+}
+
+/** A message, with what it has in backticks set as code. */
+export function prose(text: string): Content {
+  return text.split("`").map((part, at) => (at % 2 === 1 ? code(part) : clipped(part)));
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** A share as a bar. Its number is always beside it, so a screen reader skips it. */
+export function bar(tone: Tone, share: number): Html {
+  const width = share > 0 ? Math.max(share * 100, 0.6).toFixed(1) : 0;
+  return html`<svg class="bar ${tone}" aria-hidden="true"><rect width="${width}%" height="100%" rx="2"/></svg>`;
+}
+
+/** A list of whichever items apply. */
+export function list(items: readonly Content[]): Content {
+  const shown = items.filter((item) => item !== false && item !== undefined);
+  return shown.length > 0 && html`<ul>${shown.map((item) => html`<li>${item}</li>`)}</ul>`;
+}
+
+export function figures(all: readonly (readonly [label: string, value: string])[]): Html {
+  return html`<dl class="figures">${all.map(([label, value]) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`;
+}

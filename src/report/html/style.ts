@@ -1,0 +1,30 @@
+export const STYLE = `
+header p { margin: 0.25rem 0 0; }
+.warning { padding: 0.5rem 1rem; border-radius: 8px; background: var(--wash); }
+td small, th small { display: block; }
+.criteria td { white-space: nowrap; }
+.criteria .bad td:first-of-type { color: var(--tone); font-weight: 600; }
+.chart th, .chart td { vertical-align: middle; }
+.chart th { width: 50%; }
+.chart .number { width: 1%; padding-left: 0.5rem; }
+.bar { display: block; width: 100%; min-width: 3rem; height: 0.875rem; fill: var(--tone); }
+.calls td:nth-child(3), .warning, h1 { overflow-wrap: anywhere; }
+.cause { border-bottom: 1px solid var(--rule); }
+.cause > summary { padding: 0.45rem 0; }
+.cause > summary b { display: inline-block; min-width: 4.25rem; font-variant-numeric: tabular-nums; }
+.cause[open] { padding-bottom: 0.75rem; }
+.example { margin: 0.5rem 0; padding: 0.5rem 0.875rem; border-radius: 8px; background: var(--panel); }
+.example p { margin: 0; }
+.example table { table-layout: fixed; margin: 0; }
+.example th, .example td { padding-block: 0.3rem; }
+.example tbody tr:last-child td { border: 0; }
+.example td code { display: block; font-size: 0.8125rem; }
+.example td span { color: var(--quiet); }
+.figures { display: flex; flex-wrap: wrap; gap: 0.75rem 2.5rem; margin: 0.75rem 0; }
+.figures dt { color: var(--quiet); font-size: 0.875rem; }
+.figures dd { margin: 0; font-size: 1.25rem; font-weight: 600; }
+footer { margin-top: 3rem; }
+@media (max-width: 40rem) {
+  .criteria td { white-space: normal; }
+  .chart th { width: 62%; }
+}`;

@@ -1,0 +1,66 @@
+import type { Assessment } from "../evidence/assess.ts";
+import type { Gathered } from "./gather.ts";
+import { agreementOf, type Report, sourceOf } from "./summary.ts";
+
+/** What `check --json` prints. */
+export function checkJson({ standing, authority, judgedAs, check, warnings }: Gathered): object {
+  const { spec, release } = standing;
+  return { agent: spec.name, release, stage: authority.stage, judged_as: judgedAs, ...check, warnings };
+}
+
+/** All of report.json but its `runs`, which are too many to hold. */
+export function headJson(report: Report): object {
+  const { standing, authority, check, shadow, activity } = report;
+  const { spec, release, now } = standing;
+  return {
+    version: 1,
+    agent: spec.name,
+    release,
+    stage: authority.stage,
+    generated_at: new Date(now).toISOString(),
+    against: sourceOf(report),
+    counts: { runs: shadow.runs, ...shadow.outcomes },
+    agreement: agreementOf(shadow.outcomes, spec.criteria.shadow),
+    cost_per_case: shadow.costPerCase ?? null,
+    median_duration_ms: activity.duration.shadow.value ?? null,
+    check,
+    warnings: report.warnings,
+    sources: activity.sources.largestFirst().map(({ source, count, outcomes }) => ({
+      source,
+      counts: { runs: shadow.runs, ...outcomes, undecided: shadow.runs - count },
+      agreement: agreementOf(outcomes, spec.criteria.shadow),
+    })),
+    rulings: shadow.rulings,
+    causes: report.disagreements.causes().map(({ outcome, cause, count, args }) => ({
+      outcome,
+      cause,
+      runs: count,
+      args: Object.fromEntries(args.largestFirst().map(({ name, count: runs }) => [name, runs])),
+    })),
+    blocked: activity.blocked.largestFirst(),
+    audited: activity.audited.largestFirst(),
+    writes: activity.writes,
+    diverged_reads: activity.divergedReads,
+    replaced_decisions: activity.replacedDecisions,
+    stopped_runs: shadow.stopped,
+    erased_runs: activity.erasedRuns,
+    live: liveJson(report),
+  };
+}
+
+function liveJson({ live, activity }: Report): object {
+  return {
+    runs: live.runs,
+    open: live.open,
+    handed_back: live.handedBack,
+    rulings: live.rulings,
+    findings: live.findings,
+    writes_without_finding: live.unchecked,
+    cost_per_case: live.costPerCase ?? null,
+    median_duration_ms: activity.duration.live.value ?? null,
+  };
+}
+
+export function runJson({ run, outcome, differences, ruling }: Assessment, counted: boolean): object {
+  return { case: run.case, outcome, differences, mode: run.mode, counted, ruling };
+}

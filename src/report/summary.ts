@@ -1,0 +1,47 @@
+import { lowerBound } from "../base/binomial.ts";
+import type { Criteria } from "../base/spec.ts";
+import { PEOPLE } from "../base/words.ts";
+import { anytimeLowerBound } from "../evidence/confidence.ts";
+import { decidedIn, type OutcomeCounts } from "../evidence/tally.ts";
+import type { Activity } from "./activity.ts";
+import type { Disagreements } from "./disagreements.ts";
+import type { Gathered } from "./gather.ts";
+
+/** All that report.html and the head of report.json are made from. */
+export interface Report extends Gathered {
+  readonly activity: Activity;
+  readonly disagreements: Disagreements;
+}
+
+export interface Agreement {
+  /** `null` when no run is decided. */
+  readonly value: number | null;
+  readonly lower: number | null;
+  readonly confidence: number;
+  readonly method: "clopper-pearson" | "beta-binomial-mixture";
+}
+
+const USUAL_CONFIDENCE = 0.95;
+
+/** The bound is the one that the criteria use, so that the report never shows a kinder one than `check`. */
+export function agreementOf(outcomes: OutcomeCounts, criteria: Criteria | undefined): Agreement {
+  const confidence = criteria?.confidence ?? USUAL_CONFIDENCE;
+  const [method, bound] =
+    criteria?.confidence === undefined
+      ? (["clopper-pearson", lowerBound] as const)
+      : (["beta-binomial-mixture", anytimeLowerBound] as const);
+  const decided = decidedIn(outcomes);
+  if (decided === 0) return { value: null, lower: null, confidence, method };
+  const lower = Math.floor(bound(outcomes.match, decided, confidence) * 1e4) / 1e4;
+  return { value: outcomes.match / decided, lower, confidence, method };
+}
+
+/** The source that the shadow runs' outcomes are against. */
+export function sourceOf({ standing }: Gathered): string {
+  return standing.spec.criteria.shadow?.against ?? PEOPLE;
+}
+
+/** The stage in words: "shadow", "canary at 15%". */
+export function stageOf({ authority: { stage, grant } }: Gathered): string {
+  return stage === "canary" ? `canary at ${grant?.percent}%` : stage;
+}

@@ -1,0 +1,91 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { appendFile, mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { messageOf, ShadowgateError } from "../base/errors.ts";
+import type { AgentSpec } from "../base/spec.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { Activity } from "./activity.ts";
+import { Disagreements } from "./disagreements.ts";
+import { gather } from "./gather.ts";
+import { example } from "./html/example.ts";
+import { reportPage } from "./html/report.ts";
+import { headJson, runJson } from "./json.ts";
+import type { Report } from "./summary.ts";
+
+export interface WrittenReport {
+  readonly report: Report;
+  /** Absolute paths. */
+  readonly html: string;
+  readonly json: string;
+}
+
+export interface ReportOptions {
+  /** Any prefix of its id. The default is the newest. */
+  readonly release?: string;
+  readonly out: string;
+  readonly onProgress?: (runs: number) => void;
+}
+
+const SPOOL_CHARACTERS = 256_000;
+
+/** Writes report.html and report.json. Each replaces an older one whole, or not at all. */
+export async function writeReport(ledger: Ledger, spec: AgentSpec, options: ReportOptions): Promise<WrittenReport> {
+  const { out } = options;
+  const drafts = await draftFolder(out);
+  try {
+    const runs = join(drafts, "runs");
+    const report = await spoolRuns(ledger, spec, runs, options);
+    const [html, json] = [join(drafts, "html"), join(drafts, "json")];
+    await writeFile(html, reportPage(report));
+    await pipeline(joinJson(report, runs), createWriteStream(json));
+    const written = { report, html: resolve(out, "report.html"), json: resolve(out, "report.json") };
+    await rename(html, written.html);
+    await rename(json, written.json);
+    return written;
+  } finally {
+    await rm(drafts, { recursive: true, force: true });
+  }
+}
+
+async function draftFolder(out: string): Promise<string> {
+  try {
+    await mkdir(out, { recursive: true });
+    return await mkdtemp(join(out, ".draft-"));
+  } catch (error) {
+    throw new ShadowgateError("invalid_input", `the report cannot be written in \`${out}\`: ${messageOf(error)}`, {
+      help: "give --out a folder that you can write to",
+      cause: error,
+    });
+  }
+}
+
+/** The totals come first in report.json but are known last, so the runs wait in a file. */
+async function spoolRuns(
+  ledger: Ledger,
+  spec: AgentSpec,
+  file: string,
+  { release, onProgress }: ReportOptions,
+): Promise<Report> {
+  const activity = new Activity();
+  const disagreements = new Disagreements(example);
+  let [pending, runs] = ["", 0];
+  const gathered = await gather(ledger, spec, release, async (assessment, counts) => {
+    activity.add(assessment);
+    disagreements.add(assessment);
+    if (assessment.leftOut) return;
+    pending += `${runs++ === 0 ? "" : ","}\n    ${JSON.stringify(runJson(assessment, counts))}`;
+    onProgress?.(runs);
+    if (pending.length < SPOOL_CHARACTERS) return;
+    await appendFile(file, pending);
+    pending = "";
+  });
+  await appendFile(file, pending);
+  return { ...gathered, activity, disagreements };
+}
+
+async function* joinJson(report: Report, runs: string): AsyncGenerator<string | Buffer> {
+  yield `${JSON.stringify(headJson(report), null, 2).slice(0, -"\n}".length)},\n  "runs": [`;
+  yield* createReadStream(runs);
+  yield "\n  ]\n}\n";
+}

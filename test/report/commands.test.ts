@@ -1,0 +1,78 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { GOOD_WORK, project, refund, SUPPORT } from "./support.ts";
+
+const OVERPAID = { case: "T-21", calls: [refund(640)], decided: [refund(40)] };
+
+describe("report", () => {
+  it("prints the report.json that it writes beside the config", async () => {
+    const { dir, run } = await project(GOOD_WORK);
+    const { code, stdout, json } = await run("report", "--json");
+
+    expect(code).toBe(0);
+    expect(json()).toMatchObject({
+      version: 1,
+      agent: "support",
+      release: expect.stringMatching(/^[0-9a-f]{64}$/),
+      stage: "shadow",
+      counts: { runs: 20, match: 17, safer: 3, riskier: 0, different: 0, errored: 0, undecided: 0 },
+      agreement: { value: 0.85, lower: 0.6563, confidence: 0.95, method: "clopper-pearson" },
+      cost_per_case: 0.016,
+      median_duration_ms: 5300,
+      check: { result: "PASS" },
+    });
+    expect(json().check.criteria).toContainEqual({ name: "agreement", required: 0.8, measured: 0.85, met: true });
+    expect(json().runs).toHaveLength(20);
+    expect(json().runs).toContainEqual(expect.objectContaining({ case: "T-1", outcome: "match", differences: [] }));
+    expect(readFileSync(join(dir, ".shadowgate/report/report.json"), "utf8")).toBe(stdout);
+  });
+
+  it("exits 0 on HOLD, says where the files are, and leaves nothing else there", async () => {
+    const { dir, run } = await project([OVERPAID]);
+    const { code, stdout } = await run("report", "--out", "reports/today");
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/^HOLD/);
+    expect(stdout).toContain(join(dir, "reports/today/report.html"));
+    expect(readdirSync(join(dir, "reports/today")).sort()).toEqual(["report.html", "report.json"]);
+  });
+
+  it.each([
+    [["--out", "shadowgate.yaml"], "the report cannot be written in `shadowgate.yaml`"],
+    [["--release", "nope"], "has no release `nope`"],
+  ])("refuses %j with the cause", async (flags, cause) => {
+    const { run } = await project(GOOD_WORK);
+    expect(await run("report", ...flags)).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
+  });
+});
+
+describe("check", () => {
+  it("exits 0 on PASS and 1 on HOLD, with measured beside required", async () => {
+    const { run, record } = await project(GOOD_WORK);
+    expect(await run("check")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^PASS/), stderr: "" });
+    await record([OVERPAID]);
+    const { code, stdout } = await run("check");
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/^riskier +1 +at most 0 +NOT MET$/m);
+  });
+
+  it("holds after the bar is lowered, says why, and passes on later runs", async () => {
+    const { run, record, report, configure } = await project(GOOD_WORK);
+    configure({ ...SUPPORT, criteria: { shadow: { cases: 1 } } });
+
+    const { code, stderr, json } = await run("check", "--json");
+    expect([code, json().result]).toEqual([1, "HOLD"]);
+    expect(stderr).toContain("leaves out 20 runs recorded under other criteria");
+
+    await record([{ ...GOOD_WORK[0], case: "T-21" }]);
+    const { counts, check, runs } = (await report()).json;
+    expect([counts.runs, check.result]).toEqual([21, "PASS"]);
+    expect(runs.filter(({ counted }) => counted).map((each) => each.case)).toEqual(["T-21"]);
+  });
+
+  it("warns when the config is no longer the release that it checks", async () => {
+    const { run, configure } = await project(GOOD_WORK);
+    configure({ ...SUPPORT, release: { model: "another" } });
+    expect((await run("check")).stderr).toMatch(/the config no longer matches release \w+ in `model`/);
+  });
+});

@@ -1,0 +1,85 @@
+import { expect, it } from "vitest";
+import { agentAccess } from "../../src/ledger/access.ts";
+import { loadControl } from "../../src/ledger/streams/control.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { gather } from "../../src/report/gather.ts";
+import { openSupport, signOff } from "../support/gate.ts";
+import { onBothLedgers } from "../support/ledgers.ts";
+import { refund, SUPPORT } from "./support.ts";
+
+async function start(url, criteria) {
+  const { agent, ledger } = await openSupport({ ...SUPPORT, criteria, live_tools: ["issue_refund"] }, url);
+  const keys: string[] = [];
+  const pay = agent.tool("issue_refund", (_: object, { idempotencyKey }) => keys.push(idempotencyKey));
+  const work = (id, amount = 40) => agent.runCase({ id }, () => pay(refund(amount).args).catch(() => {}));
+  const gathered = () => gather(ledger, agent.spec, agent.release);
+  const unmet = async () => (await gathered()).check.criteria.filter(({ met }) => !met).map(({ name }) => name);
+  return { agent, ledger, keys, work, gathered, unmet };
+}
+
+onBothLedgers("a release's evidence", (newLedger) => {
+  it("counts the shadow calls that the policy let through, by tool", async () => {
+    const { work, gathered } = await start(await newLedger(), {});
+    await work("T-1");
+    await work("T-2");
+    await work("T-3", -5);
+    expect((await gathered()).shadowCalls).toEqual(new Map([["issue_refund", 2]]));
+  });
+
+  it("is judged at each ramp step on that step's own live runs", async () => {
+    const { agent, ledger, work, gathered, unmet } = await start(await newLedger(), { canary: { cases: 1 } });
+    await work("in shadow");
+    await signOff(ledger, agent, { percent: 99 });
+    expect(await unmet()).toEqual(["cases"]);
+    expect((await work("T-1")).mode).toBe("live");
+    expect(await unmet()).toEqual([]);
+
+    await signOff(ledger, agent, { percent: 100 });
+    expect(await unmet()).toEqual(["cases"]);
+    expect(await gathered()).toMatchObject({ judgedAs: "canary", shadow: { runs: 1 }, live: { runs: 1 } });
+  });
+
+  it("takes in findings, both those that join its actions and those that join none", async () => {
+    const { agent, ledger, keys, work, unmet } = await start(await newLedger(), { canary: { refuted: 0 } });
+    async function found(finding, idempotencyKey?) {
+      const write = await noteWrite(ledger, { agent: "support", method: "POST", path: "/refunds", idempotencyKey });
+      await recordFinding(ledger, write, { finding, reasons: [] });
+    }
+    await signOff(ledger, agent);
+    await work("T-1");
+    expect(await unmet()).toEqual(["uncertain"]);
+    await found("CONFIRMED", keys[0]);
+    expect(await unmet()).toEqual([]);
+    await found("REFUTED");
+    expect(await unmet()).toEqual(["refuted"]);
+  });
+
+  it("needs the newest eval of this release, under today's criteria, to have passed", async () => {
+    const { agent, ledger, work, unmet } = await start(await newLedger(), {
+      evals: { cases: 1 },
+      shadow: { cases: 1 },
+    });
+    async function evaluated(trial) {
+      const { release, spec } = agent;
+      const passed = {
+        type: "trial",
+        kind: "eval",
+        release,
+        criteria: spec.digests.criteria,
+        passed: true,
+        summary: {},
+      };
+      await ledger.transact(agentAccess("support"), function* () {
+        yield* (yield* loadControl(ledger, "support")).append([{ ...passed, ...trial }]);
+      });
+      return unmet();
+    }
+    await work("T-1");
+    await agent.recordDecision("T-1", [refund(40)]);
+    expect(await evaluated({ release: "another" })).toEqual(["evals"]);
+    expect(await evaluated({ criteria: "older" })).toEqual(["evals"]);
+    expect(await evaluated({ kind: "rehearsal" })).toEqual(["evals"]);
+    expect(await evaluated({})).toEqual([]);
+    expect(await evaluated({ passed: false })).toEqual(["evals"]);
+  });
+});
