@@ -31,10 +31,10 @@ export function headJson(report: Report): object {
       agreement: agreementOf(outcomes, spec.criteria.shadow),
     })),
     rulings: shadow.rulings,
-    causes: report.disagreements.causes().map(({ outcome, cause, count, args }) => ({
-      outcome,
+    causes: report.disagreements.mistakes.largestFirst().map(({ cause, count, riskier, args }) => ({
       cause,
       runs: count,
+      riskier,
       args: Object.fromEntries(args.largestFirst().map(({ name, count: runs }) => [name, runs])),
     })),
     blocked: activity.blocked.largestFirst(),

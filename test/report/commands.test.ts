@@ -49,7 +49,11 @@ describe("report", () => {
 describe("check", () => {
   it("exits 0 on PASS and 1 on HOLD, with measured beside required", async () => {
     const { run, record } = await project(GOOD_WORK);
-    expect(await run("check")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^PASS/), stderr: "" });
+    expect(await run("check")).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^PASS/),
+      stderr: expect.not.stringContaining("warning"),
+    });
     await record([OVERPAID]);
     const { code, stdout } = await run("check");
     expect(code).toBe(1);

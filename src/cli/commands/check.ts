@@ -12,11 +12,11 @@ export function register(program: Command): void {
     .description("say PASS or HOLD for a release, with each criterion measured beside required; exits 1 on HOLD")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
-      const onProgress = progress("runs checked");
-      let runs = 0;
-      const gathered = await withAgent(options, ({ ledger, spec }) =>
-        gather(ledger, spec, options.release, () => onProgress(++runs)),
-      );
+      const gathered = await withAgent(options, ({ ledger, spec }) => {
+        const onProgress = progress("runs checked");
+        let runs = 0;
+        return gather(ledger, spec, options.release, () => onProgress(++runs));
+      });
       for (const warning of gathered.warnings) warn(warning);
       print(options, checkJson(gathered), checkLines(gathered));
       if (gathered.check.result === "HOLD") exitWithNo();

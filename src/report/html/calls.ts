@@ -15,7 +15,7 @@ export function callsSection({ activity: { blocked, audited, needingApproval } }
     ...audited.largestFirst().map((calls) => row(calls, badge("info", "audited"), code(calls.rule))),
   ];
   const ungrouped = blocked.ungrouped + audited.ungrouped;
-  const head = html`<tr><th>Tool</th><th>Why</th><th>First case</th><th class="number">Calls</th></tr>`;
+  const head = html`<tr><th>Tool</th><th>Why</th><th class="number">Calls</th></tr>`;
   return html`<h2>Blocked and audited calls</h2>
 ${rows.length > 0 ? html`<table class="calls"><thead>${head}</thead><tbody>${rows}</tbody></table>` : html`<p>No call was blocked or audited.</p>`}
 ${list([
@@ -25,7 +25,7 @@ ${list([
 }
 
 function row(calls: { tool: string; case: string; count: number }, what: Html, why: Content): Html {
-  return html`<tr><th scope="row">${code(calls.tool)} ${what}</th><td>${why}</td><td>${calls.case}</td>
+  return html`<tr><th scope="row">${code(calls.tool)} ${what}</th><td>${why}<small>First in ${calls.case}</small></td>
 <td class="number">${amount(calls.count)}</td></tr>`;
 }
 
@@ -52,8 +52,7 @@ export function limitsSection({ activity: { writes, divergedReads }, standing }:
 ${list([
   html`<b>Whether the real tool would accept a write.</b> A simulation that always succeeds hides every rejection.
 ${simulated > 0 && `${counted(simulated, "write")} never reached the real tool.`}
-${real > 0 && `Of ${counted(real, "write")} that really ran, the tool rejected ${amount(rejected)} (${percent(rejected / real)}).`}
-${rejected > 0 && "A rejected write changed nothing, so it is not compared."}`,
+${real > 0 && `Of ${counted(real, "write")} that really ran, the tool rejected ${amount(rejected)} (${percent(rejected / real)}).`}`,
   html`<b>Latency.</b> A simulated write returns at once, and never times out.`,
   html`<b>Concurrency.</b> Shadow runs do not contend with each other, or with people, for the same records.`,
   divergedReads > 0 &&

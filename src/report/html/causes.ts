@@ -2,7 +2,7 @@ import { type Content, type Html, html } from "../../base/html.ts";
 import { badge } from "../../base/page.ts";
 import { amount, counted } from "../../base/text.ts";
 import { decidedIn } from "../../evidence/tally.ts";
-import { type Cause, DISAGREEMENTS, type Disagreement } from "../disagreements.ts";
+import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";
 import { bar, capitalised, code, prose, TONES } from "./parts.ts";
 
@@ -21,54 +21,49 @@ export function disagreementSections({ disagreements, shadow: { outcomes } }: Re
   const sections = DISAGREEMENTS.filter((outcome) => outcomes[outcome] > 0).map((outcome) =>
     outcomeSection(outcome, outcomes[outcome], causes, isFew),
   );
-  return html`${!isFew && ranking(causes, total)}
+  return html`${!isFew && ranking(disagreements.mistakes.largestFirst().slice(0, TOP_CAUSES))}
 <h2>Every disagreement</h2>
-<p class="note">Each run is listed once, under the difference that decided its outcome. Calls that agree are left out.</p>
+<p class="note">Each run is listed once, under its first difference. Calls that agree are left out.</p>
 ${sections}`;
 }
 
-/** A safer run is no mistake, so it is not ranked. */
-function ranking(causes: readonly Cause[], total: number): Content {
-  const top = causes
-    .filter(({ outcome }) => outcome !== "safer")
-    .sort((a, b) => b.count - a.count)
-    .slice(0, TOP_CAUSES);
+function ranking(top: readonly Mistake[]): Content {
   const [first] = top;
   if (!first) return false;
-  const rows = top.map(
-    (cause) => html`<tr><th scope="row"><a href="#cause-${causes.indexOf(cause)}">${title(cause)}</a>
-${badge(TONES[cause.outcome], cause.outcome)}${mostDiffering(cause)}</th>
-<td>${bar(TONES[cause.outcome], cause.count / first.count)}</td><td class="number">${counted(cause.count, "run")}</td></tr>`,
-  );
-  const covered = top.reduce((sum, { count }) => sum + count, 0);
+  const rows = top.map((mistake) => {
+    const { count, riskier } = mistake;
+    const tone = TONES[riskier > 0 ? "riskier" : "different"];
+    return html`<tr><th scope="row">${title(mistake)}${mostDiffering(mistake)}</th>
+<td>${bar(tone, count / first.count)}</td><td class="number">${amount(count)}</td><td class="number">${amount(riskier)}</td></tr>`;
+  });
   return html`<h2>What it gets wrong most</h2>
-<p>These account for ${amount(covered)} of the ${amount(total)} disagreements.</p>
-<table class="chart"><tbody>${rows}</tbody></table>`;
+<table class="chart ranking"><thead><tr><th colspan="2">Mistake (a run may have several)</th><th class="number">Runs</th>
+<th class="number">Riskier</th></tr></thead><tbody>${rows}</tbody></table>`;
 }
 
-function title({ description }: Cause): Content {
+function title({ description }: Cause | Mistake): Content {
   return prose(capitalised(description));
 }
 
-function mostDiffering({ args }: Cause): Content {
+function mostDiffering({ args }: Mistake): Content {
   const top = args.largestFirst().slice(0, TOP_ARGUMENTS);
   const named = top.map(({ name, count }, at) => html`${at > 0 && ", "}${code(name)} in ${amount(count)}`);
-  return top.length > 0 && html`<small>Differs most often: ${named}</small>`;
+  return top.length > 0 && html`<small>Most often ${named}</small>`;
 }
 
 function outcomeSection(outcome: Disagreement, runs: number, causes: readonly Cause[], isFew: boolean): Html {
   const ungrouped = causes.reduce((rest, cause) => rest - (cause.outcome === outcome ? cause.count : 0), runs);
   return html`<h3>${capitalised(outcome)} ${badge(TONES[outcome], counted(runs, "run"))}</h3>
-${causes.map((cause, at) => cause.outcome === outcome && group(cause, at, isFew))}
+${causes.map((cause, at) => cause.outcome === outcome && group(cause, isFew, at === 0))}
 ${ungrouped > 0 && html`<p class="note">report.json has ${counted(ungrouped, "more run")}, with other causes.</p>`}`;
 }
 
-function group(cause: Cause, at: number, isFew: boolean): Html {
+function group(cause: Cause, isFew: boolean, isFirst: boolean): Html {
   const { count, examples } = cause;
   const folded = isFew ? [] : examples.slice(FIRST_EXAMPLES);
-  return html`<details class="cause"${(isFew || at === 0) && html` open`}>
+  return html`<details class="cause"${(isFew || isFirst) && html` open`}>
 <summary><b>${counted(count, "run")}</b> ${title(cause)}</summary>
-<div id="cause-${at}">${examples.slice(0, examples.length - folded.length)}</div>
+${examples.slice(0, examples.length - folded.length)}
 ${folded.length > 0 && html`<details><summary class="note">${amount(folded.length)} more</summary>${folded}</details>`}
 ${count > examples.length && html`<p class="note">This page has the first ${amount(examples.length)} of these ${amount(count)} runs; report.json has them all.</p>`}
 </details>`;

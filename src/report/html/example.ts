@@ -39,11 +39,11 @@ function side(difference: Difference, who: "agent" | "person"): Content {
   ];
 }
 
-/** In order of name, so that the two sides line up. */
+/** In order of name, so that the two sides line up. Beside differing fields, plain values are context enough. */
 function otherArguments({ args }: DecidedAction, { fields }: Difference): Html[] {
-  const differing = new Set(fields.flatMap(({ path }) => [path, path.split(".")[0]]));
+  const differing = new Set(fields.map(({ path }) => path));
   return Object.keys(args)
-    .filter((name) => !differing.has(name))
+    .filter((name) => fields.length === 0 || (!differing.has(name) && typeof args[name] !== "object"))
     .sort()
     .map((name) => line(name, shown(args[name])));
 }

@@ -8,8 +8,8 @@ import { bar, capitalised, code, figures, list, TONES } from "./parts.ts";
 const MEANINGS: Readonly<Record<Outcome, string>> = {
   match: "Did what was decided",
   safer: "Handed off, or put less at stake",
-  riskier: "Put more at stake, or made a write that was not decided",
-  different: "Disagreed in another way, such as doing nothing",
+  riskier: "Put more at stake, or made a wrong write",
+  different: "Disagreed otherwise, as by doing nothing",
   errored: "Crashed or never finished",
   undecided: "No decision yet; not part of agreement",
 };
@@ -19,14 +19,16 @@ export function outcomesSection(report: Report): Html {
   if (shadow.runs === 0) return html`<h2>Outcomes in shadow</h2><p>This release has no shadow runs.</p>`;
   const rows = OUTCOMES.map((outcome) => {
     const [count, share] = [shadow.outcomes[outcome], shadow.outcomes[outcome] / shadow.runs];
-    return html`<tr><th scope="row">${capitalised(outcome)} <span class="note meaning">${MEANINGS[outcome]}</span></th>
+    return html`<tr><th scope="row"><b>${capitalised(outcome)}</b> <span class="note">${MEANINGS[outcome]}</span></th>
 <td>${bar(TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
   });
   return html`<h2>Outcomes in shadow</h2>
 <p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report))}.</p>
-<table class="chart"><tbody>${rows}</tbody></table>
+<table class="chart outcomes"><tbody>${rows}</tbody></table>
 ${sources(report)}
 ${list([
+  activity.writes.rejected > 0 &&
+    `Not compared: ${counted(activity.writes.rejected, "write")} that the real tool rejected, and so changed nothing.`,
   shadow.reviewed > 0 && rulings(report),
   activity.replacedDecisions > 0 &&
     `In ${counted(activity.replacedDecisions, "case")} a newer decision replaced an older one. The newest is used.`,

@@ -60,9 +60,10 @@ function criteriaTable(criteria: readonly Criterion[]): Content {
     const { name, met, note } = criterion;
     const { measured, required } = inWords(criterion);
     const tone = met ? "good" : "bad";
-    return html`<tr class="${tone}"><th scope="row">${code(name)}${note && html`<small>${prose(capitalised(note))}</small>`}</th>
-<td>${measured}</td><td>${required}</td><td class="number">${badge(tone, met ? "met" : "not met")}</td></tr>`;
+    return html`<tbody class="${tone}"><tr><th scope="row">${code(name)}</th><td>${measured}</td><td>${required}</td>
+<td class="number">${badge(tone, met ? "met" : "not met")}</td></tr>
+${note && html`<tr><td colspan="4" class="note">${prose(capitalised(note))}.</td></tr>`}</tbody>`;
   });
   const head = html`<tr><th>Criterion</th><th>Measured</th><th>Required</th><th class="number">Result</th></tr>`;
-  return rows.length > 0 && html`<table class="criteria"><thead>${head}</thead><tbody>${rows}</tbody></table>`;
+  return rows.length > 0 && html`<table class="criteria"><thead>${head}</thead>${rows}</table>`;
 }

@@ -2,16 +2,23 @@ export const STYLE = `
 header p { margin: 0.25rem 0 0; }
 .warning { padding: 0.5rem 1rem; border-radius: 8px; background: var(--wash); }
 td small, th small { display: block; }
-.criteria td { white-space: nowrap; }
-.criteria .bad td:first-of-type { color: var(--tone); font-weight: 600; }
+.criteria tbody { border-bottom: 1px solid var(--rule); break-inside: avoid; }
+.criteria tbody th, .criteria td { border: 0; }
+.criteria td.note { padding-top: 0; overflow-wrap: anywhere; }
+.criteria .bad th + td { color: var(--tone); font-weight: 600; }
+.sources tbody th { min-width: 4.5rem; }
+.calls tbody th { min-width: 8.5rem; }
 .chart th, .chart td { vertical-align: middle; }
-.chart th { width: 50%; }
+.chart tbody th { width: 58%; }
+.outcomes b { display: inline-block; min-width: 6rem; font-weight: 500; }
+.sources { margin-top: 1.25rem; }
+.sources thead th { white-space: normal; }
 .chart .number { width: 1%; padding-left: 0.5rem; }
 .bar { display: block; width: 100%; min-width: 3rem; height: 0.875rem; fill: var(--tone); }
-.calls td:nth-child(3), .warning, h1 { overflow-wrap: anywhere; }
+.calls td, .warning, h1 { overflow-wrap: anywhere; }
 .cause { border-bottom: 1px solid var(--rule); }
 .cause > summary { padding: 0.45rem 0; }
-.cause > summary b { display: inline-block; min-width: 4.25rem; font-variant-numeric: tabular-nums; }
+.cause > summary b { display: inline-block; min-width: 4.5rem; margin-right: 0.25rem; font-variant-numeric: tabular-nums; }
 .cause[open] { padding-bottom: 0.75rem; }
 .example { margin: 0.5rem 0; padding: 0.5rem 0.875rem; border-radius: 8px; background: var(--panel); }
 .example p { margin: 0; }
@@ -25,6 +32,9 @@ td small, th small { display: block; }
 .figures dd { margin: 0; font-size: 1.25rem; font-weight: 600; }
 footer { margin-top: 3rem; }
 @media (max-width: 40rem) {
-  .criteria td { white-space: normal; }
-  .chart th { width: 62%; }
+  table { font-size: 0.875rem; }
+  thead th { font-size: 0.75rem; }
+  .cause > summary b { min-width: 0; }
+  .outcomes b { display: block; }
+  .bar { min-width: 2rem; }
 }`;
