@@ -7,6 +7,7 @@ import { caseIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { at, type Input, invalid, quoted } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
+import type { KnownCases } from "./tables/absent.ts";
 import { type TableOptions, tableDecisions } from "./tables/table-decisions.ts";
 
 export interface DecisionsInput extends Input, TableOptions {
@@ -18,14 +19,14 @@ export function isJsonFile(file: string): boolean {
   return /\.(json|jsonl|ndjson)$/i.test(file);
 }
 
-/** The decisions in a JSON file or a table. `undecided` are the cases that `absent` speaks for. */
+/** The decisions in a JSON file or a table. */
 export async function* readDecisions(
   input: DecisionsInput,
   spec: AgentSpec,
-  undecided: readonly string[] = [],
+  known: KnownCases,
 ): AsyncGenerator<RecordedDecision> {
   if (isJsonFile(input.file)) yield* jsonDecisions(input);
-  else for (const decision of await tableDecisions(input, spec, undecided)) yield { ...decision, source: input.source };
+  else for (const decision of await tableDecisions(input, spec, known)) yield { ...decision, source: input.source };
 }
 
 async function* jsonDecisions(input: DecisionsInput): AsyncGenerator<RecordedDecision> {

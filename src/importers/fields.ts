@@ -3,7 +3,9 @@ import { closest } from "../base/suggest.ts";
 import { invalid, quoted } from "./input.ts";
 
 function wrong(key: string, wanted: string, value: Json | undefined): Error {
-  return invalid(`\`${key}\` must be ${wanted}, but is ${typeof value === "string" ? quoted(value) : kindOf(value)}`);
+  return invalid(
+    `\`${key}\` must be ${wanted}, but is ${typeof value === "string" ? `the text ${quoted(value)}` : kindOf(value)}`,
+  );
 }
 
 export function textIn(record: JsonObject, key: string): string {

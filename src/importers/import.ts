@@ -46,7 +46,7 @@ export async function importDecisionsFile(
   const undecided = input.absent === undefined ? [] : await undecidedAmong(ledger, spec.name, input.source, withRuns);
   const decided = new Set<string>();
   async function* decisions(): AsyncGenerator<RecordedDecision> {
-    for await (const decision of readDecisions(input, spec, undecided)) {
+    for await (const decision of readDecisions(input, spec, { withRuns, undecided })) {
       input.progress?.(decided.add(decision.case).size);
       yield decision;
     }

@@ -51,6 +51,7 @@ describe("a table", () => {
     ["tabs", CLEAN.replaceAll(",", "\t")],
     ["a `sep=` line", `sep=~\n${CLEAN.replaceAll(",", "~")}`],
     ["a currency sign and thousands", CLEAN.replace("1234.5", '"$1,234.50"')],
+    ["an exponent and full-width digits", CLEAN.replace("1234.5", "1.2345E+03").replace(",40", ",４０")],
     ["spaces after commas", CLEAN.replaceAll(",", ", ").replace("B2", '"B2"')],
     [
       "headers and tools as people write them",
@@ -97,6 +98,7 @@ describe("a table", () => {
     [",issue_refund,E5,4", /`case` is blank/],
     ["011,untyped,E5,4", /`untyped` has no `args`/],
     ["011,rebook,E5,4", /--column "day=HEADER"/],
+    ['011,deny_request,"E5\n012,deny_request,F6\n013,deny_request,5" tall,', /check this row's quotes/],
     ['011,deny_request,"E5', /check this row's quotes/],
   ])("names the line and cause of the row %s", async (row, message) => {
     const reading = csv(`${CLEAN.replace("D4", '"D\n4"')}${row}\n`);
@@ -135,6 +137,11 @@ describe("an export", () => {
       decimal: "comma",
     };
     expect(await csv(text, options)).toEqual({ 1: [refund("A", 19.99)], 2: [deny("B")], 4: [] });
+  });
+
+  test("may name an action for which the agent has no tool", async () => {
+    const decisions = await csv("case,tool\n1,Voucher\n", { action: [["Voucher", "give_voucher"]] });
+    expect(decisions).toEqual({ 1: [{ tool: "give_voucher", args: {} }] });
   });
 
   const refunds = "Order,amount\nA,40\nA,5\nZ,9\n";
@@ -179,6 +186,7 @@ describe("an export", () => {
     await expect(csv(text, { ...options, absent: "deny_request" }, ["2"])).rejects.toThrow(
       /needs `order_id`.*\nhelp: .*--join/,
     );
+    await expect(csv(text, options, ["T-1"])).rejects.toThrow("every run would count as absent");
     await expect(csv(text, options, ["001"])).rejects.toThrow("`1` where the other has `001`");
   });
 });

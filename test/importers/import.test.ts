@@ -57,6 +57,14 @@ describe("importing", () => {
     expect(await evidenceIn(cwd)).toHaveLength(1);
   });
 
+  test("holds one run at a time: an array twice the size of the heap is loaded", async () => {
+    const messages = [{ role: "user", content: "x".repeat(400_000) }];
+    const runs = Array.from({ length: 320 }, (_, id) => ({ case: id, messages }));
+    const { cwd } = project({ "r.json": JSON.stringify(runs) });
+    const { exited } = startNode(["--max-old-space-size=64", CLI, "import", "runs", "r.json", "--json"], { cwd });
+    expect((await exited).json()).toMatchObject({ imported: 320 });
+  });
+
   test("records broken arguments and unlisted tools as blocked calls, and warns of the tools", async () => {
     const actions = [{ tool: "issue_refund", args: '{"amount": 4' }, { tool: "delete_order" }, refund];
     const { cwd, run } = project({ "r.jsonl": jsonLines([{ case: "1", actions }]) });

@@ -52,7 +52,7 @@ export async function decisionsIn(
   const [file, second] = Object.keys(files).map((name) => join(dir, name));
   const spec = loadConfig(CONFIG).agents.get("support");
   const input = { file, join: second, source: "people", warn: () => {}, ...options };
-  const decisions = await all(readDecisions(input, spec, undecided));
+  const decisions = await all(readDecisions(input, spec, { withRuns: undecided, undecided }));
   return Object.fromEntries(decisions.map((decision) => [decision.case, decision.actions]));
 }
 

@@ -181,6 +181,13 @@ describe("a transcript", () => {
     ]);
   });
 
+  test("counts a hosted call that needed approval once, approved or not", async () => {
+    const request = (id: string) => ({ type: "mcp_approval_request", id, name: id, arguments: "{}" });
+    const ran = { type: "mcp_call", id: "m", approval_request_id: "approved", name: "approved", output: "paid" };
+    const calls = await callsOf([request("denied"), request("approved"), ran]);
+    expect(calls).toMatchObject([{ tool: "denied" }, { tool: "approved", result: "paid" }]);
+  });
+
   test("keeps a call that a person denied, since the agent proposed it", async () => {
     const calls = await callsOf([
       { role: "assistant", content: [{ type: "tool-call", toolCallId: "a", toolName: "pay", input: {} }] },
@@ -197,6 +204,7 @@ describe("a transcript", () => {
     ["calls as text", { role: "assistant", content: "", tool_calls: '[{"name": "pay"}]' }],
     ["a new kind of block", { role: "assistant", content: [{ type: "payment", amount: 4 }] }],
     ["a new kind of item", { type: "payment_call", call_id: "a" }],
+    ["LlamaIndex", { role: "assistant", content: "", additional_kwargs: { tool_calls: [{ id: "a" }] } }],
     ["a home-made log", { speaker: "bot", said: "paid" }],
   ])("of unknown shape is an error, never a run with no actions: %s", async (_, message) => {
     await expect(callsOf([{ role: "user", content: "Hello" }, message])).rejects.toThrow(

@@ -6,7 +6,7 @@ import { answer, call, type Step } from "./steps.ts";
 export function openAiAgents(item: JsonObject): Step[] | undefined {
   const { type, callId, providerData } = item;
   if (type === "hosted_tool_call") {
-    const original = isObject(providerData) ? { ...item, ...providerData } : item;
+    const original = { ...item, type: item.name ?? null, ...(isObject(providerData) && providerData) };
     return openAiResponses(original) ?? [call(item.id, item.name, item.arguments ?? {})];
   }
   if (callId === undefined) return undefined;

@@ -10,7 +10,9 @@ export function openAiChat(message: JsonObject): Step[] | undefined {
   }
   if (role !== "assistant") return undefined;
   if (isList(calls) && calls.length > 0) return objectsIn(message, "tool_calls").map(chatCall);
-  return isObject(legacy) ? [call(undefined, legacy.name, legacy.arguments)] : undefined;
+  if (isObject(legacy)) return [call(undefined, legacy.name, legacy.arguments)];
+  // Writers that drop nulls leave a refusal with no `content` at all.
+  return typeof message.refusal === "string" ? [] : undefined;
 }
 
 export function chatCall(item: JsonObject): Step {

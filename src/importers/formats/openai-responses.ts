@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { answer, call, type Step } from "./steps.ts";
 
-const NO_ACTION = /^(reasoning|compaction|mcp_list_tools|mcp_approval_(request|response)|additional_tools)$/;
+const NO_ACTION = /^(reasoning|compaction|mcp_list_tools|mcp_approval_response|additional_tools)$/;
 
 /** Items of the OpenAI Responses API, which are also the histories of the Python Agents SDK. */
 export function openAiResponses(item: JsonObject): Step[] | undefined {
@@ -9,13 +9,17 @@ export function openAiResponses(item: JsonObject): Step[] | undefined {
   if (typeof type !== "string") return undefined;
   const id = item.call_id ?? item.id;
   if (NO_ACTION.test(type)) return [];
-  if (type === "function_call") return [call(id, item.name, item.arguments)];
+  if (type === "function_call" || type === "mcp_approval_request") return [call(id, item.name, item.arguments)];
   if (type === "custom_tool_call") return [call(id, item.name, { input: item.input ?? "" })];
-  if (type === "mcp_call") {
-    return [call(id, item.name, item.arguments), answer(id, item.error ?? item.output, Boolean(item.error))];
-  }
+  if (type === "mcp_call") return mcpCall(item);
   if (type.endsWith("_call_output")) return [answer(id, item.output)];
   return builtInCall(item);
+}
+
+/** A call that needed approval was counted when it was requested, so that one which was denied counts too. */
+function mcpCall({ id, approval_request_id: request, name, arguments: args, output, error }: JsonObject): Step[] {
+  const ending = answer(request ?? id, error ?? output, Boolean(error));
+  return request ? [ending] : [call(id, name, args), ending];
 }
 
 /** A call of one of OpenAI's own tools. It is named after its type: `web_search_call` is the tool `web_search`. */

@@ -61,7 +61,11 @@ export function stepsInContent(content: Json | undefined, readPart: Format): Ste
 
 /** Whether a message has a known role, and no key beside its content under which some other format may keep calls. */
 export function isBareMessage(message: JsonObject): boolean {
-  const mayHoldCalls = ([key, value]: [string, Json]): boolean =>
-    /tool|function|call|action/i.test(key) && !/id$|name$|reason$/i.test(key) && Object.keys(value ?? {}).length > 0;
-  return ROLES.has(message.role) && !Object.entries(message).some(mayHoldCalls);
+  const nested = Object.values(message).flatMap((value) => (isObject(value) ? Object.entries(value) : []));
+  return ROLES.has(message.role) && ![...Object.entries(message), ...nested].some(mayHoldCalls);
+}
+
+function mayHoldCalls([key, value]: [string, Json]): boolean {
+  const isFilled = typeof value === "string" ? /^\s*[[{]\s*["{]/.test(value) : Object.keys(value ?? {}).length > 0;
+  return isFilled && /tool|function|call|(?<!trans|inter|re)action/i.test(key);
 }

@@ -10,7 +10,9 @@ import { type Notation, stringOf, valueOf } from "./values.ts";
 /** What a row may stand for besides a tool: people did nothing, or the row is no decision. */
 const NO_TOOL = ["none", "skip"] as const;
 
-export type Meaning = ToolSpec | (typeof NO_TOOL)[number];
+type Tool = Pick<ToolSpec, "name" | "effect" | "args" | "compare">;
+
+export type Meaning = Tool | (typeof NO_TOOL)[number];
 
 type Pairs<Value> = readonly (readonly [string, Value])[];
 
@@ -43,7 +45,7 @@ export class Mapping {
     this.#notation = options;
     this.#columnOf = checked("--column", options.column, fields, "`case`, `tool` or a declared argument");
     this.#scales = checked("--scale", options.scale, numbers, "an argument declared as a number");
-    this.#meanings = new Map(options.action?.map(([word, tool]) => [fold(word), this.meaning("--action", tool)]));
+    this.#meanings = new Map(options.action?.map(([word, tool]) => [fold(word), this.#named(tool) ?? unlisted(tool)]));
     this.columns = [...new Set(fields.map((field) => this.column(field)))];
   }
 
@@ -64,6 +66,10 @@ export class Mapping {
     throw invalid(`${quoted(this.column("case"))} is blank`, "give every row its case, or remove the row");
   }
 
+  namesTool(row: Row): boolean {
+    return row.cells.get(fold(this.column("tool"))) !== undefined;
+  }
+
   meaningOf(row: Row): Meaning {
     const word = cellText(row.cells.get(fold(this.column("tool"))) ?? "");
     const meaning = this.#meanings.get(fold(word)) ?? this.#named(word);
@@ -76,7 +82,7 @@ export class Mapping {
     throw invalid(`${quoted(word)} is not a tool of \`${this.#spec.name}\``, help);
   }
 
-  argumentsOf(row: Row, tool: ToolSpec): Record<string, Json> {
+  argumentsOf(row: Row, tool: Tool): Record<string, Json> {
     const isCompared = (tool.effect === "write" || tool.effect === "contact") && tool.compare !== false;
     if (!tool.args && isCompared) {
       const help = "declare them in the config, such as `args: { order_id: string, amount: number }`, or `args: {}`";
@@ -89,7 +95,7 @@ export class Mapping {
     return Object.fromEntries(entries.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
   }
 
-  #argument(row: Row, tool: ToolSpec, name: string, { type, optional }: ArgSpec): Json | undefined {
+  #argument(row: Row, tool: Tool, name: string, { type, optional }: ArgSpec): Json | undefined {
     const column = this.column(name);
     const cell = row.cells.get(fold(column));
     if (cell === undefined || (type !== "string" && /^(n\/a|null)$/i.test(cellText(cell)))) {
@@ -110,7 +116,7 @@ export class Mapping {
   }
 
   /** The currency is dropped from an amount, which is safe only while it is always the same or is compared apart. */
-  #refuseMixedCurrencies(tool: ToolSpec, name: string, text: string): void {
+  #refuseMixedCurrencies(tool: Tool, name: string, text: string): void {
     const currency = currencyOf(text);
     if (currency === undefined || [...(tool.args?.keys() ?? [])].some((arg) => /currency/i.test(arg))) return;
     const key = `${/^[A-Z]{3}$/.test(currency) ? "code" : "sign"} ${name}`;
@@ -132,6 +138,11 @@ export class Mapping {
   #choices(): string[] {
     return [...this.#spec.tools.keys(), ...NO_TOOL];
   }
+}
+
+/** People may do what the agent has no tool for. Only its name is recorded. */
+function unlisted(name: string): Tool {
+  return { name, effect: "write", compare: false };
 }
 
 function checked<Value>(flag: string, pairs: Pairs<Value> = [], known: string[], wanted: string): Map<string, Value> {

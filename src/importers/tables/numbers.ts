@@ -4,14 +4,15 @@ export type DecimalMark = "point" | "comma";
 
 const CURRENCY_CODES = new Set(Intl.supportedValuesOf("currency"));
 const CURRENCY_SIGN = /(?:\b[A-Z]{1,2})?(?!¢)\p{Sc}(?:[A-Z]{2}\b)?/u;
+const FULL_WIDTH = /[！-～]/g;
 /** Thousands come in threes, or in India in twos before the last three. `_` stands for the mark between them. */
-const PLAIN_OR_GROUPED = /^(\d+|[1-9]\d{0,2}(_\d{3})+|[1-9]\d?(_\d\d)+_\d{3})?(\.\d*)?(e[+-]?\d+)?$/i;
+const PLAIN_OR_GROUPED = /^(\d*(\.\d*)?(e[+-]?\d+)?|([1-9]\d{0,2}(_\d{3})+|[1-9]\d?(_\d\d)+_\d{3})(\.\d*)?)$/i;
 /** From this exponent up a spreadsheet shortens a number unasked, and saves only the digits that it shows. */
 const SHORTENED = /e\+?0*(1[1-9]|[2-9]\d|\d{3,})$/i;
 
 /** The number that a cell's text means. Text that the two decimal marks read differently is refused. */
 export function numberOf(text: string, decimal?: DecimalMark): number {
-  const { negative, digits } = withoutDecoration(text);
+  const { negative, digits } = withoutDecoration(text.replace(FULL_WIDTH, (wide) => wide.normalize("NFKC")));
   if (SHORTENED.test(digits)) throw lostDigits(text);
   const marks: DecimalMark[] = decimal ? [decimal] : ["point", "comma"];
   const [value, other] = new Set(marks.flatMap((mark) => read(digits, mark) ?? []));

@@ -6,6 +6,7 @@ import { type Input, invalid, textOf, unreadable } from "../input.ts";
 const TEXT_SIZE = 50_000_000;
 const WORKBOOK_BYTES = 10_000_000;
 const DELIMITERS = [",", ";", "\t", "|"];
+const RUNAWAY_QUOTE = /^"[^"\n]*\n/;
 
 /** The header must be among this many rows at the top. */
 export const TITLE_ROWS = 50;
@@ -69,6 +70,14 @@ async function delimited(input: Input, fit: (line: Line) => number): Promise<Lin
   return linesOf(input.file, text, declared ?? DELIMITERS[ranks.indexOf(Math.max(...ranks))] ?? ",", false);
 }
 
+function badQuotes(place: string): ShadowgateError {
+  return invalid(
+    "a quote in this row is not closed properly",
+    'check this row\'s quotes; write one inside a value as ""',
+    place,
+  );
+}
+
 function linesOf(file: string, text: string, delimiter: string, skipBadLines: boolean): Line[] {
   const lines: Line[] = [];
   let start = 1;
@@ -81,6 +90,8 @@ function linesOf(file: string, text: string, delimiter: string, skipBadLines: bo
       relax_quotes: true,
       skip_records_with_error: skipBadLines,
       on_record: (cells: string[], { lines: end }) => {
+        // A quote that is opened by mistake runs on to the next one in the file, and would swallow the rows between.
+        if (!skipBadLines && cells.some((cell) => RUNAWAY_QUOTE.test(cell))) throw badQuotes(`${file}:${start}`);
         lines.push({ place: `${file}:${start}`, cells });
         start = end + 1;
         return null;
@@ -88,7 +99,7 @@ function linesOf(file: string, text: string, delimiter: string, skipBadLines: bo
     });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    throw invalid(`cannot be read as a table: ${error.message}`, "check this row's quotes", `${file}:${start}`);
+    throw badQuotes(`${file}:${start}`);
   }
   return lines;
 }

@@ -3,7 +3,8 @@ import type { AgentSpec } from "../../base/spec.ts";
 import { suggest } from "../../base/suggest.ts";
 import type { RecordedDecision } from "../../gate/recorded.ts";
 import { at, type Input, invalid, quoted, some } from "../input.ts";
-import { type Joined, join, refuseNearMiss } from "./join.ts";
+import { absentRows, type KnownCases } from "./absent.ts";
+import { type Joined, join } from "./join.ts";
 import { Mapping, type MappingOptions, type Meaning } from "./mapping.ts";
 import { fold, type Row, readTable } from "./table.ts";
 
@@ -26,72 +27,50 @@ interface Loaded extends Joined {
   readonly columns: ReadonlyMap<string, string>;
 }
 
-/**
- * The decisions in a table with one row for each action. Without a second table, the cases that could be absent
- * from it are those of `undecided`.
- */
+/** The decisions in a table with one row for each action. Without a second table, `absent` speaks for `known` cases. */
 export async function tableDecisions(
   input: Input & TableOptions,
   spec: AgentSpec,
-  undecided: readonly string[],
+  known: KnownCases,
 ): Promise<SourcelessDecision[]> {
   const mapping = new Mapping(spec, input);
   const fixed = input.tool === undefined ? undefined : mapping.meaning("--tool", input.tool);
   const ifAbsent = input.absent === undefined ? undefined : mapping.meaning("--absent", input.absent);
   const loaded = await load(input, mapping);
   checkColumns(input, mapping, loaded);
+  if (loaded.rows.length + loaded.absent.length === 0)
+    throw invalid("has a header, but no rows", undefined, input.file);
 
+  const caseOf = (row: Row): string => at(row.place, () => mapping.caseOf(row));
+  const present = new Set(loaded.rows.map(caseOf));
+  const absent = input.join === undefined && ifAbsent ? absentRows(known, present, ifAbsent, mapping) : loaded.absent;
   const decisions = new Map<string, SourcelessDecision & { actions: DecidedAction[] }>();
-  const seen = new Set<string>();
-  const take = (row: Row, meaningOf: (row: Row) => Meaning): void =>
-    at(row.place, () => {
-      const id = mapping.caseOf(row);
-      const meaning = meaningOf(row);
-      seen.add(id);
-      if (meaning === "skip") return;
-      const decision = decisions.get(id) ?? { place: row.place, case: id, actions: [] };
-      decisions.set(id, decision);
-      if (meaning !== "none") decision.actions.push({ tool: meaning.name, args: mapping.argumentsOf(row, meaning) });
-    });
-  const namesTool = (row: Row): boolean => row.cells.get(fold(mapping.column("tool"))) !== undefined;
-  const presentMeaning = (row: Row): Meaning => {
-    const meaning = fixed && !namesTool(row) ? fixed : mapping.meaningOf(row);
-    if (!fixed || meaning === fixed || meaning === "skip") return meaning;
-    const name = meaning === "none" ? meaning : meaning.name;
-    throw invalid(
-      `this row stands for \`${name}\`, which \`--tool\` would overrule`,
-      "correct the row, or leave out `--tool`",
-    );
-  };
-  const absentMeaning = (row: Row): Meaning => {
-    if (namesTool(row)) return mapping.meaningOf(row);
-    if (ifAbsent) return ifAbsent;
-    const help = "say what that means with `--absent TOOL`, `--absent none` (people did nothing) or `--absent skip`";
-    throw invalid(`this case has no row in ${input.file}`, help);
-  };
-
-  for (const row of loaded.rows) take(row, () => presentMeaning(row));
-  const withRows = new Set(seen);
-  const absent =
-    input.join === undefined && ifAbsent ? absentRows(undecided, withRows, ifAbsent, mapping) : loaded.absent;
-  for (const row of absent) if (!withRows.has(at(row.place, () => mapping.caseOf(row)))) take(row, absentMeaning);
-  if (seen.size === 0) throw invalid("has a header, but no rows", undefined, input.file);
+  function take(row: Row, meaning: Meaning): void {
+    if (meaning === "skip") return;
+    const id = mapping.caseOf(row);
+    const decision = decisions.get(id) ?? { place: row.place, case: id, actions: [] };
+    decisions.set(id, decision);
+    if (meaning !== "none") decision.actions.push({ tool: meaning.name, args: mapping.argumentsOf(row, meaning) });
+  }
+  for (const row of loaded.rows) at(row.place, () => take(row, meaningOfPresent(row, mapping, fixed)));
+  for (const row of absent) {
+    if (!present.has(caseOf(row))) at(row.place, () => take(row, meaningOfAbsent(row, mapping, ifAbsent, input.file)));
+  }
   return [...decisions.values()];
 }
 
-/** Rows for the cases that a table lacks. They hold the case alone: an argument taken from the agent would always agree. */
-function absentRows(cases: readonly string[], present: ReadonlySet<string>, meaning: Meaning, mapping: Mapping): Row[] {
-  const caseColumn = fold(mapping.column("case"));
-  for (const [name, { optional }] of (typeof meaning === "object" && meaning.args) || []) {
-    if (optional || fold(mapping.column(name)) === caseColumn) continue;
-    throw invalid(
-      `--absent: this tool needs \`${name}\`, which a missing row cannot give`,
-      "take it from a table of the cases, with `--join`",
-    );
-  }
-  const absent = cases.filter((id) => !present.has(id));
-  refuseNearMiss([...present], absent);
-  return absent.map((id) => ({ place: `--absent, for case ${quoted(id)}`, cells: new Map([[caseColumn, id]]) }));
+function meaningOfPresent(row: Row, mapping: Mapping, fixed: Meaning | undefined): Meaning {
+  const meaning = fixed && !mapping.namesTool(row) ? fixed : mapping.meaningOf(row);
+  if (!fixed || meaning === fixed || meaning === "skip") return meaning;
+  const problem = `this row stands for \`${meaning === "none" ? meaning : meaning.name}\`, which \`--tool\` would overrule`;
+  throw invalid(problem, "correct the row, or leave out `--tool`");
+}
+
+function meaningOfAbsent(row: Row, mapping: Mapping, ifAbsent: Meaning | undefined, file: string): Meaning {
+  if (mapping.namesTool(row)) return mapping.meaningOf(row);
+  if (ifAbsent) return ifAbsent;
+  const help = "say what that means with `--absent TOOL`, `--absent none` (people did nothing) or `--absent skip`";
+  throw invalid(`this case has no row in ${file}`, help);
 }
 
 async function load(input: Input & TableOptions, mapping: Mapping): Promise<Loaded> {
