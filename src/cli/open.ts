@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
 import { ShadowgateError } from "../base/errors.ts";
-import { suggest } from "../base/suggest.ts";
+import { chooseAgent, specOf } from "../config/choose.ts";
 import type { AgentConfig, Config } from "../config/load.ts";
+import type { Peek } from "../config/peek.ts";
 import { Ledger, type OpenOptions } from "../ledger/ledger.ts";
+import { listAgents } from "../ledger/streams/control.ts";
 import type { CommonOptions } from "./options.ts";
 
 export interface OpenAgent {
@@ -22,32 +24,6 @@ function absolute(ledger: string): string {
   return ledger.includes("://") ? ledger : resolve(ledger);
 }
 
-/** The agent that `--agent` names, or the only one. */
-export function chooseAgent(wanted: string | undefined, known: readonly string[], where: string): string {
-  const [only, another] = known;
-  if (wanted === undefined && only !== undefined && another === undefined) return only;
-  if (wanted !== undefined && known.includes(wanted)) return wanted;
-  if (wanted !== undefined)
-    throw new ShadowgateError("not_found", `${where} has no agent \`${wanted}\``, { help: suggest(wanted, known) });
-  throw new ShadowgateError("invalid_input", `${where} has ${only === undefined ? "no agent" : "several agents"}`, {
-    help: only === undefined ? undefined : `name one with --agent: ${known.join(", ")}`,
-  });
-}
-
-export function specOf(config: Config, options: CommonOptions): AgentConfig {
-  const name = chooseAgent(options.agent, [...config.agents.keys()], "the config");
-  return config.agents.get(name) as AgentConfig;
-}
-
-export async function using<T>(url: string, open: OpenOptions, body: (ledger: Ledger) => Promise<T>): Promise<T> {
-  const ledger = await Ledger.open(url, open);
-  try {
-    return await body(ledger);
-  } finally {
-    await ledger.close();
-  }
-}
-
 /** Runs a command's body with the config, its agent and the open ledger. */
 export async function withAgent<T>(
   options: CommonOptions,
@@ -55,12 +31,40 @@ export async function withAgent<T>(
   open: OpenOptions = {},
 ): Promise<T> {
   const config = await configOf(options);
-  const spec = specOf(config, options);
-  return using(config.ledger, open, (ledger) => body({ config, spec, ledger }));
+  const spec = specOf(config, options.agent);
+  return Ledger.use(config.ledger, open, (ledger) => body({ config, spec, ledger }));
 }
 
 /** Runs a command's body with the ledger alone. It needs no valid config, and with `--ledger` none at all. */
-export async function withLedger<T>(options: CommonOptions, body: (ledger: Ledger) => Promise<T>): Promise<T> {
+export async function withLedger<T>(
+  options: CommonOptions,
+  body: (ledger: Ledger, peek?: Peek) => Promise<T>,
+): Promise<T> {
+  const { peekConfig } = await import("../config/peek.ts");
   const given = options.ledger ?? (process.env.SHADOWGATE_LEDGER || undefined);
-  return using(given ?? (await import("../config/peek.ts")).peekConfig(options.config).ledger, {}, body);
+  let peek: Peek | undefined;
+  try {
+    peek = peekConfig(options.config);
+  } catch (error) {
+    if (given === undefined || !(error instanceof ShadowgateError)) throw error;
+  }
+  return Ledger.use(given ?? peek?.ledger ?? "", {}, (ledger) => body(ledger, peek));
+}
+
+/** The agent that `--agent` names, or else the config's only one, or with no config the ledger's only one. */
+export async function agentName(options: CommonOptions, ledger: Ledger, peek: Peek | undefined): Promise<string> {
+  if (options.agent !== undefined) return options.agent;
+  if (peek?.agents.length) return chooseAgent(undefined, peek.agents, "the config");
+  return chooseAgent(undefined, await ledger.read(listAgents), `the ledger ${ledger.location}`);
+}
+
+/** For what people must be able to do in an incident, when the config may be broken or out of reach. */
+export function withKnownAgent<T>(
+  options: CommonOptions,
+  body: (ledger: Ledger, agent: string) => Promise<T>,
+): Promise<T> {
+  return withLedger(options, async (ledger, peek) => {
+    const wanted = await agentName(options, ledger, peek);
+    return body(ledger, chooseAgent(wanted, await ledger.read(listAgents), `the ledger ${ledger.location}`));
+  });
 }

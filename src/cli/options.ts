@@ -30,6 +30,18 @@ export function personOf({ by }: { readonly by?: string }): string {
   }
 }
 
+export function noteOption(): Option {
+  return new Option("--note <text>", "a note for the record");
+}
+
+export function limitOption(): Option {
+  return new Option("--limit <n>", "the most to list").argParser(positiveInteger).default(100);
+}
+
+export function signingKeyOption(): Option {
+  return new Option("--signing-key <file>", "an owner's private key");
+}
+
 export function commaList(text: string): string[] {
   return text
     .split(",")

@@ -32,6 +32,11 @@ export async function printJsonFile(path: string): Promise<void> {
   }
 }
 
+/** Shows what a person must read before a command goes on. Under `--json` it goes to stderr, to keep stdout one value. */
+export function show(options: CommonOptions, lines: readonly string[]): void {
+  (options.json ? process.stderr : process.stdout).write(lines.map((line) => `${inert(line)}\n`).join(""));
+}
+
 export function warn(message: string): void {
   process.stderr.write(`warning: ${inert(message)}\n`);
 }

@@ -12,10 +12,31 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   import: () => import("./commands/import.ts"),
   report: () => import("./commands/report.ts"),
   check: () => import("./commands/check.ts"),
+  review: () => import("./commands/review.ts"),
+  actions: () => import("./commands/actions.ts"),
+  releases: () => import("./commands/releases.ts"),
   // Trials
   // Authority
+  status: () => import("./commands/status.ts"),
+  keygen: () => import("./commands/keygen.ts"),
+  owner: () => import("./commands/owner.ts"),
+  promote: () => import("./commands/promote.ts"),
+  demote: () => import("./commands/demote.ts"),
+  reclassify: () => import("./commands/reclassify.ts"),
+  grants: () => import("./commands/grants.ts"),
+  drill: () => import("./commands/drill.ts"),
+  kill: () => import("./commands/kill.ts"),
+  resume: () => import("./commands/resume.ts"),
   // Live work
+  approvals: () => import("./commands/approvals.ts"),
+  approve: () => import("./commands/approve.ts"),
+  reject: () => import("./commands/reject.ts"),
+  handbacks: () => import("./commands/handbacks.ts"),
+  resolve: () => import("./commands/resolve.ts"),
+  undo: () => import("./commands/undo.ts"),
   // The ledger
+  ledger: () => import("./commands/ledger.ts"),
+  erase: () => import("./commands/erase.ts"),
   // Servers
 };
 

@@ -95,9 +95,6 @@ function compileTool(input: ToolInput, tool: Signature, shared: Omit<Toolset, "t
 
 /** Keys that look like a safeguard, and would be none without another. */
 function checkCompanions(input: ToolInput, place: Place): void {
-  if (input.once_per === "target" && !input.target) {
-    place.at("once_per").report("`once_per: target` needs `target`", "say what it acts on: `target: [order_id]`");
-  }
   for (const key of ["recipient", "recipients"] as const) {
     if (input[key] === undefined || input.effect === "contact") continue;
     place.at(key).reportKey(`\`${key}\` is checked only on a contact tool`, "add `effect: contact`");

@@ -77,7 +77,8 @@ function compileAmong(input: TripwireInput, watched: readonly string[], tools: T
   const named = input.among && countedTools(input.among, tools, place.at("among"));
   const among = named ? sortedSet([...watched, ...named]) : defaultAmong(watched, tools);
   const isAllListed = (input.among ?? []).every((name) => tools.has(name));
-  if (isAllListed && watched.length > 0 && among.length === watched.length) {
+  // A window of that kind is a cap on the number of actions, and `promote` says so. A drift could never be calibrated.
+  if (input.false_alarm_every !== undefined && isAllListed && watched.length > 0 && among.length === watched.length) {
     place.report(
       `tripwire \`${input.name}\` counts only its own \`tools\`, so their share is always 100%`,
       "list what the agent does instead, such as a denial or a handoff, or limit the amount with `total`",

@@ -46,6 +46,16 @@ export class Ledger {
     }
   }
 
+  /** Opens a ledger for as long as `body` takes. */
+  static async use<T>(url: string, options: OpenOptions, body: (ledger: Ledger) => Promise<T>): Promise<T> {
+    const ledger = await Ledger.open(url, options);
+    try {
+      return await body(ledger);
+    } finally {
+      await ledger.close();
+    }
+  }
+
   transact<T>(access: Access, work: () => Work<T>): Promise<T> {
     return this.#store.transact(access, work);
   }

@@ -3,7 +3,7 @@ import type { RunStatus } from "../base/records.ts";
 import type { Handler, Mode } from "../base/words.ts";
 import { parseId } from "./ids.ts";
 import type { Ledger } from "./ledger.ts";
-import { select, sql, type Work } from "./store.ts";
+import { count, select, sql, type Work } from "./store.ts";
 import { loadAll } from "./stream.ts";
 import { type RunStream, runStream } from "./streams/run.ts";
 import type { RecordedAction, RunState } from "./streams/run-state.ts";
@@ -81,6 +81,12 @@ export function* countRuns(agent: string): Work<RunCount[]> {
   );
 }
 
+/** When a release's newest run was recorded or, if it was imported, happened. */
+export function* lastRunAt(agent: string, release: string): Work<number | undefined> {
+  const query = "SELECT at FROM runs WHERE agent = ? AND release = ? ORDER BY id DESC LIMIT 1";
+  return (yield* select<{ at: number }>(sql(query, agent, release)))[0]?.at;
+}
+
 /** Live runs that have outlived their lease or their approval. */
 export function* overdueRuns(agent: string, at: number, limit: number): Work<RunRow[]> {
   return yield* select<RunRow>(
@@ -92,4 +98,8 @@ export function* overdueRuns(agent: string, at: number, limit: number): Work<Run
 export function* queuedRuns(agent: string, limit: number): Work<RunRow[]> {
   const query = `${RUN_ROWS} WHERE agent = ? AND queued_at IS NOT NULL ORDER BY queued_at LIMIT ?`;
   return yield* select<RunRow>(sql(query, agent, limit));
+}
+
+export function countQueued(agent: string): Work<number> {
+  return count("runs WHERE agent = ? AND queued_at IS NOT NULL", agent);
 }

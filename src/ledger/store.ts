@@ -34,6 +34,12 @@ export function* selectAll<R = Row>(statements: readonly Statement[]): Work<R[][
   return (yield { kind: "select", statements }) as R[][];
 }
 
+/** How many rows a `FROM` clause has. */
+export function* count(from: string, ...values: Statement["values"]): Work<number> {
+  const [row] = yield* select<{ count: number }>(sql(`SELECT count(*) AS count FROM ${from}`, ...values));
+  return row?.count ?? 0;
+}
+
 export function* write(statement: Statement): Work<void> {
   yield { kind: "write", statement };
 }

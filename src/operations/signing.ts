@@ -6,6 +6,12 @@ import type { ControlStream } from "../ledger/streams/control.ts";
 import { type Control, needsSignature, type Statement } from "../rollout/control.ts";
 import { encodePublicKey, signStatement } from "../rollout/signature.ts";
 
+/** Who asks for a change: an owner, by their private key, or anyone, by name, where no signature is needed. */
+export interface Signer {
+  readonly key?: KeyObject;
+  readonly by?: string;
+}
+
 /** The owner whose private key this is. */
 export function ownerOf({ agent, owners }: Control, key: KeyObject | undefined): string {
   if (owners.size === 0) {
@@ -30,7 +36,7 @@ export function* appendSigned(
   ledger: Ledger,
   stream: ControlStream,
   statement: Statement,
-  { key, by }: { readonly key?: KeyObject; readonly by?: string },
+  { key, by }: Signer,
 ): Work<void> {
   const control = stream.state;
   if (!needsSignature(control, statement)) return yield* stream.append([{ ...statement, by }]);

@@ -171,6 +171,7 @@ function raise(control: Control, statement: Statement, owner: string, seq: numbe
       control.owners.set(statement.name, statement.publicKey);
       return;
     case "owner_removed":
+      if (control.owners.size === 1) return;
       control.owners.delete(statement.name);
       for (const [release, grant] of control.grants) if (grant.owner === statement.name) control.grants.delete(release);
       return;

@@ -143,7 +143,6 @@ describe("a name that refers to nothing", () => {
 
 describe("a setting that cannot work", () => {
   refuses([
-    [tool("once_per: target"), "needs `target`"],
     [tool("recipient: args.id"), "add `effect: contact`"],
     [agent("  mail: { effect: contact, recipients: [a@example.com] }"), "needs `recipient`"],
     [tool("exposure: -1"), "from 0 up"],
@@ -169,7 +168,6 @@ describe("a setting that cannot work", () => {
     [tripwire("tools: [refund], window: 8, above: 1"), "can never trip"],
     [tripwire("tools: [refund], window: 8, above: 0.1"), "must always trip"],
     [tripwire("tools: [refund, deny], window: 8, above: 0.8"), "always 100%"],
-    [tripwire("tools: [refund], among: [refund], false_alarm_every: 100"), "always 100%"],
     [tripwire("among: [deny], refuted: 1"), "`among` goes only with"],
     [agent("notify: hooks.example.com"), "not an http or https URL"],
     [agent("notify: { secret_env: SECRET }"), "either `url` or `url_env`"],

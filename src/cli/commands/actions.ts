@@ -1,0 +1,42 @@
+import { type Command, Option } from "commander";
+import { VERDICTS } from "../../base/verdict.ts";
+import { type ActionFilter, readActions } from "../../ledger/actions.ts";
+import { now } from "../../ledger/store.ts";
+import { readControl } from "../../operations/control.ts";
+import { type ActionView, actionView } from "../../operations/views.ts";
+import { chooseRelease } from "../../rollout/releases.ts";
+import { actionLines, moreLine } from "../lines.ts";
+import { withKnownAgent } from "../open.ts";
+import { limitOption, moment, optionsOf } from "../options.ts";
+import { print } from "../output.ts";
+
+export function register(program: Command): void {
+  program
+    .command("actions")
+    .description("find actions, newest first, in every release or the one that --release names")
+    .option("--case <id>", "of this case")
+    .option("--tool <name>", "of this tool")
+    .option("--since <time>", "from a date, a time, or a duration ago such as 2h", moment)
+    .addOption(new Option("--verdict <verdict>", "with this verdict").choices(VERDICTS))
+    .addOption(limitOption())
+    .action(async (_: unknown, command: Command) => {
+      const options = optionsOf<ActionFilter & { limit: number }>(command);
+      const { tool, since, verdict, limit } = options;
+      const actions: ActionView[] = [];
+      let more = false;
+      await withKnownAgent(options, async (ledger, agent) => {
+        const release = options.release && chooseRelease(await readControl(ledger, agent), options.release).id;
+        const at = await ledger.read(now);
+        for await (const found of readActions(ledger, agent, { case: options.case, tool, since, verdict, release })) {
+          more = actions.length === limit;
+          if (more) break;
+          actions.push(actionView(found, at));
+        }
+      });
+      print(
+        options,
+        { actions, more },
+        actions.length === 0 ? ["No action fits."] : [...actionLines(actions), ...(more ? moreLine(limit, limit) : [])],
+      );
+    });
+}

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { acknowledge, type HandBackView, listHandBacks } from "../../operations/hand-backs.ts";
+import { callText, indented, moreLine } from "../lines.ts";
+import { withKnownAgent } from "../open.ts";
+import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options.ts";
+import { print } from "../output.ts";
+
+export function register(program: Command): void {
+  program
+    .command("handbacks")
+    .description("list the live cases that are back with people, with what the agent had already done")
+    .option("--ack <id>", "take this one, and remove it from the list")
+    .addOption(byOption())
+    .addOption(noteOption())
+    .addOption(limitOption())
+    .action(async (_: unknown, command: Command) => {
+      const options = optionsOf<{ ack?: string; by?: string; note?: string; limit: number }>(command);
+      const { ack, note, limit } = options;
+      await withKnownAgent(options, async (ledger, agent) => {
+        if (ack !== undefined) {
+          const taken = await acknowledge(ledger, agent, ack, { by: personOf(options), note });
+          return print(options, taken, [`${taken.acknowledged_by} has taken case ${taken.case}.`, ...linesOf(taken)]);
+        }
+        const queue = await listHandBacks(ledger, agent, limit);
+        const lines =
+          queue.length === 0
+            ? ["No case waits to be taken."]
+            : [...queue.flatMap(linesOf), ...moreLine(queue.length, limit)];
+        print(options, { hand_backs: queue }, lines);
+      });
+    });
+}
+
+function linesOf({ id, at, cause, error, actions, ...handBack }: HandBackView): string[] {
+  const done = actions.map(
+    (action) => `${action.state}${action.undo ? `, undo ${action.undo}` : ""}: ${callText(action)}`,
+  );
+  return [
+    `${id}  ${handBack.case}  ${at}  ${cause}${error ? `: ${error}` : ""}`,
+    ...indented(done.length > 0 ? done : ["the agent had done nothing"]),
+  ];
+}

@@ -1,0 +1,69 @@
+import type { Command } from "commander";
+import { ShadowgateError } from "../../base/errors.ts";
+import { counted } from "../../base/text.ts";
+import { readCheckpoint, writeCheckpoint } from "../../ledger/checkpoint.ts";
+import { type Verification, verifyLedger } from "../../ledger/verify.ts";
+import { copyLedger } from "../../operations/copy-ledger.ts";
+import { indented } from "../lines.ts";
+import { withLedger } from "../open.ts";
+import { byOption, optionsOf, personOf } from "../options.ts";
+import { exitWithNo, print, progress } from "../output.ts";
+
+export function register(program: Command): void {
+  const ledger = program.command("ledger").description("verify, checkpoint or copy the ledger");
+  ledger
+    .command("verify")
+    .description("exit 1 if the ledger was edited, or has lost what a checkpoint saw")
+    .option("--checkpoint <file>", "a file from `shadowgate ledger checkpoint`")
+    .action(verify);
+  ledger
+    .command("checkpoint")
+    .description("write the head of every stream to a file, to be kept elsewhere")
+    .argument("<file>")
+    .action(checkpoint);
+  ledger
+    .command("copy")
+    .description("copy the ledger into an empty one, signatures intact, and kill its signed agents here")
+    .requiredOption("--to <url>", "a postgres:// URL or a SQLite file")
+    .addOption(byOption())
+    .action(copy);
+}
+
+async function verify(_: unknown, command: Command): Promise<void> {
+  const options = optionsOf<{ checkpoint?: string }>(command);
+  const { checkpoint: file } = options;
+  const onProgress = progress("streams verified");
+  const verification = await withLedger(options, (ledger) =>
+    verifyLedger(ledger, { heads: file === undefined ? undefined : readCheckpoint(ledger, file), onProgress }),
+  ).catch((error: unknown): Verification => {
+    if (error instanceof ShadowgateError && error.code === "ledger_corrupt")
+      return { streams: 0, events: 0, faults: 1, problems: [error.problem] };
+    throw error;
+  });
+  const { streams, events, faults, problems } = verification;
+  const heading =
+    faults === 0
+      ? `OK  ${counted(events, "event")} in ${counted(streams, "stream")} verify.`
+      : `FAIL  ${counted(faults, "fault")}:`;
+  print(options, { ok: faults === 0, ...verification }, [heading, ...indented(problems)]);
+  if (faults > 0) exitWithNo();
+}
+
+async function checkpoint(file: string, _: unknown, command: Command): Promise<void> {
+  const options = optionsOf(command);
+  const streams = await withLedger(options, (ledger) => writeCheckpoint(ledger, file));
+  print(options, { file, streams }, [
+    `Wrote the heads of ${counted(streams, "stream")} to ${file}. Keep it where the ledger's writers cannot.`,
+  ]);
+}
+
+async function copy(_: unknown, command: Command): Promise<void> {
+  const options = optionsOf<{ to: string; by?: string }>(command);
+  const copied = await withLedger(options, (ledger) =>
+    copyLedger(ledger, options.to, personOf(options), progress("rows copied")),
+  );
+  const killed = copied.killed.map(
+    (agent) => `${agent} is now killed in the old ledger, so that only the new one can act.`,
+  );
+  print(options, copied, [`Copied ${counted(copied.rows, "row")} to ${copied.to}, and verified them.`, ...killed]);
+}

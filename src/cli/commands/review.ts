@@ -1,0 +1,71 @@
+import { type Command, Option } from "commander";
+import { ShadowgateError } from "../../base/errors.ts";
+import { RULINGS, type Ruling } from "../../base/words.ts";
+import { fillQueue, type ReviewItem, ReviewQueue, rule, runOfCase } from "../../operations/review.ts";
+import { callText, indented } from "../lines.ts";
+import { withAgent } from "../open.ts";
+import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options.ts";
+import { print } from "../output.ts";
+
+interface Flags {
+  readonly ruling?: Ruling;
+  readonly sample?: number;
+  readonly by?: string;
+  readonly note?: string;
+  readonly limit: number;
+}
+
+export function register(program: Command): void {
+  program
+    .command("review")
+    .description("rule on a case; with no case, list the disagreements that have no ruling, riskier first")
+    .argument("[case]")
+    .addOption(
+      new Option(
+        "--ruling <ruling>",
+        "on a live run, person_right says that a person would have done otherwise",
+      ).choices(RULINGS),
+    )
+    .option("--sample <n>", "list a random sample of this ramp step's live runs instead", positiveInteger)
+    .addOption(byOption())
+    .addOption(noteOption())
+    .addOption(limitOption())
+    .action(async (caseId: string | undefined, _: unknown, command: Command) => {
+      const options = optionsOf<Flags>(command);
+      const { ruling, sample, release, note } = options;
+      if ((caseId === undefined) !== (ruling === undefined)) {
+        throw new ShadowgateError("invalid_input", "a case and --ruling go together", {
+          help: `\`shadowgate review CASE --ruling ${RULINGS.join("|")}\``,
+        });
+      }
+      await withAgent(options, async ({ ledger, spec }) => {
+        if (caseId !== undefined && ruling !== undefined) {
+          const run = await runOfCase(ledger, spec.name, caseId, release);
+          await rule(ledger, spec.name, run, ruling, { by: personOf(options), note });
+          return print(options, { case: caseId, run, ruling }, [`Ruled ${ruling} on case ${caseId}.`]);
+        }
+        const queue =
+          sample === undefined ? ReviewQueue.ofDisagreements(options.limit) : ReviewQueue.ofLiveSample(sample);
+        const runs = queue.items((await fillQueue(ledger, spec, release, queue)).standing.now);
+        const closing =
+          runs.length === 0
+            ? "Nothing waits for a ruling."
+            : `${runs.length} of ${queue.waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
+        print(options, { runs, waiting: queue.waiting }, [...runs.flatMap(linesOf), closing]);
+      });
+    });
+}
+
+function linesOf({ outcome, mode, actions, differences, ...item }: ReviewItem): string[] {
+  const calls = actions.map((action) => `${action.effect === "read" ? "read" : action.verdict}: ${callText(action)}`);
+  return [`${item.case}  ${outcome ?? mode}`, ...indented([...calls, ...differences.flatMap(differenceLines)]), ""];
+}
+
+function differenceLines({ kind, agent, person, fields }: ReviewItem["differences"][number]): string[] {
+  if (kind === "unfinished") return ["differs: the run did not finish"];
+  const sides = (byAgent = "nothing", byPerson = "nothing"): string => `agent ${byAgent}; person ${byPerson}`;
+  if (fields.length === 0) return [`differs: ${sides(agent && callText(agent), person && callText(person))}`];
+  return fields.map(
+    (field) => `differs in ${field.path}: ${sides(JSON.stringify(field.agent), JSON.stringify(field.person))}`,
+  );
+}

@@ -1,0 +1,57 @@
+import type { Command } from "commander";
+import { short } from "../../base/digest.ts";
+import { type Status, statusOf } from "../../operations/status.ts";
+import type { KillView } from "../../operations/views.ts";
+import { signOffText } from "../lines.ts";
+import { withAgent } from "../open.ts";
+import { optionsOf } from "../options.ts";
+import { print, table, warn } from "../output.ts";
+
+export function register(program: Command): void {
+  program
+    .command("status")
+    .description("show an agent's stage, owners, locks and trips, and what waits for people")
+    .action(async (_: unknown, command: Command) => {
+      const options = optionsOf(command);
+      await withAgent(options, async ({ ledger, spec }) => {
+        const status = await statusOf(ledger, spec, options.release);
+        print(options, status, linesOf(status));
+        if (spec.notify && !process.env[spec.notify.secretEnv])
+          warn(`${spec.notify.secretEnv} is not set here, so notices from here go unsigned`);
+      });
+    });
+}
+
+function linesOf(status: Status): string[] {
+  const { release, stage, percent, sign_off, killed, waiting, locks, withheld } = status;
+  const facts = [
+    ["agent", status.agent],
+    ["ledger", status.ledger],
+    ["release", release ? short(release) : "none: it has no runs yet"],
+    ["stage", stage === "canary" ? `canary at ${percent}%` : stage],
+    ...(killed ? [["KILLED", killText(killed)]] : []),
+    ["owners", status.owners.map(({ name }) => name).join(", ") || "none"],
+    ["sign-off", sign_off ? signOffText(sign_off) : (status.lapse ?? "none")],
+    ...status.also_signed.map((other) => ["also signed", signOffText(other)]),
+    ...(withheld.length > 0 ? [["withheld", `${withheld.join(", ")}: see \`shadowgate reclassify\``]] : []),
+    [
+      "waiting",
+      `approvals ${waiting.approvals}, hand-backs ${waiting.hand_backs}, unsettled actions ${waiting.unsettled}`,
+    ],
+    ...status.kills.filter(({ at }) => at !== killed?.at).map((kill) => ["past kill", killText(kill)]),
+  ];
+  const rows = locks.map(({ tool, effect, live_tools, signed }) => [
+    tool,
+    effect,
+    live_tools ? "open" : "closed",
+    signed ? "open" : "closed",
+  ]);
+  return [
+    ...table(facts),
+    ...(rows.length > 0 ? ["", ...table([["tool", "effect", "live_tools", "sign-off"], ...rows])] : []),
+  ];
+}
+
+function killText({ at, by, reason }: KillView): string {
+  return `${at} by ${by}${reason ? `: ${reason}` : ""}`;
+}

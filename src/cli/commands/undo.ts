@@ -1,0 +1,71 @@
+import type { Command } from "commander";
+import { counted } from "../../base/text.ts";
+import { readControl } from "../../operations/control.ts";
+import { planUndo, type Undone, type UndoPlan, undoAction } from "../../operations/undo.ts";
+import { chooseRelease } from "../../rollout/releases.ts";
+import { loadAgentModule } from "../../trials/module.ts";
+import { confirm } from "../ask.ts";
+import { actionLines, callText, indented } from "../lines.ts";
+import { withAgent } from "../open.ts";
+import { byOption, moment, optionsOf, personOf } from "../options.ts";
+import { exitWithNo, print, progress, show, warn } from "../output.ts";
+
+interface Flags {
+  readonly since: number;
+  readonly case?: string;
+  readonly tool?: string;
+  readonly yes?: boolean;
+  readonly by?: string;
+}
+
+export function register(program: Command): void {
+  program
+    .command("undo")
+    .description("compensate for live actions with their tools' `undo`, newest first, after a preview")
+    .argument("<module>", "the agent's module, as for `shadowgate run`")
+    .requiredOption("--since <time>", "from a date, a time, or a duration ago such as 2h", moment)
+    .option("--case <id>", "only this case")
+    .option("--tool <name>", "only this tool")
+    .option("--yes", "go ahead without asking")
+    .addOption(byOption())
+    .action(async (path: string, _: unknown, command: Command) => {
+      const options = optionsOf<Flags>(command);
+      await withAgent(options, async ({ ledger, spec, config }) => {
+        const { undos } = (await loadAgentModule(path, { ledger, spec, dir: config.dir })).agent;
+        const control = await readControl(ledger, spec.name);
+        const release = options.release && chooseRelease(control, options.release).id;
+        const plan = await planUndo(ledger, spec.name, undos, {
+          since: options.since,
+          case: options.case,
+          tool: options.tool,
+          release,
+        });
+        show(options, previewLines(plan));
+        if (!control.kill && control.grants.size > 0) warn("the agent is not killed, and may act again meanwhile");
+        if (plan.undo.length === 0 || !(options.yes || (await confirm("Undo them?")))) {
+          return print(options, { ...plan, undone: [] }, [
+            plan.undo.length === 0 ? "Nothing was undone." : "Nothing was undone: pass --yes to go ahead.",
+          ]);
+        }
+        const onProgress = progress("undone");
+        const undone: Undone[] = [];
+        for (const { id } of plan.undo)
+          onProgress(undone.push(await undoAction(ledger, spec.name, undos, id, personOf(options))), plan.undo.length);
+        const others = undone.filter(({ state }) => state !== "succeeded");
+        const lines = others.map(({ id, state, error }) => `${id}  ${state}${error ? `: ${error}` : ""}`);
+        print(options, { ...plan, undone }, [
+          `Undid ${undone.length - others.length} of ${undone.length}.`,
+          ...indented(lines),
+        ]);
+        if (others.length > 0 || plan.skipped.length > 0) exitWithNo();
+      });
+    });
+}
+
+function previewLines({ undo, skipped }: UndoPlan): string[] {
+  const left = skipped.map(({ action, reason }) => `${action.id}  ${callText(action)}: ${reason}`);
+  return [
+    ...(undo.length > 0 ? [`To undo, ${counted(undo.length, "action")}:`, ...indented(actionLines(undo))] : []),
+    ...(left.length > 0 ? ["Left as they are:", ...indented(left)] : []),
+  ];
+}

@@ -1,0 +1,44 @@
+import { handBackIfOverdue, sweep } from "../gate/hand-back.ts";
+import { awaitingActions } from "../ledger/actions.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { findAction } from "../ledger/runs.ts";
+import { now } from "../ledger/store.ts";
+import { changeRun, type Person, signedBy } from "./change-run.ts";
+import { refused } from "./control.ts";
+import { type ActionView, actionView } from "./views.ts";
+
+/** Calls that wait for a person, oldest first. */
+export async function listApprovals(ledger: Ledger, agent: string, limit: number): Promise<ActionView[]> {
+  await sweep(ledger, agent);
+  return ledger.read(function* () {
+    const at = yield* now();
+    return (yield* awaitingActions(ledger, agent, "approval", limit)).map((found) => actionView(found, at));
+  });
+}
+
+/** Answers a request. An approval runs nothing: the agent must make the call again, and the gate checks it afresh. */
+export function answer(
+  ledger: Ledger,
+  agent: string,
+  id: string,
+  approved: boolean,
+  person: Person,
+): Promise<ActionView> {
+  return changeRun(ledger, agent, id, function* (stream) {
+    yield* handBackIfOverdue(stream);
+    const run = stream.state;
+    const action = findAction(run, id);
+    const { approval } = action;
+    if (!approval) throw refused(`action ${id} did not ask for approval`);
+    // An approval that is not yet used can still be taken back.
+    const isOpen = approval.status === "waiting" || (approval.status === "approved" && !approved);
+    if (!isOpen)
+      throw refused(
+        `action ${id} was already ${approval.status === "rejected" ? "rejected" : "approved"} by ${approval.by}`,
+      );
+    if (run.handBack)
+      throw refused(`case \`${run.case}\` is back with people (${run.handBack.cause}), so its request has lapsed`);
+    yield* stream.append([{ type: "answered", action: action.number, approved, ...signedBy(person) }]);
+    return actionView({ run, action }, yield* now());
+  });
+}

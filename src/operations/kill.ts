@@ -1,0 +1,80 @@
+import type { KeyObject } from "node:crypto";
+import { ShadowgateError } from "../base/errors.ts";
+import { asId } from "../base/id.ts";
+import { agentAccess } from "../ledger/access.ts";
+import { awaitingActions } from "../ledger/actions.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { now, type Work } from "../ledger/store.ts";
+import { readHeads, refresh } from "../ledger/stream.ts";
+import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
+import { changeControl, refused } from "./control.ts";
+import { appendSigned } from "./signing.ts";
+import { type ActionView, actionView, type SignOffView, signOffView } from "./views.ts";
+
+/** A kill outwaits whatever holds the ledger. While that lasts, no action is admitted either. */
+const PATIENCE_MS = 30 * 60_000;
+const IN_FLIGHT_SHOWN = 100;
+const REASON_LENGTH = 2_000;
+
+export interface Killed {
+  readonly agent: string;
+  /** Actions admitted before the kill, which may still finish. */
+  readonly in_flight: readonly ActionView[];
+}
+
+/** Stops every action of an agent, in every process. It needs no key and no config. */
+export async function kill(
+  ledger: Ledger,
+  agent: string,
+  { by, reason }: { by: string; reason?: string },
+): Promise<Killed> {
+  await ledger.transact({ ...agentAccess(agent), patience: PATIENCE_MS }, function* () {
+    const control = yield* controlEvenIfDamaged(ledger, agent);
+    if (control.head.seq === 0) {
+      throw refused(
+        `the ledger ${ledger.location} has never seen \`${agent}\`, so NOTHING WAS STOPPED`,
+        "the agent uses another ledger or another name: check --ledger, SHADOWGATE_LEDGER and --agent",
+      );
+    }
+    yield* control.append([{ type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() }]);
+  });
+  // The switch is off. Failing to list what is in flight must not make it look otherwise.
+  const inFlight = await ledger.read(() => runningActions(ledger, agent)).catch(() => []);
+  return { agent, in_flight: inFlight };
+}
+
+/** Processes that read the stream before it was damaged are still acting. They follow its head, so the kill goes there. */
+function* controlEvenIfDamaged(ledger: Ledger, agent: string): Work<ControlStream> {
+  const control = controlStream(ledger, agent);
+  try {
+    yield* refresh(control);
+  } catch (error) {
+    const [head] = yield* readHeads([control]);
+    if (!(error instanceof ShadowgateError) || !head) throw error;
+    control.head = head;
+  }
+  return control;
+}
+
+function* runningActions(ledger: Ledger, agent: string): Work<ActionView[]> {
+  const at = yield* now();
+  const open = yield* awaitingActions(ledger, agent, "ending", IN_FLIGHT_SHOWN);
+  return open.map((found) => actionView(found, at)).filter(({ state }) => state === "running");
+}
+
+export interface Resumed {
+  readonly agent: string;
+  /** The sign-offs that are in force again. With none, the agent is in shadow. */
+  readonly sign_offs: readonly SignOffView[];
+}
+
+/** Lifts a kill. With an owner's key the sign-offs hold again; with none, they are void and the agent is in shadow. */
+export function resume(ledger: Ledger, agent: string, { by, key }: { by: string; key?: KeyObject }): Promise<Resumed> {
+  return changeControl(ledger, agent, function* (control) {
+    if (!control.state.kill)
+      throw refused(`\`${agent}\` is not killed`, "to leave live work, use `shadowgate demote --to shadow`");
+    if (key) yield* appendSigned(ledger, control, { type: "resumed" }, { key });
+    else yield* control.append([{ type: "resumed_in_shadow", by: asId(by) }]);
+    return { agent, sign_offs: [...control.state.grants.values()].map(signOffView) };
+  });
+}

@@ -1,0 +1,149 @@
+import type { KeyObject } from "node:crypto";
+import { short } from "../base/digest.ts";
+import type { Run } from "../base/records.ts";
+import type { AgentSpec } from "../base/spec.ts";
+import { closest } from "../base/suggest.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { lastRunAt } from "../ledger/runs.ts";
+import { now } from "../ledger/store.ts";
+import { loadControl } from "../ledger/streams/control.ts";
+import { type Gathered, gather } from "../report/gather.ts";
+import type { Release } from "../rollout/control.ts";
+import { type Forecast, forecast } from "../rollout/forecast.ts";
+import { type Drill, drill } from "../trials/drill.ts";
+import { changeControl, refused } from "./control.ts";
+import { appendSigned, ownerOf } from "./signing.ts";
+import { type SignOffView, signOffView } from "./views.ts";
+
+const ACTIVE_FOR_MS = 24 * 3_600_000;
+
+export interface PromotionRequest {
+  readonly release?: string;
+  /** By default, those of the release's last sign-off. */
+  readonly tools?: readonly string[];
+  /** Sign the same step again, after it expired or the safeguards changed. */
+  readonly resign?: boolean;
+  readonly key: KeyObject;
+}
+
+/** What an owner is about to sign, and all that they should see first. */
+export interface Promotion {
+  readonly gathered: Gathered;
+  readonly owner: string;
+  readonly percent: number;
+  readonly tools: readonly string[];
+  readonly forecasts: readonly Forecast[];
+  readonly drill: Drill;
+  /** Why it cannot be signed. */
+  readonly obstacles: readonly string[];
+  /** The head of the control stream that all this was read at. */
+  readonly head: string;
+}
+
+/** Releases that "promote" could mean: the newest, any that is signed, and any still running beside the newest. */
+export function activeReleases(ledger: Ledger, agent: string): Promise<Release[]> {
+  return ledger.read(function* () {
+    const { releases, grants } = (yield* loadControl(ledger, agent)).state;
+    const newest = [...releases.values()].at(-1);
+    const since = Math.max(newest?.at ?? 0, (yield* now()) - ACTIVE_FOR_MS);
+    const active: Release[] = [];
+    for (const release of releases.values()) {
+      if (release === newest || grants.has(release.id) || ((yield* lastRunAt(agent, release.id)) ?? 0) > since)
+        active.push(release);
+    }
+    return active;
+  });
+}
+
+/** Gathers the evidence for a release's next step. It changes nothing. */
+export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: PromotionRequest): Promise<Promotion> {
+  const before = await ledger.read(() => loadControl(ledger, spec.name));
+  const owner = ownerOf(before.state, request.key);
+  const periods = new Map<string, Map<number, number>>();
+  const gathered = await gather(ledger, spec, request.release, ({ run }) => addExposures(periods, spec, run));
+  const { control, release } = gathered.standing;
+
+  const percent = targetPercent(gathered, request);
+  const tools = [...new Set(request.tools ?? control.grants.get(release)?.tools ?? [])].sort();
+  const forecasts = spec.tripwires.map((tripwire) =>
+    forecast(tripwire, { calls: gathered.shadowCalls, periods }, percent),
+  );
+  const plan = { gathered, owner, percent, tools, forecasts, drill: await drill(spec, ledger), head: before.head.hash };
+  return { ...plan, obstacles: obstaclesTo(plan, request) };
+}
+
+/** Signs a plan, unless the agent's authority has changed since the owner was shown it. */
+export function promote(
+  ledger: Ledger,
+  plan: Promotion,
+  { key, expiresIn }: { key: KeyObject; expiresIn?: number },
+): Promise<SignOffView> {
+  const { spec, release } = plan.gathered.standing;
+  const { percent, tools, forecasts, obstacles } = plan;
+  if (obstacles.length > 0)
+    throw refused(`release ${short(release)} was not promoted:\n${obstacles.map((line) => `- ${line}`).join("\n")}`);
+  return changeControl(ledger, spec.name, function* (control) {
+    if (control.head.hash !== plan.head)
+      throw refused(`\`${spec.name}\` changed while the promotion was being prepared`, "run it again");
+    const detectors = Object.fromEntries(
+      forecasts.flatMap(({ name, detector }) => (detector ? [[name, detector]] : [])),
+    );
+    const expiresAt = expiresIn === undefined ? undefined : (yield* now()) + expiresIn;
+    const signOff = { release, percent, tools, safeguards: spec.digests.safeguards, detectors, expiresAt };
+    yield* appendSigned(ledger, control, { type: "signed_off", ...signOff }, { key });
+    const grant = control.state.grants.get(release);
+    if (!grant) throw new Error("a sign-off that was just made did not verify");
+    return signOffView(grant);
+  });
+}
+
+function addExposures(periods: Map<string, Map<number, number>>, spec: AgentSpec, run: Run): void {
+  for (const tripwire of spec.tripwires) {
+    if (tripwire.kind !== "total") continue;
+    const sums = periods.get(tripwire.name) ?? new Map<number, number>();
+    periods.set(tripwire.name, sums);
+    for (const { tool, at, exposure, verdict } of run.actions) {
+      if (!exposure || verdict === "pending" || !tripwire.tools.includes(tool)) continue;
+      const period = Math.floor(at / tripwire.per);
+      sums.set(period, (sums.get(period) ?? 0) + exposure);
+    }
+  }
+}
+
+function targetPercent({ standing, authority }: Gathered, { resign }: PromotionRequest): number {
+  const { spec, control, release } = standing;
+  const percent = resign
+    ? control.grants.get(release)?.percent
+    : spec.ramp.find((step) => step > (authority.grant?.percent ?? 0));
+  if (percent !== undefined) return percent;
+  if (resign) throw refused(`release ${short(release)} has no sign-off to sign again`, "leave out --resign");
+  throw refused(`release ${short(release)} is already live at 100%`, "to change its tools or expiry, add --resign");
+}
+
+function obstaclesTo(plan: Omit<Promotion, "obstacles">, { resign }: PromotionRequest): string[] {
+  const { gathered, owner, tools, forecasts } = plan;
+  const { standing, authority, check, criteria } = gathered;
+  // Renewing a sign-off that still holds, for no more tools, asks for no more trust than was already given.
+  const isRenewal = resign && tools.every((tool) => authority.grant?.tools.includes(tool));
+  const signer = criteria.signer ?? standing.spec.criteria.shadow?.signer ?? owner;
+  return [
+    ...(standing.control.kill ? ["the agent is killed: resume it first"] : []),
+    ...(check.result === "PASS" || isRenewal ? [] : check.reasons.map((reason) => `HOLD: ${reason}`)),
+    ...(signer === owner ? [] : [`the criteria name \`${signer}\` as the signer, and this is the key of \`${owner}\``]),
+    ...(tools.length === 0 ? ["no tools are named: pass --tools"] : []),
+    ...tools.flatMap((tool) => toolObstacle(tool, gathered) ?? []),
+    ...forecasts.flatMap(({ name, kind, detector, text }) =>
+      kind === "drift" && !detector ? [`tripwire \`${name}\` ${text}`] : [],
+    ),
+    ...plan.drill.probes.flatMap(({ passed, violation, tool }) =>
+      passed ? [] : [`the drill failed for \`${tool}\`: ${violation}`],
+    ),
+  ];
+}
+
+function toolObstacle(tool: string, { standing, shadowCalls }: Gathered): string | undefined {
+  const { tools } = standing.spec;
+  if (tools.has(tool)) return shadowCalls.has(tool) ? undefined : `this release has not used \`${tool}\` in shadow`;
+  const meant = closest(tool, tools.keys());
+  return `\`${tool}\` is not a tool of this agent${meant ? `: did you mean \`${meant}\`?` : ""}`;
+}
