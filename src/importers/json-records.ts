@@ -1,6 +1,6 @@
 import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { parseExact } from "../base/exact-json.ts";
 import type { JsonObject } from "../base/json.ts";
-import { parseExact } from "./exact-json.ts";
 import { type Input, invalid, quoted, textOf } from "./input.ts";
 
 /** Characters in one record. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseExact } from "../../src/importers/exact-json.ts";
+import { parseExact } from "../../src/base/exact-json.ts";
 import { spanLine } from "./convert.ts";
 import { callsOf, jsonLines, runsIn } from "./read.ts";
 

@@ -1,6 +1,6 @@
+import { jsonOrText } from "../../base/exact-json.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
-import { jsonOrText } from "../exact-json.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
 import { invalid, quoted } from "../input.ts";
 import { argumentsOf, resultOf } from "./steps.ts";

@@ -1,5 +1,5 @@
+import { jsonOrText } from "../../base/exact-json.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { jsonOrText } from "../exact-json.ts";
 import { invalid, quoted } from "../input.ts";
 
 /** What a message says of tools. The id joins an answer to its call, and is empty where a format has none. */

@@ -1,6 +1,6 @@
+import { jsonOrText } from "../../base/exact-json.ts";
 import { isList, isObject, type Json } from "../../base/json.ts";
 import type { ArgSpec } from "../../base/spec.ts";
-import { jsonOrText } from "../exact-json.ts";
 import { invalid, quoted } from "../input.ts";
 import { type DateOrder, dateOf } from "./dates.ts";
 import { type DecimalMark, lostDigits, numberOf } from "./numbers.ts";
