@@ -10,6 +10,8 @@ export interface DraftTool {
   readonly description?: string;
 }
 
+const ARGS_ON_ONE_LINE = 4;
+
 const INTRODUCTION = `
  Shadowgate's config. Finish it before recording runs: editing a tool's \`effect\` or \`args\` starts a new
  release, and after editing \`criteria\`, \`compare\` or \`exposure\` only later runs count.`;
@@ -60,12 +62,12 @@ export function draftConfig(agent: string, tools: readonly DraftTool[]): string 
   return document.toString({ lineWidth: 120 });
 }
 
-function toolNode({ args, looksReadOnly }: DraftTool, flow: (value: unknown) => Node): Map<string, Node> {
+function toolNode({ args, looksReadOnly }: DraftTool, flow: (value: unknown) => Node): Map<string, unknown> {
   const effect = new Scalar("write");
   if (looksReadOnly) effect.comment = " looks like a read: make it `read` if you are sure that it changes nothing";
-  const node = new Map<string, Node>([["effect", effect]]);
+  const node = new Map<string, unknown>([["effect", effect]]);
   const types = [...(args ?? [])].map(([name, { type, optional }]) => [name, optional ? `${type}?` : type] as const);
-  return args ? node.set("args", flow(new Map(types))) : node;
+  return args ? node.set("args", types.length > ARGS_ON_ONE_LINE ? new Map(types) : flow(new Map(types))) : node;
 }
 
 function commented(key: string, comment: string | undefined): Scalar {

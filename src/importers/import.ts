@@ -9,6 +9,7 @@ import {
 } from "../gate/recorded.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { casesWithRuns } from "../ledger/runs.ts";
+import { loadControl } from "../ledger/streams/control.ts";
 import { undecidedAmong, unjoined } from "./cases.ts";
 import { type DecisionsInput, readDecisions } from "./decisions.ts";
 import { some } from "./input.ts";
@@ -22,11 +23,12 @@ export async function importRunsFile(
   spec: AgentSpec,
   input: RunsInput & { readonly release?: string },
 ): Promise<RunImport> {
+  const release = input.release && (await releaseNamed(ledger, spec, input.release));
   const called = new Set<string>();
   async function* runs(): AsyncGenerator<RecordedRun> {
     for await (const run of readRuns(input)) {
       for (const { tool } of run.calls) called.add(tool);
-      yield { ...run, release: run.release ?? input.release };
+      yield { ...run, release: run.release ?? release };
     }
   }
   const result = await importRuns(ledger, spec, runs());
@@ -34,6 +36,13 @@ export async function importRunsFile(
   if (unlisted.length > 0) input.warn(`the config does not list ${some(unlisted)}, so those calls count as blocked`);
   if (called.size === 0) input.warn("no run in this file calls a tool; were the calls left out of the transcripts?");
   return result;
+}
+
+/** The release whose id, as commands print it, is `name`. Any other name is a label: `2` must not pick `2f9c…`. */
+async function releaseNamed(ledger: Ledger, spec: AgentSpec, name: string): Promise<string> {
+  if (!/^[\da-f]{12,}$/.test(name)) return name;
+  const { state } = await ledger.read(() => loadControl(ledger, spec.name));
+  return [...state.releases.keys()].find((id) => id.startsWith(name)) ?? name;
 }
 
 /** Loads a file of decisions into the ledger, and warns of those that join no run. */

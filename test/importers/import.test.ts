@@ -26,6 +26,14 @@ describe("importing", () => {
     expect((await run("decisions", "d.csv", "--source", "policy")).json()).toMatchObject({ imported: 2 });
   });
 
+  test("gives `--release` to runs that name none, by label or by printed id", async () => {
+    const { run } = project({ "a.jsonl": runsOf("1"), "b.jsonl": runsOf("2") });
+    const [plain] = (await run("runs", "a.jsonl")).json().releases;
+    const [labelled] = (await run("runs", "a.jsonl", "--release", plain[0])).json().releases;
+    expect(labelled).not.toBe(plain);
+    expect((await run("runs", "b.jsonl", "--release", labelled.slice(0, 12))).json().releases).toEqual([labelled]);
+  });
+
   test("a bad line names it, and leaves none of the good ones", async () => {
     const good = jsonLines([{ case: "1", actions: [] }]);
     const { cwd, run } = project({
