@@ -23,7 +23,7 @@ export function anytimeLowerBound(successes: number, trials: number, confidence:
  * `bar` is a supermartingale for any true rate up to `bar`, so by Ville's inequality it ever reaches 1 / (1 - confidence)
  * with probability at most 1 - confidence. It falls as `bar` rises, which is what lets the bound be found by halving.
  */
-export function rulesOut(bar: number, successes: number, trials: number, confidence: number): boolean {
+function rulesOut(bar: number, successes: number, trials: number, confidence: number): boolean {
   if (successes <= bar * trials) return false;
   const failures = trials - successes;
   const above = jStat.ibeta(1 - bar, failures + 1, successes + 1);

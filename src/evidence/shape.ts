@@ -41,12 +41,12 @@ export function shapeOf(value: Json, rules: Comparison): Shape {
   }
   const identity = JSON.stringify(value);
   const within = rules.tolerance.find(({ path }) => path.length === 0)?.within;
-  const scalar = { kind: "scalar", value, children: NO_CHILDREN, identity } as const;
   if (typeof value !== "number" || within === undefined) {
-    return { ...scalar, family: identity, position: 0, slack: ROUNDING };
+    return { kind: "scalar", value, children: NO_CHILDREN, identity, family: identity, position: 0, slack: ROUNDING };
   }
+  const position = SCALE * value;
   const slack = SCALE * within * (1 + ROUNDING) + SCALE * ROUNDING * (Math.abs(value) + 1);
-  return { ...scalar, within, family: `~${within}`, position: SCALE * value, slack };
+  return { kind: "scalar", value, children: NO_CHILDREN, identity, family: `~${within}`, position, slack, within };
 }
 
 function listShape(list: readonly Json[], rules: Comparison): Shape {

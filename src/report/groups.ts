@@ -1,5 +1,5 @@
 /** No table of a report grows past this, whatever names a model makes up. */
-export const MOST_GROUPS = 200;
+const MOST_GROUPS = 200;
 
 export interface Group {
   count: number;

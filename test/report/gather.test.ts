@@ -1,9 +1,14 @@
+import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { agentAccess } from "../../src/ledger/access.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
+import { runStream } from "../../src/ledger/streams/run.ts";
+import { refresh } from "../../src/ledger/stream.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { gather } from "../../src/report/gather.ts";
-import { openSupport, signOff } from "../support/gate.ts";
+import { writeReport } from "../../src/report/write.ts";
+import { scratch } from "../support/scratch.ts";
+import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { refund, SUPPORT } from "./support.ts";
 
@@ -82,4 +87,35 @@ onBothLedgers("a release's evidence", (newLedger) => {
     expect(await evaluated({})).toEqual([]);
     expect(await evaluated({ passed: false })).toEqual(["evals"]);
   });
+});
+
+it("reports rulings beside the raw numbers, diverged reads, and provisional findings as provisional", async () => {
+  const { agent, ledger, keys, work } = await start(undefined, { shadow: { cases: 1 } });
+  await agent.runCase({ id: "T-1" }, async () => {
+    await agent.tool("issue_refund", (_: object) => {})(refund(50).args);
+    await agent.tool("lookup_order", () => "not refunded")();
+  });
+  await agent.recordDecision("T-1", [refund(40)]);
+  const stream = runStream(ledger, (await runsOf(ledger, agent))[0].id);
+  await ledger.transact(agentAccess("support"), function* () {
+    yield* refresh(stream);
+    yield* stream.append([{ type: "reviewed", ruling: "agent_right", by: "ann" }]);
+  });
+  await signOff(ledger, agent);
+  await work("T-2");
+  const write = await noteWrite(ledger, { agent: "support", method: "POST", path: "/", idempotencyKey: keys[0] });
+  await recordFinding(ledger, write, { finding: "CONFIRMED", recheck: "pending", reasons: [] });
+
+  const { html, json } = await writeReport(ledger, agent.spec, { out: scratch() });
+  expect(JSON.parse(readFileSync(json, "utf8"))).toMatchObject({
+    stage: "live",
+    counts: { runs: 1, match: 0, riskier: 1 },
+    rulings: { agent_right: 1 },
+    diverged_reads: 1,
+    live: { runs: 1, findings: { CONFIRMED: 0, provisional: 1 } },
+  });
+  const page = readFileSync(html, "utf8");
+  expect(page).toContain("Counting the rulings, 1 of 1 match, with 0 riskier. The criteria use the raw numbers.");
+  expect(page).toContain("1 read diverged");
+  expect(page).toContain("0 confirmed, 1 provisional");
 });
