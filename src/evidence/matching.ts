@@ -47,9 +47,9 @@ export function balance<Item, Value extends Keys>(
 ): [Pile<Item, Value>[], Pile<Item, Value>[]] {
   const lefts = pileUp(left, keys, weight);
   const rights = pileUp(right, keys, weight);
-  const exhausted = new Set<Pile<Item, Value>>();
+  const side = { all: rights, open: rights.filter(({ spare }) => spare > 0), exhausted: new Set<Pile<Item, Value>>() };
   for (const pile of lefts) {
-    while (pile.spare > 0 && augment(pile, rights, matches, exhausted));
+    while (pile.spare > 0 && augment(pile, side, matches));
   }
   return [lefts, rights];
 }
@@ -89,6 +89,23 @@ function indexOf(piles: readonly { readonly value: Keys }[], family: string, pos
   return low;
 }
 
+/** The sorted piles that are close enough to a value to be worth trying. */
+function* near<P extends { readonly value: Keys }>(
+  piles: readonly P[],
+  { family, position, slack }: Keys,
+): Generator<P> {
+  const end = indexOf(piles, family, position + slack);
+  for (let at = indexOf(piles, family, position - slack); at < end; at++) yield piles[at] as P;
+}
+
+interface RightSide<P> {
+  readonly all: readonly P[];
+  /** Those with weight to spare. */
+  readonly open: P[];
+  /** Those from which a search has found no way to spare weight. No later search can. */
+  readonly exhausted: Set<P>;
+}
+
 /** A left pile that the search has reached, and the right pile that it would give up to the one before it. */
 interface Step<P> {
   readonly left: P;
@@ -98,31 +115,31 @@ interface Step<P> {
 /** Finds `start` some weight on the right, moving earlier takers elsewhere if need be. */
 function augment<Item, Value extends Keys>(
   start: Pile<Item, Value>,
-  rights: readonly Pile<Item, Value>[],
+  { all, open, exhausted }: RightSide<Pile<Item, Value>>,
   matches: (left: Value, right: Value) => boolean,
-  exhausted: Set<Pile<Item, Value>>,
 ): boolean {
+  const { family } = start.value;
+  if (open[indexOf(open, family, Number.NEGATIVE_INFINITY)]?.value.family !== family) return false;
   const seen = new Set([start]);
   const steps: Step<Pile<Item, Value>>[] = [{ left: start }];
   for (const step of steps) {
     const { value } = step.left;
-    const { family, position, slack } = value;
-    const near = rights.slice(indexOf(rights, family, position - slack), indexOf(rights, family, position + slack));
-    const free = near.find((right) => right.spare > 0 && matches(value, right.value));
-    if (free) {
+    for (const free of near(open, value)) {
+      if (!matches(value, free.value)) continue;
       shift(start, step, free);
+      if (!(free.spare > 0)) open.splice(open.indexOf(free), 1);
       return true;
     }
-    for (const right of near) {
-      if (seen.has(right) || exhausted.has(right) || !matches(value, right.value)) continue;
+    for (const right of near(all, value)) {
+      if (right.spare > 0 || seen.has(right) || exhausted.has(right) || !matches(value, right.value)) continue;
       seen.add(right);
       for (const [left, taken] of right.takers) {
-        if (taken > 0 && !seen.has(left)) steps.push({ left, from: { step, right } });
-        if (taken > 0) seen.add(left);
+        if (taken <= 0 || seen.has(left)) continue;
+        seen.add(left);
+        steps.push({ left, from: { step, right } });
       }
     }
   }
-  // Nothing that this search reached leads to spare weight, and no later search can change that.
   for (const pile of seen) exhausted.add(pile);
   return false;
 }

@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { agentAccess } from "../../src/ledger/access.ts";
+import { refresh } from "../../src/ledger/stream.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
 import { runStream } from "../../src/ledger/streams/run.ts";
-import { refresh } from "../../src/ledger/stream.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { gather } from "../../src/report/gather.ts";
 import { writeReport } from "../../src/report/write.ts";
-import { scratch } from "../support/scratch.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
+import { scratch } from "../support/scratch.ts";
 import { refund, SUPPORT } from "./support.ts";
 
 async function start(url, criteria) {
@@ -92,7 +92,7 @@ onBothLedgers("a release's evidence", (newLedger) => {
 it("reports rulings beside the raw numbers, diverged reads, and provisional findings as provisional", async () => {
   const { agent, ledger, keys, work } = await start(undefined, { shadow: { cases: 1 } });
   await agent.runCase({ id: "T-1" }, async () => {
-    await agent.tool("issue_refund", (_: object) => {})(refund(50).args);
+    await agent.tool("issue_refund", (args: object) => args)(refund(50).args);
     await agent.tool("lookup_order", () => "not refunded")();
   });
   await agent.recordDecision("T-1", [refund(40)]);
