@@ -1,0 +1,37 @@
+import { openSupport, signOff } from "../support/gate.ts";
+
+export const SUPPORT = {
+  failed: 'result == "declined"',
+  tools: {
+    lookup_order: { effect: "read" },
+    issue_refund: { approve: "args.amount > 300", target: ["order_id"], exposure: "args.amount" },
+    deny_request: { exposure: 0 },
+    tip: { once_per: "call", approve: "args.amount > 300" },
+    close_account: { target: ["id"], once_per: "target" },
+    email: { effect: "contact", recipient: "args.to", recipients: ["*@example.com"] },
+  },
+  live_tools: ["issue_refund", "deny_request", "tip", "close_account", "email"],
+};
+
+export const A17 = { order_id: "A17", amount: 40 };
+export const BIG = { order_id: "B2", amount: 400 };
+export const ANN = { by: "ann" };
+
+/** The error that a call throws, if it throws. */
+export const failure = (call: Promise<unknown>) =>
+  call.then(
+    () => undefined,
+    (error) => error,
+  );
+
+/** A live agent whose tools note each time that they really run. */
+export async function liveSupport(url?: string, config: object = {}, terms: object = {}) {
+  const opened = await openSupport({ ...SUPPORT, ...config }, url);
+  await signOff(opened.ledger, opened.agent, terms);
+  return { ...opened, ...toolsOf(opened.agent) };
+}
+
+export function toolsOf(agent, done: any[] = []) {
+  const tool = (name: string) => agent.tool(name, (args) => ({ receipt: done.push(args) }));
+  return { done, tool, refund: tool("issue_refund") };
+}
