@@ -44,7 +44,7 @@ summary { cursor: pointer; }
 }
 @media print {
   * { print-color-adjust: exact; }
-  body { font-size: 10pt; } main { max-width: none; padding: 0; }
+  :root, body { font-size: 10pt; } main { max-width: none; padding: 0; }
   h2, h3, summary { break-after: avoid; } tr, .banner { break-inside: avoid; }
   details::details-content { content-visibility: visible; }
 }`;

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { short } from "../base/digest.ts";
 import type { Run, Trial } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
@@ -32,6 +33,9 @@ export interface Gathered {
   readonly warnings: readonly string[];
 }
 
+/** SQLite never waits, so without a pause a server that is making a report could not answer a kill. */
+const RUNS_PER_TURN = 100;
+
 export type OnRun = (assessment: Assessment, counts: boolean) => void | Promise<void>;
 
 /** Reads a release's evidence once, in constant memory, and checks it. `wanted` is a prefix; the default is the newest. */
@@ -52,7 +56,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
 
   const tallies = { shadow: new Tally(), live: new Tally(), counting: new Tally() };
   const shadowCalls = new Map<string, number>();
-  let outdated = 0;
+  let [runs, outdated] = [0, 0];
   for await (const evidence of readEvidence(ledger, { agent: spec.name, release })) {
     const { run } = evidence;
     const assessment = assess(spec, evidence, lens, standing.now);
@@ -62,6 +66,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     else if (isOfStage(run)) outdated++;
     if (run.mode === "shadow") addCalls(shadowCalls, run);
     await onRun?.(assessment, counts);
+    if (++runs % RUNS_PER_TURN === 0) await setImmediate();
   }
   if (grant) {
     await addUnjoined(ledger, spec.name, grant.liveAt, tallies.live);

@@ -10,7 +10,7 @@ import { writeReport } from "../../src/report/write.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
-import { refund, SUPPORT } from "./support.ts";
+import { GOOD_WORK, project, refund, SUPPORT } from "./support.ts";
 
 async function start(url, criteria) {
   const { agent, ledger } = await openSupport({ ...SUPPORT, criteria, live_tools: ["issue_refund"] }, url);
@@ -118,4 +118,13 @@ it("reports rulings beside the raw numbers, diverged reads, and provisional find
   expect(page).toContain("Counting the rulings, 1 of 1 match, with 0 riskier. The criteria use the raw numbers.");
   expect(page).toContain("1 read diverged");
   expect(page).toContain("0 confirmed, 1 provisional");
+});
+
+it("lets the process do other work while it reads a long release", async () => {
+  const { ledger, spec } = await project(Array(150).fill(GOOD_WORK[0]));
+  const order: string[] = [];
+  await gather(ledger, spec(), undefined, () => {
+    if (order.push("run") === 1) setImmediate(() => order.push("other work"));
+  });
+  expect(order.slice(0, -1)).toContain("other work");
 });

@@ -61,5 +61,5 @@ export async function project(work: any[], support: any = SUPPORT) {
     return { file: html, html: readFileSync(html, "utf8"), json: JSON.parse(readFileSync(json, "utf8")) };
   }
   await record(work);
-  return { dir, configure, record, decide, report, run: (...args) => shadowgate(args, { cwd: dir }) };
+  return { dir, ledger, spec, configure, record, decide, report, run: (...args) => shadowgate(args, { cwd: dir }) };
 }
