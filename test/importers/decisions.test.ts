@@ -112,6 +112,7 @@ describe("a table", () => {
     ["case,tool,amount,Amount\n", {}, /`amount`, `Amount` have the same name/],
     [HEADER, {}, /no rows/],
     ["", {}, /is empty/],
+    [HEADER + "1,none,,\n".repeat(500_000), {}, /larger than 500000 lines/],
     [`${HEADER}1,issue_refund,A,$4\n2,issue_refund,B,€4\n`, {}, /is in €, but an earlier row is in \$/],
     [CLEAN, { column: [["note", "Amuont"]] }, /no column `Amuont`\nhelp: did you mean `amount`/],
     [CLEAN, { scale: [["order_id", 100]] }, /not an argument declared as a number/],

@@ -4,6 +4,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { type Input, invalid, textOf, unreadable } from "../input.ts";
 
 const TEXT_SIZE = 50_000_000;
+const TEXT_LINES = 500_000;
 const WORKBOOK_BYTES = 10_000_000;
 const DELIMITERS = [",", ";", "\t", "|"];
 const RUNAWAY_QUOTE = /^"[^"\n]*\n/;
@@ -61,6 +62,7 @@ async function delimited(input: Input, fit: (line: Line) => number): Promise<Lin
     if (whole.length > TEXT_SIZE) throw tooLarge(input.file, `${TEXT_SIZE} characters`);
   }
   const text = whole.replace(/\r\n?/g, "\n");
+  if (text.trimEnd().split("\n", TEXT_LINES + 1).length > TEXT_LINES) throw tooLarge(input.file, `${TEXT_LINES} lines`);
   const declared = /^"?sep=(.)"?\n/i.exec(text)?.[1];
   const top = text.split("\n", TITLE_ROWS).join("\n");
   const scores = DELIMITERS.map((delimiter) => Math.max(0, ...linesOf(input.file, top, delimiter, true).map(fit)));

@@ -51,7 +51,7 @@ export async function readTable(input: Input, shape: TableShape): Promise<Table>
     const [header, ...lines] = sheet.lines.slice(headerOf(sheet));
     if (!header || headerOf(sheet) < 0) throw noHeader(input.file, sheet, shape);
     refuseTwins(header, wanted);
-    return tableOf(header, lines, input.warn);
+    return tableOf(header, lines, wanted, input.warn);
   });
   return { columns: new Map(tables.flatMap(({ columns }) => [...columns])), rows: tables.flatMap(({ rows }) => rows) };
 }
@@ -97,9 +97,11 @@ function refuseTwins(header: Line, wanted: ReadonlySet<string>): void {
   throw invalid(`the columns ${some(written)} have the same name`, "rename or remove one", header.place);
 }
 
-function tableOf(header: Line, below: readonly Line[], warn: Input["warn"]): Table {
+function tableOf(header: Line, below: readonly Line[], wanted: ReadonlySet<string>, warn: Input["warn"]): Table {
   const names = namesIn(header);
-  const lines = below.filter((line) => filled(line).length > 0 && namesIn(line).join() !== names.join());
+  const isRepeat = ({ cells }: Line): boolean =>
+    names.every((name, index) => fold(cellText(cells[index] ?? "")) === name);
+  const lines = below.filter((line) => filled(line).length > 0 && !isRepeat(line));
   const lastRow = lines.findLastIndex((line) => !isNote(line));
   const kept = lines.filter((line, index) => {
     const [first = ""] = filled(line);
@@ -109,11 +111,12 @@ function tableOf(header: Line, below: readonly Line[], warn: Input["warn"]): Tab
   });
   refuseOverflow(names.length, kept);
   const columns = header.cells.map((cell, index) => [names[index] ?? "", cellText(cell)] as const);
+  const read = [...names.entries()].filter(([, name]) => wanted.has(name));
   return {
     columns: new Map(columns.filter(([name]) => name !== "")),
     rows: kept.map(({ place, cells }) => ({
       place,
-      cells: new Map(names.map((name, index) => [name, unlessBlank(cells[index])])),
+      cells: new Map(read.map(([index, name]) => [name, unlessBlank(cells[index])])),
     })),
   };
 }
