@@ -26,6 +26,8 @@ export interface Run {
   /** When an unfinished live run is handed back, unless it moves on. */
   readonly dueAt?: number;
   readonly context?: JsonObject;
+  /** What the agent was first given. */
+  readonly input?: JsonObject;
   readonly error?: string;
   /** Absent, not zero, when nothing was reported. */
   readonly cost?: number;

@@ -22,6 +22,8 @@ export interface CaseInput {
   readonly sliceKey?: string;
   /** Facts for rules to read as `context`. They are recorded with the run. */
   readonly context?: object;
+  /** What the agent was given. It is recorded with the run, so that a replay, an eval or a rehearsal can repeat it. */
+  readonly input?: object;
   /** Names a new step of a conversation. A second `runCase` of one turn is a redelivery of it. */
   readonly turn?: string | number;
   /** Run in shadow and assign nothing, whatever the release is signed for. */
@@ -40,6 +42,7 @@ interface Arrival {
   readonly bucket: number;
   readonly turn: string;
   readonly context?: JsonObject;
+  readonly input?: JsonObject;
   readonly observe: boolean;
 }
 
@@ -51,17 +54,22 @@ export function observeOnly(): void {
   process.env.SHADOWGATE_OBSERVE = "1";
 }
 
-function arrivalOf(agent: string, { id, sliceKey, context, turn, observe }: CaseInput): Arrival {
+function arrivalOf(agent: string, { id, sliceKey, context, input, turn, observe }: CaseInput): Arrival {
   checkId(id, "a case's `id`");
-  const copy = context === undefined ? undefined : toJson(context, "context");
-  if (copy !== undefined && !isObject(copy)) throw new ShadowgateError("invalid_input", "`context` must be an object");
   return {
     id,
     bucket: bucketOf(agent, sliceKey === undefined ? id : checkId(sliceKey, "`sliceKey`")),
     turn: turn === undefined ? "" : checkId(typeof turn === "number" ? String(turn) : turn, "`turn`"),
-    context: copy,
+    context: objectOf(context, "context"),
+    input: objectOf(input, "input"),
     observe: Boolean(observe) || Boolean(process.env.SHADOWGATE_OBSERVE),
   };
+}
+
+function objectOf(value: object | undefined, name: string): JsonObject | undefined {
+  const copy = value === undefined ? undefined : toJson(value, name);
+  if (copy === undefined || isObject(copy)) return copy;
+  throw new ShadowgateError("invalid_input", `\`${name}\` must be an object`);
 }
 
 /** Opens or continues a release's run of a case. The first that is not an observer's assigns the case for good. */
@@ -81,7 +89,7 @@ export async function openRun(deployment: Deployment, input: CaseInput): Promise
 
 function* start(deployment: Deployment, standing: Standing, arrival: Arrival): Work<Opening> {
   const { ledger, spec, release } = deployment;
-  const { turn, context } = arrival;
+  const { turn, context, input } = arrival;
   const runs = yield* runsOfCase(spec.name, arrival.id);
   const own = runs.find((row) => row.release === release.id);
   const run = runStream(ledger, own?.id ?? newId(standing.now));
@@ -95,7 +103,7 @@ function* start(deployment: Deployment, standing: Standing, arrival: Arrival): W
 
   const events: RunEvent[] = own ? [] : [opened(standing, arrival, grant)];
   if (isAssigning) events.push({ type: "assigned", handler });
-  yield* run.append([...events, { type: "started", turn, payload: context && { context } }]);
+  yield* run.append([...events, { type: "started", turn, payload: (context ?? input) && { context, input } }]);
   return { run, attempt: run.head.seq, handler };
 }
 

@@ -25,7 +25,7 @@ export interface Opened {
 export interface Started {
   readonly type: "started";
   readonly turn: string;
-  readonly payload?: { readonly context: JsonObject };
+  readonly payload?: { readonly context?: JsonObject; readonly input?: JsonObject };
 }
 
 /** A live action's place in the one order of its agent's claims. */

@@ -134,6 +134,7 @@ function start(run: RunState, { turn, payload }: Started, seq: number, at: numbe
     wasPaused: false,
   });
   run.context = payload?.context ?? run.context;
+  run.input ??= payload?.input;
   if (run.turns.get(turn)) return;
   run.turns.set(turn, false);
   markRunning(run, at);
