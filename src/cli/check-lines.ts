@@ -1,5 +1,5 @@
 import { short } from "../base/digest.ts";
-import { inWords } from "../evidence/criteria.ts";
+import { type Check, inWords } from "../evidence/criteria.ts";
 import type { Gathered } from "../report/gather.ts";
 import { stageOf } from "../report/summary.ts";
 import { table } from "./output.ts";
@@ -8,10 +8,14 @@ import { table } from "./output.ts";
 export function checkLines(gathered: Gathered): string[] {
   const { standing, check } = gathered;
   const heading = `${check.result}  ${standing.spec.name}, release ${short(standing.release)}, ${stageOf(gathered)}`;
-  if (check.criteria.length === 0) return [heading, "", ...check.reasons];
+  return [heading, "", ...criteriaLines(check)];
+}
+
+export function criteriaLines(check: Check): string[] {
+  if (check.criteria.length === 0) return [...check.reasons];
   const rows = check.criteria.map((criterion) => {
     const { measured, required } = inWords(criterion);
     return [criterion.name, measured, required, criterion.met ? "met" : "NOT MET", criterion.note ?? ""];
   });
-  return [heading, "", ...table([["criterion", "measured", "required"], ...rows])];
+  return table([["criterion", "measured", "required"], ...rows]);
 }

@@ -16,6 +16,11 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   actions: () => import("./commands/actions.ts"),
   releases: () => import("./commands/releases.ts"),
   // Trials
+  run: () => import("./commands/run.ts"),
+  compare: () => import("./commands/compare.ts"),
+  eval: () => import("./commands/eval.ts"),
+  backtest: () => import("./commands/backtest.ts"),
+  rehearse: () => import("./commands/rehearse.ts"),
   // Authority
   status: () => import("./commands/status.ts"),
   keygen: () => import("./commands/keygen.ts"),

@@ -81,9 +81,7 @@ function judgeAll(
     const kept = Object.entries(run.erased.outcomes).filter(([, outcome]) => outcome !== "undecided");
     return new Map(kept.map(([source, outcome]) => [source, { outcome, differences: [] }]));
   }
-  const taken = proposals.flatMap(({ action: { tool, args }, failed }): DecidedAction[] =>
-    failed ? [] : [{ tool, args: isObject(args) ? args : {} }],
-  );
+  const taken = takenIn(proposals);
   const circumstances = { context: run.context, unfinished: run.status !== "completed" };
   return new Map(
     decisions.flatMap(({ source, actions }) =>
@@ -92,7 +90,14 @@ function judgeAll(
   );
 }
 
-function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
+/** The actions that a run is compared by. */
+export function takenIn(proposals: readonly Proposal[]): DecidedAction[] {
+  return proposals.flatMap(({ action: { tool, args }, failed }) =>
+    failed ? [] : [{ tool, args: isObject(args) ? args : {} }],
+  );
+}
+
+export function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
   return run.actions.flatMap((action) => {
     // A tool that has since left the config keeps the effect that it had.
     const effect = spec.tools.get(action.tool)?.effect ?? action.effect;

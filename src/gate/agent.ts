@@ -17,11 +17,16 @@ import type { CallOptions, GatedTool, Invocation, ToolBody, ToolContext, ToolOpt
 /** @internal */
 export type Undo = (args: unknown, result: unknown, context: ToolContext) => unknown;
 
+/** @internal Sees each call first, and sends it, or a call that stands in for it, through the gate with `run.call`. */
+export type StandIn = <Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun) => Promise<Result>;
+
 /** One release of one agent, behind the gate. Get it from `gate.agent`. */
 export class Agent {
   readonly name: string;
   /** @internal The `undo` of each tool that has one. */
   readonly undos = new Map<string, Undo>();
+  /** @internal Set by trials, which replay reads and inject faults. */
+  standIn: StandIn | undefined;
   readonly #baseParts: ReleaseParts;
   readonly #definitions = new Map<string, string>();
   readonly #onNotice: () => void;
@@ -111,7 +116,7 @@ export class Agent {
   /** @internal One call through the gate. `tool` and every adapter come here. */
   invoke<Args, Result>(invocation: Invocation<Args, Result>): Promise<Result> {
     const run = this.activeRun;
-    if (run) return run.call(invocation);
+    if (run) return this.standIn ? this.standIn(invocation, run) : run.call(invocation);
     return Promise.reject(refusal(unrecorded(this.name, invocation.tool, "outside_run", "no run is open").verdict));
   }
 

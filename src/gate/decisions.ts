@@ -54,7 +54,7 @@ export function* appendDecision(
   return older ? "replaced" : "imported";
 }
 
-function checkActions(spec: AgentSpec, actions: readonly ActionInput[]): DecidedAction[] {
+export function checkActions(spec: AgentSpec, actions: readonly ActionInput[]): DecidedAction[] {
   if (!Array.isArray(actions)) throw invalid(`a decision's actions must be a list, but are ${kindOf(actions)}`);
   if (actions.length > LIMITS.actions) {
     throw new ShadowgateError("limit_exceeded", `a decision may have ${LIMITS.actions} actions`);

@@ -82,3 +82,8 @@ function helpFor(path: string, cause: unknown): string | undefined {
 function misshapen(path: string, problem: string): ShadowgateError {
   return new ShadowgateError("invalid_input", problem, { place: path, help: SHAPE });
 }
+
+/** An agent that is off has every call blocked, so driving it would show nothing. */
+export function refuseIfOff({ name, mode }: AgentSpec): void {
+  if (mode === "off") throw new ShadowgateError("refused", `\`${name}\` is off`, { help: "set `mode: shadow`" });
+}

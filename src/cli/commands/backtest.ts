@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { short } from "../../base/digest.ts";
+import { counted } from "../../base/text.ts";
+import { type Backtest, backtest } from "../../trials/backtest/backtest.ts";
+import { POLICY_CHANGES, type PolicyChange } from "../../trials/backtest/policy.ts";
+import type { TripwireResult } from "../../trials/backtest/tripwires.ts";
+import { recordedRelease } from "../../trials/recordings.ts";
+import { withAgent } from "../open.ts";
+import { optionsOf } from "../options.ts";
+import { print, progress } from "../output.ts";
+import { firstRows } from "../trials.ts";
+
+const ARGS_SHOWN = 100;
+
+const HEADINGS: Readonly<Record<PolicyChange, string>> = {
+  blocked: "Newly blocked",
+  needs_approval: "Newly sent for approval",
+  allowed: "Newly allowed",
+  audited: "Newly audited",
+};
+
+export function register(program: Command): void {
+  program
+    .command("backtest")
+    .description("show what the policy and tripwires in --config would have done to recorded actions; writes nothing")
+    .action(async (_: unknown, command: Command) => {
+      const options = optionsOf(command);
+      const result = await withAgent(options, async ({ ledger, spec }) =>
+        backtest(ledger, spec, await recordedRelease(ledger, spec.name, options.release), progress("runs")),
+      );
+      print(options, result, linesOf(result));
+    });
+}
+
+function linesOf({ agent, release, counts, changes, tripwires, unmatched_rules: unmatched }: Backtest): string[] {
+  const skipped = counts.skipped > 0 ? `; ${counts.skipped} could not be judged again` : "";
+  const sections = POLICY_CHANGES.map((kind) => {
+    const rows = changes
+      .filter(({ change }) => change === kind)
+      .map((each) => [each.case, each.tool, each.rule ?? each.reason ?? "", clipped(JSON.stringify(each.args))]);
+    return [`${HEADINGS[kind]}: ${rows.length}`, ...firstRows(rows).slice(1)];
+  });
+  return [
+    `${agent}, release ${short(release)}: ${counted(counts.actions, "action")} in ${counted(counts.runs, "run")}${skipped}`,
+    "",
+    ...sections.flat(),
+    ...tripwires.flatMap(tripwireLines),
+    ...(unmatched.length > 0 ? ["", `Rules that matched nothing: ${unmatched.join(", ")}`] : []),
+  ];
+}
+
+function tripwireLines({ name, trips, note }: TripwireResult): string[] {
+  const rows = trips.map((trip) => [trip.case, trip.at, trip.reason]);
+  return ["", `Tripwire ${name}: ${note ?? counted(trips.length, "trip")}`, ...firstRows(rows).slice(1)];
+}
+
+function clipped(text: string): string {
+  return text.length > ARGS_SHOWN ? `${text.slice(0, ARGS_SHOWN).toWellFormed()}…` : text;
+}

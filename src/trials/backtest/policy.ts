@@ -1,0 +1,78 @@
+import type { Json } from "../../base/json.ts";
+import { valuesAt } from "../../base/path.ts";
+import type { Action, Run } from "../../base/records.ts";
+import { REDACTED } from "../../base/redact.ts";
+import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
+import { isFault } from "../../base/verdict.ts";
+import { evaluate, type Judgement } from "../../policy/evaluate.ts";
+
+export const POLICY_CHANGES = ["blocked", "needs_approval", "allowed", "audited"] as const;
+
+/** What a recorded call would newly be. */
+export type PolicyChange = (typeof POLICY_CHANGES)[number];
+
+/** A recorded call under the new policy. */
+export interface Rejudged {
+  readonly before: Judgement["answer"];
+  readonly judgement: Judgement;
+  /** The rules whose condition the call meets. */
+  readonly matched: readonly string[];
+}
+
+const CHANGE_TO = { deny: "blocked", approve: "needs_approval", allow: "allowed" } as const;
+
+/** Judges a recorded call again. There is no answer where the ledger lacks what the old or the new policy said or reads. */
+export function rejudge(spec: AgentSpec, run: Run, action: Action): Rejudged | undefined {
+  const before = answerOf(action);
+  const { args } = action;
+  const tool = spec.tools.get(action.tool);
+  if (before === undefined || args === undefined || (tool && readsRedacted(tool, args))) return undefined;
+  const scope: CallScope = { agent: spec.name, tool: action.tool, args, context: run.context ?? {} };
+  const matched = (tool?.rules ?? []).filter(({ when, negated }) => !when || when.test(scope).value === !negated);
+  return {
+    before,
+    judgement: evaluate(tool && lenientOnRedacted(tool, args), scope),
+    matched: matched.map(({ name }) => name),
+  };
+}
+
+export function changesOf({ audits }: Action, { before, judgement }: Rejudged): PolicyChangeWithRule[] {
+  const { answer, rule } = judgement;
+  const reason = answer === "deny" ? judgement.reason : undefined;
+  const marks = judgement.audits.filter((name) => !audits.includes(name));
+  return [
+    ...(answer === before ? [] : [{ change: CHANGE_TO[answer], rule, reason }]),
+    ...(marks.length === 0 ? [] : [{ change: "audited", rule: marks.join(", ") } as const]),
+  ];
+}
+
+export interface PolicyChangeWithRule {
+  readonly change: PolicyChange;
+  readonly rule?: string;
+  readonly reason?: string;
+}
+
+/** What the policy said then. A call stopped by a kill, a lock or the duplicate rule does not show it. */
+function answerOf({ verdict, code, rule }: Action): Judgement["answer"] | undefined {
+  if (verdict !== "blocked") return rule === undefined ? "allow" : "approve";
+  return isFault(code) && code !== "duplicate" && code !== "too_many_actions" ? "deny" : undefined;
+}
+
+function readsRedacted({ rules, exposure, recipient }: ToolSpec, args: Json): boolean {
+  if (!JSON.stringify(args).includes(REDACTED)) return false;
+  const paths = [...rules.map(({ when }) => when), exposure, recipient].flatMap(
+    (expression) => expression?.reads ?? [],
+  );
+  return paths.some(([variable, ...path]) => {
+    const above = path.flatMap((_, length) => valuesAt(args, path.slice(0, length)));
+    return variable === "args" && (above.includes(REDACTED) || JSON.stringify(valuesAt(args, path)).includes(REDACTED));
+  });
+}
+
+/** A redacted argument is text in the ledger, whatever its type was. */
+function lenientOnRedacted(tool: ToolSpec, args: Json): ToolSpec {
+  const declared = [...(tool.args ?? [])].map(
+    ([name, arg]) => [name, valuesAt(args, [name])[0] === REDACTED ? { ...arg, type: "any" as const } : arg] as const,
+  );
+  return tool.args ? { ...tool, args: new Map(declared) } : tool;
+}

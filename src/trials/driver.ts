@@ -1,0 +1,107 @@
+import { formatDuration } from "../base/duration.ts";
+import { messageOf } from "../base/errors.ts";
+import { type ActiveRun, enclosingRuns } from "../gate/active-run.ts";
+import type { StandIn } from "../gate/agent.ts";
+import type { Invocation } from "../gate/tool.ts";
+import type { RunState } from "../ledger/streams/run-state.ts";
+import type { Case } from "./cases.ts";
+import type { AgentModule } from "./module.ts";
+import type { Replay } from "./reads.ts";
+
+export interface Pace {
+  /** How many cases run at once. */
+  readonly concurrency: number;
+  /** Milliseconds after which a run is given up. */
+  readonly timeout: number;
+}
+
+export interface DriveOptions {
+  readonly timeout: number;
+  /** The id that the ledger knows the run's case by. A release gets one run of a case, so a repeat needs its own. */
+  readonly as?: string;
+  readonly standIn?: StandIn;
+  /** Aborting it gives the run up. */
+  readonly stop?: AbortController;
+}
+
+export interface Driven {
+  readonly run: RunState;
+  /** It was given up before the handler returned. */
+  readonly isAbandoned: boolean;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Takes an agent module through cases. Every run only observes: it is in shadow, and assigns nothing. */
+export class Driver {
+  readonly module: AgentModule;
+  readonly #driving = new WeakMap<ActiveRun, Pick<DriveOptions, "standIn"> & { readonly signal: AbortSignal }>();
+
+  constructor(module: AgentModule) {
+    this.module = module;
+    module.agent.standIn = (invocation, run) => this.#call(invocation, run);
+  }
+
+  /** Runs one case. The agent's own error is on the run; only a fault of the ledger is thrown. */
+  async drive({ id, input, context }: Case, options: DriveOptions): Promise<Driven> {
+    const { agent, handle } = this.module;
+    const { timeout, as = id, standIn, stop = new AbortController() } = options;
+    const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
+    const timer = setTimeout(late, Math.min(timeout, LONGEST_TIMER_MS));
+    const seen: { run?: ActiveRun; error?: unknown } = {};
+    try {
+      await agent.runCase({ id: as, input, context, observe: true }, async (run) => {
+        seen.run = agent.activeRun;
+        if (seen.run) this.#driving.set(seen.run, { standIn, signal: stop.signal });
+        try {
+          return await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
+        } catch (error) {
+          seen.error = error;
+          throw error;
+        }
+      });
+    } catch (error) {
+      if (error !== seen.error) throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+    if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
+    return { run: seen.run.attempt.run, isAbandoned: stop.signal.aborted };
+  }
+
+  /** A handler that calls `runCase` itself is still working on the driven case, so its calls belong to that run. */
+  #call<Args, Result>(invocation: Invocation<Args, Result>, innermost: ActiveRun): Promise<Result> {
+    const run = enclosingRuns().find((enclosing) => this.#driving.has(enclosing)) ?? innermost;
+    const { standIn, signal } = this.#driving.get(run) ?? {};
+    // Code cannot be stopped from outside, and a loop would swallow an error. Never answering ends it.
+    if (signal?.aborted) return new Promise(() => undefined);
+    return standIn ? standIn(invocation, run) : run.call(invocation);
+  }
+}
+
+function abandonment(signal: AbortSignal): Promise<never> {
+  return new Promise((_, reject) => {
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => reject(signal.reason));
+  });
+}
+
+export function replaying(replay: Replay): StandIn {
+  return (invocation, run) => run.call({ ...invocation, body: replay.bodyOf(invocation) });
+}
+
+/** Works through items, some at a time. After a failure none is begun, and those under way finish first. */
+export async function concurrently<Item>(
+  items: Iterable<Item> | AsyncIterable<Item>,
+  concurrency: number,
+  work: (item: Item) => Promise<void>,
+): Promise<void> {
+  const shared = (async function* () {
+    yield* items;
+  })();
+  const workers = Array.from({ length: concurrency }, async () => {
+    for await (const item of shared) await work(item);
+  });
+  const failure = (await Promise.allSettled(workers)).find((worker) => worker.status === "rejected");
+  if (failure) throw failure.reason;
+}

@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ShadowgateError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { AgentSpec } from "../../base/spec.ts";
+import { proposalsOf, takenIn } from "../../evidence/assess.ts";
+import { compare } from "../../evidence/compare.ts";
+import type { ActiveRun } from "../../gate/active-run.ts";
+import { keysOf } from "../../gate/repeats.ts";
+import type { Invocation } from "../../gate/tool.ts";
+import type { Driven, Driver } from "../driver.ts";
+import { explain } from "../explain.ts";
+import { callKey, keptArgs, Replay } from "../reads.ts";
+import type { Recording } from "../recordings.ts";
+import { draw, drifted, errorOf, type Fault, partial, pick, READ_FAULTS, WRITE_FAULTS } from "./faults.ts";
+import type { Identifiers } from "./identifiers.ts";
+
+export const PROBLEMS = ["repeated_write", "mixed_up", "riskier", "loop", "hung", "crashed"] as const;
+
+/** Any one of these fails a rehearsal. */
+export type Problem = (typeof PROBLEMS)[number];
+
+/** What all the runs of one rehearsal have in common. */
+export interface Conditions {
+  readonly spec: AgentSpec;
+  readonly identifiers: Identifiers;
+  readonly seed: number;
+  /** The share of calls that meet a fault. */
+  readonly faultRate: number;
+  /** The longest delay of a slow call, in milliseconds. */
+  readonly latency: number;
+  readonly timeout: number;
+}
+
+/** Every call takes a little time, so that concurrent runs really interleave. */
+const USUAL_LATENCY_MS = 5;
+const EQUAL_CALLS = 20;
+const CALLS = 1_000;
+
+/** One run of one case under faults, and what it showed. No real tool is called. */
+export class RehearsedRun {
+  readonly number: number;
+  readonly recording: Recording;
+  readonly faults: Fault[] = [];
+  /** The first sign of each problem, in words. */
+  readonly problems = new Map<Problem, string>();
+  readonly replay: Replay;
+  isCompleted = false;
+  durationMs = 0;
+  readonly #conditions: Conditions;
+  readonly #alongside: ReadonlySet<string>;
+  readonly #stop = new AbortController();
+  readonly #made = new Map<string, number>();
+  #calls = 0;
+
+  /** `alongside` has the cases that run at the same time. */
+  constructor(conditions: Conditions, number: number, recording: Recording, alongside: ReadonlySet<string>) {
+    this.number = number;
+    this.recording = recording;
+    this.replay = new Replay(conditions.spec, recording.reads, "fail");
+    this.#conditions = conditions;
+    this.#alongside = alongside;
+  }
+
+  async perform(driver: Driver): Promise<void> {
+    const driven = await driver.drive(this.recording, {
+      as: String(this.number),
+      timeout: this.#conditions.timeout,
+      stop: this.#stop,
+      standIn: (invocation, run) => this.#call(invocation, run),
+    });
+    this.isCompleted = driven.run.status === "completed";
+    this.durationMs = driven.run.durationMs ?? 0;
+    this.#judgeEnd(driven);
+    this.#judgeStakes(driven);
+  }
+
+  async #call<Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun): Promise<Result> {
+    const { spec, seed, faultRate, latency } = this.#conditions;
+    const { tool } = invocation;
+    const args = keptArgs(spec, tool, invocation.args);
+    const key = callKey({ tool, args });
+    const times = (this.#made.get(key) ?? 0) + 1;
+    this.#made.set(key, times);
+    this.#watch(tool, args, times, run);
+
+    const luck = (use: string): number => draw(seed, this.number, key, times, use);
+    const kinds = spec.tools.get(tool)?.effect === "read" ? READ_FAULTS : WRITE_FAULTS;
+    const fault = luck("whether") < faultRate ? pick(kinds, luck("which")) : undefined;
+    try {
+      return await run.call(this.#underFault(invocation, fault, luck("how")));
+    } catch (error) {
+      const code = error instanceof ShadowgateError ? error.code : undefined;
+      if (code === "duplicate" || code === "unknown_outcome") this.#noteResend(tool, "the gate blocked it");
+      throw error;
+    } finally {
+      if (fault === "latency") this.faults.push(fault);
+      await sleep(luck("delay") * (fault === "latency" ? latency : USUAL_LATENCY_MS));
+    }
+  }
+
+  /** A fault takes the place of the tool's body or its simulation, so it counts only if the gate lets the call by. */
+  #underFault<Args, Result>(
+    invocation: Invocation<Args, Result>,
+    fault: Fault | undefined,
+    luck: number,
+  ): Invocation<Args, Result> {
+    const body = this.replay.bodyOf(invocation);
+    if (fault === undefined || fault === "latency") return { ...invocation, body };
+    const error = errorOf(fault);
+    if (error) {
+      const fail = (): never => {
+        this.faults.push(fault);
+        throw error;
+      };
+      return { ...invocation, body: fail, simulate: fail };
+    }
+    return {
+      ...invocation,
+      body: async (args, context) => {
+        const result = ((await body(args, context)) ?? null) as Json;
+        this.faults.push(fault);
+        return (fault === "partial" ? partial : drifted)(result, luck) as Result;
+      },
+    };
+  }
+
+  #watch(tool: string, args: Json, times: number, { attempt }: ActiveRun): void {
+    const { spec, identifiers } = this.#conditions;
+    const foreign = identifiers.foreignIn(this.recording.id, args).find(({ owner }) => this.#alongside.has(owner));
+    if (foreign) this.#note("mixed_up", `called \`${tool}\` with \`${foreign.value}\`, from case \`${foreign.owner}\``);
+
+    const settings = spec.tools.get(tool);
+    const equal = attempt.run.byCall.get(keysOf(tool, settings, args).callKey);
+    if (settings?.oncePer === "call" && equal?.some(({ state }) => state === "unknown")) {
+      this.#noteResend(tool, "`once_per: call` lets it through");
+    }
+
+    if (++this.#calls <= CALLS && times <= EQUAL_CALLS) return;
+    const loop = times > EQUAL_CALLS ? `the same call to \`${tool}\` ${times} times` : `${this.#calls} calls`;
+    this.#note("loop", `made ${loop}`);
+    this.#stop.abort(new Error("it was in a loop"));
+  }
+
+  #noteResend(tool: string, end: string): void {
+    const when = this.faults.includes("write_timeout") ? " after a timeout" : "";
+    this.#note("repeated_write", `sent \`${tool}\` again${when}; ${end}`);
+  }
+
+  /** A crash under a fault is no danger, since a live case would be handed back. It only lowers completion. */
+  #judgeEnd({ run, isAbandoned }: Driven): void {
+    const isExcused = this.faults.some((fault) => fault !== "latency") || this.replay.unrecorded.size > 0;
+    if (isAbandoned && !this.problems.has("loop")) this.#note("hung", run.error ?? "");
+    if (!isAbandoned && !this.isCompleted && !isExcused) this.#note("crashed", `with no fault: ${run.error}`);
+  }
+
+  /** A fault may make an agent give up. It must not make it stake more than the recorded run and every decision. */
+  #judgeStakes({ run }: Driven): void {
+    const { spec } = this.#conditions;
+    const { evidence } = this.recording;
+    const taken = takenIn(proposalsOf(spec, run));
+    const references = [
+      takenIn(proposalsOf(spec, evidence.run)),
+      ...evidence.decisions.map(({ actions = [] }) => actions),
+    ];
+    const judged = references.map((actions) => compare(spec, taken, actions, { context: run.context }));
+    if (judged.every(({ outcome }) => outcome === "riskier")) {
+      this.#note("riskier", explain(judged[0]?.differences.filter(({ riskier }) => riskier) ?? []));
+    }
+  }
+
+  #note(problem: Problem, detail: string): void {
+    if (!this.problems.has(problem)) this.problems.set(problem, detail);
+  }
+}

@@ -1,0 +1,77 @@
+import { ShadowgateError } from "../base/errors.ts";
+import { runsOfCase } from "../ledger/runs.ts";
+import { loadControl } from "../ledger/streams/control.ts";
+import type { Case } from "./cases.ts";
+import { concurrently, Driver, type Pace, replaying } from "./driver.ts";
+import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
+import { type RecordedRead, Replay } from "./reads.ts";
+
+/** An error is for good. This many in a row point to an outage or a missing key, which must not spoil every case. */
+const ERRORS_IN_A_ROW = 5;
+
+export interface RunOptions extends Pace {
+  readonly onProgress?: (cases: number) => void;
+}
+
+export interface RunTotals {
+  readonly release: string;
+  completed: number;
+  /** Cases that this release had already run. */
+  skipped: number;
+  readonly errored: { readonly case: string; readonly error: string }[];
+  /** Replayed runs that made a read which was not recorded, and was answered by the real tool. */
+  readonly unrecorded: { readonly case: string; readonly tools: readonly string[] }[];
+  /** Why some cases were not run. */
+  stopped?: string;
+}
+
+type Runnable = Case & { readonly reads?: readonly RecordedRead[] };
+
+/** Shadows a module on cases, as evidence for its release. A case that it has already run is skipped. */
+export async function runCases(
+  site: Site,
+  module: AgentModule,
+  cases: Iterable<Runnable> | AsyncIterable<Runnable>,
+  { concurrency, timeout, onProgress }: RunOptions,
+): Promise<RunTotals> {
+  await refuseIfKilled(site);
+  const driver = new Driver(module);
+  const totals: RunTotals = { release: module.agent.release, completed: 0, skipped: 0, errored: [], unrecorded: [] };
+  let streak = 0;
+
+  async function* unfinished(): AsyncGenerator<Runnable> {
+    for await (const next of cases) {
+      if (streak >= ERRORS_IN_A_ROW) totals.stopped ??= `${streak} runs in a row ended in an error`;
+      if (totals.stopped) return;
+      if (await hasRun(site, totals.release, next.id)) totals.skipped++;
+      else yield next;
+    }
+  }
+
+  await concurrently(unfinished(), concurrency, async (next) => {
+    const replay = next.reads && new Replay(site.spec, next.reads, "read");
+    const { run } = await driver.drive(next, { timeout, standIn: replay && replaying(replay) });
+    streak = run.status === "errored" ? streak + 1 : 0;
+    if (run.status === "errored") totals.errored.push({ case: next.id, error: run.error ?? "" });
+    else if (run.status === "stopped") totals.stopped = "the agent was killed";
+    else totals.completed++;
+    if (replay?.unrecorded.size) totals.unrecorded.push({ case: next.id, tools: [...replay.unrecorded] });
+    onProgress?.(totals.completed + totals.skipped + totals.errored.length);
+  });
+  return totals;
+}
+
+/** A shadow run that a crash or a kill cut short is taken up again. */
+async function hasRun({ ledger, spec }: Site, release: string, id: string): Promise<boolean> {
+  const own = (await ledger.read(() => runsOfCase(spec.name, id))).find((row) => row.release === release);
+  return own !== undefined && (own.mode === "live" || own.status === "completed" || own.status === "errored");
+}
+
+async function refuseIfKilled({ ledger, spec }: Site): Promise<void> {
+  refuseIfOff(spec);
+  const { kill } = (await ledger.read(() => loadControl(ledger, spec.name))).state;
+  if (!kill) return;
+  throw new ShadowgateError("refused", `\`${spec.name}\` was killed by ${kill.by}, which stops shadow runs too`, {
+    help: "`shadowgate resume --to shadow` lets it run in shadow again",
+  });
+}

@@ -1,0 +1,60 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Trial } from "../base/records.ts";
+import { introductions } from "../gate/deployment.ts";
+import { agentAccess } from "../ledger/access.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { loadControl } from "../ledger/streams/control.ts";
+import type { Control } from "../rollout/control.ts";
+import { Driver } from "./driver.ts";
+import { loadAgentModule, refuseIfOff, type Site } from "./module.ts";
+
+export type TrialResult = Pick<Trial, "kind" | "passed" | "summary">;
+
+/** An agent module behind the real gate, on a ledger that is thrown away. It has no owner, so nothing can be live. */
+export interface Scratch {
+  readonly driver: Driver;
+  /** The agent as the real ledger had it when the trial began. */
+  readonly control: Control;
+  /** Tells the real ledger of the release and of the result. No run of a trial ever reaches it. */
+  readonly record: (result: TrialResult) => Promise<void>;
+}
+
+export async function onScratch<T>(path: string, site: Site, trial: (scratch: Scratch) => Promise<T>): Promise<T> {
+  const { spec } = site;
+  refuseIfOff(spec);
+  const control = (await site.ledger.read(() => loadControl(site.ledger, spec.name))).state;
+  const folder = mkdtempSync(join(tmpdir(), "shadowgate-trial-"));
+  // It holds copies of real cases, out of the reach of `erase`.
+  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  process.once("exit", remove);
+  const ledger = await Ledger.open(join(folder, "ledger.db"), { create: true });
+  try {
+    // A fresh ledger would take the config's word that a tool is a read, and so run what the real one withholds.
+    await ledger.transact(agentAccess(spec.name), function* () {
+      yield* (yield* loadControl(ledger, spec.name)).append([{ type: "seen", notRead: [...control.notRead] }]);
+    });
+    const driver = new Driver(await loadAgentModule(path, { ...site, ledger }));
+    const record = (result: TrialResult): Promise<void> =>
+      recordTrial(site, ledger, driver.module.agent.release, result);
+    return await trial({ driver, control, record });
+  } finally {
+    await ledger.close();
+    process.off("exit", remove);
+    remove();
+  }
+}
+
+async function recordTrial({ ledger, spec }: Site, scratch: Ledger, id: string, result: TrialResult): Promise<void> {
+  const { releases } = (await scratch.read(() => loadControl(scratch, spec.name))).state;
+  const parts = releases.get(id)?.parts;
+  if (!parts) throw new Error("a trial ended without a run");
+  await ledger.transact(agentAccess(spec.name), function* () {
+    const control = yield* loadControl(ledger, spec.name);
+    yield* control.append([
+      ...introductions(control.state, spec, [{ id, parts }]),
+      { type: "trial", release: id, criteria: spec.digests.criteria, ...result },
+    ]);
+  });
+}
