@@ -8,6 +8,7 @@ interface CommandModule {
 /** Each command is loaded only when it is named, so that `kill` starts without the weight of the rest. */
 const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   // Shadow
+  demo: () => import("./commands/demo.ts"),
   init: () => import("./commands/init.ts"),
   import: () => import("./commands/import.ts"),
   report: () => import("./commands/report.ts"),
