@@ -1,0 +1,69 @@
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { CLI, startNode } from "../support/cli.ts";
+import { blocksOf, projectFrom } from "../support/docs.ts";
+
+const PAGES = ["gate", "rollout", "incidents", "ledger"].map((name) => `docs/${name}.md`);
+
+it("the guides work as written, from first shadow to 100%, through an incident, to a new ledger", {
+  timeout: 600_000,
+}, async () => {
+  const cwd = projectFrom(...PAGES);
+  const lines = PAGES.flatMap((page) => blocksOf(page, "sh")).flatMap((block) => block.trim().split("\n"));
+  const payments = () => readFileSync(join(cwd, "payments.log"), "utf8").trim().split("\n");
+  const node = (...args) => startNode(args, { cwd }).exited;
+
+  /** Runs the guides' next lines, up to the one that begins with `last`, and gives what that one printed. */
+  async function through(last: string, placeholders: Record<string, string> = {}) {
+    for (;;) {
+      const line = lines.shift()!;
+      const [program, ...words] = line
+        .match(/"[^"]*"|\S+/g)!
+        .map((word) => placeholders[word] ?? word.replaceAll('"', ""));
+      const { code, stdout, stderr } = await (program === "node" ? node(...words) : node(CLI, ...words));
+      expect(code, `${line}\n${stdout}${stderr}`).toBe(0);
+      if (line.startsWith(last)) return stdout;
+    }
+  }
+  const firstId = (text: string) => /^[0-9a-z]{21}\S*/m.exec(text)![0];
+
+  expect(await through("shadowgate check")).toContain("PASS");
+  expect(await through("shadowgate promote")).toMatch(/refund-drift .* a false trip[^]*Promoted release \w+ at 15%/);
+  expect(existsSync(join(cwd, "payments.log"))).toBe(false);
+
+  appendFileSync(join(cwd, "shadowgate.yaml"), blocksOf("docs/rollout.md", "yaml")[0]);
+  const live = [...(await through("node service.mjs 41 80")).matchAll(/^T-(\d+): live/gm)].map((match) => match[1]);
+  expect(payments()).toEqual(live.filter((number) => !number.endsWith("0")).map((number) => `A${number} 40`));
+  expect((await node("--test", "locks.test.mjs")).stdout).toMatch(/pass 2/);
+
+  const sampled = (await through("shadowgate review --sample")).split(" ")[0];
+  expect(await through("shadowgate promote", { CASE: sampled })).toContain("at 100%");
+  const request = firstId(await through("shadowgate approvals"));
+  expect(payments()).not.toContain("A81 450");
+  expect(await through("node service.mjs", { ID: request })).toContain("live, completed");
+  expect(payments().at(-1)).toBe("A81 450");
+
+  // The incident: a refund times out, and its case is handed back.
+  const timeOut = `
+    const gate = await (await import("shadowgate")).openGate();
+    const support = await gate.agent("support", await import("./agent.mjs"));
+    const refund = support.tool("issue_refund", () => Promise.reject(new Error("timeout")));
+    await support.runCase({ id: "T-82" }, () => refund({ order_id: "A82", amount: 1 }));`;
+  expect((await node("--input-type=module", "-e", timeOut)).stderr).toContain("timeout");
+  appendFileSync(join(cwd, "payments.log"), "A82 1\n");
+
+  expect(await through("shadowgate actions --since")).toContain("A81");
+  const unknown = firstId(await through("shadowgate resolve"));
+  const before = payments();
+  expect(await through("shadowgate undo", { ID: unknown })).toContain("Nothing was undone");
+  expect(payments()).toEqual(before);
+  await through("shadowgate undo");
+  expect(payments()).toEqual([...before, ...before.toReversed().map((payment) => payment.replace(" ", " -"))]);
+
+  const handBack = await through("shadowgate handbacks");
+  expect(handBack).toContain("T-82");
+  expect(await through("shadowgate resume", { ID: firstId(handBack) })).toContain("at 15%");
+  expect(await through("shadowgate ledger copy", { URL: "new.db" })).toContain("support is now killed");
+  expect(lines).toEqual([]);
+});
