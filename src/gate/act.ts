@@ -52,6 +52,25 @@ export async function act<Args, Result>(
   return result;
 }
 
+/** Whether any call of a tool could have to wait for a person. */
+export function mayWait({ run, deployment }: Attempt, name: string): boolean {
+  const tool = deployment.spec.tools.get(name);
+  if (!tool || run.mode === "shadow") return false;
+  return tool.effect === "contact" || tool.rules.some(({ action }) => action === "approve");
+}
+
+/**
+ * Whether a call must wait for a person, and if so its request is recorded. It is for frameworks that can pause only
+ * before a tool starts. A "no" grants nothing, since the call itself is still decided when it comes.
+ */
+export async function mustWait<Args, Result>(attempt: Attempt, invocation: Invocation<Args, Result>): Promise<boolean> {
+  if (!mayWait(attempt, invocation.tool)) return false;
+  const question = { ...capture(invocation, undefined).call, isQuestion: true };
+  // If the ledger is away, the call itself meets that, and is blocked for it.
+  const admission = await attempt.admit(question).catch(() => undefined);
+  return admission?.verdict.status === "pending";
+}
+
 function simulationOf<Args, Result>({ deployment }: Attempt, { tool, simulate }: Invocation<Args, Result>): unknown {
   if (simulate !== undefined) return simulate;
   const configured = deployment.spec.tools.get(tool)?.simulate;

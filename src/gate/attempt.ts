@@ -12,7 +12,7 @@ import type { RunStream } from "../ledger/streams/run.ts";
 import { type AttemptState, approvalDeadline, type RunState } from "../ledger/streams/run-state.ts";
 import { effectOf, type Standing } from "../rollout/authority.ts";
 import type { Opening } from "./assign.ts";
-import { type Call, decide } from "./decide.ts";
+import { type Call, decide, type Step } from "./decide.ts";
 import { type Deployment, standingOf } from "./deployment.ts";
 import { endingOf, errorText, type Report } from "./ending.ts";
 import { handBack, handBackIfOverdue } from "./hand-back.ts";
@@ -144,6 +144,7 @@ export class Attempt {
     const claims = isClaim ? yield* claimsFor(standing, call, keys) : undefined;
 
     const step = decide({ ...standing, run: this.run, attemptId: this.number, attempt, keys, claims }, call);
+    if (call.isQuestion && !isPending(step)) return unrecorded(spec.name, call.tool, undefined, "it need not wait");
     yield* this.#run.append(step.events);
     if (step.kill) yield* control.append([step.kill]);
 
@@ -169,6 +170,10 @@ export class Attempt {
     this.#queue = step.catch(() => undefined);
     return step;
   }
+}
+
+function isPending({ recalled, events }: Step): boolean {
+  return [recalled, ...events].some((made) => made && "verdict" in made && made.verdict === "pending");
 }
 
 function claimsFor({ spec, control, release, now }: Standing, { tool }: Call, { repeatKey }: CallKeys): Work<Claims> {

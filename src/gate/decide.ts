@@ -25,6 +25,8 @@ export interface Call {
   readonly hasOverlay?: boolean;
   /** What a simulation would give, where that is known beforehand. It saves a second step. */
   readonly simulation?: Report;
+  /** The caller only asks whether it must wait for a person. Any other verdict is left for the real call to get. */
+  readonly isQuestion?: boolean;
 }
 
 /** Everything that one call is decided on, loaded under the locks. */
