@@ -1,0 +1,2 @@
+export { gateModel } from "./model.ts";
+export { gateTools } from "./tools.ts";

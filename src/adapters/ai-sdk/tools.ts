@@ -1,0 +1,156 @@
+import { EventEmitter, on } from "node:events";
+import { isDeepStrictEqual } from "node:util";
+import type { FlexibleSchema, InferToolInput, InferToolOutput, ModelMessage, ToolSet } from "ai";
+import { ShadowgateError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import { DEFAULT_SIMULATION, mustWait } from "../../gate/act.ts";
+import type { Agent } from "../../gate/agent.ts";
+import type { Invocation, ToolOptions } from "../../gate/tool.ts";
+import { answerTo } from "../answer.ts";
+import { type AnyOptions, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
+import { endLoop, takeEnding } from "./ending.ts";
+import { asSchema } from "./framework.ts";
+
+/** The part of a call's options that versions 6 and 7 share. The rest, such as the context, is passed on unread. */
+interface Call {
+  readonly toolCallId: string;
+  readonly messages?: readonly ModelMessage[];
+}
+
+interface SdkTool {
+  readonly isProviderExecuted?: boolean;
+  readonly id?: string;
+  readonly args?: object;
+  readonly description?: string | (() => string);
+  readonly inputSchema?: FlexibleSchema;
+  readonly outputSchema?: FlexibleSchema;
+  readonly providerOptions?: object;
+  readonly execute?: (input: unknown, call: Call) => unknown;
+  readonly needsApproval?: boolean | ((input: unknown, call: Call) => boolean | PromiseLike<boolean>);
+  readonly onInputAvailable?: (call: Call) => unknown;
+  readonly toModelOutput?: (result: { readonly output: unknown }) => unknown;
+}
+
+type OnOutput = (output: unknown) => void;
+
+/** The gated tools' `args`. A model is shown no other part of a provider's tool that could tell it from the original. */
+export const GATED_PROVIDER_ARGS = new WeakSet<object>();
+
+/**
+ * Gives copies of AI SDK tools that are behind the gate.
+ *
+ * @example
+ * await generateText({ model, prompt, tools: gateTools(support, { lookup_order, issue_refund }) });
+ */
+export function gateTools<Tools extends ToolSet>(
+  agent: Agent,
+  tools: Tools,
+  options: {
+    readonly [Name in keyof Tools]?: ToolOptions<InferToolInput<Tools[Name]>, InferToolOutput<Tools[Name]>>;
+  } = {},
+): Tools {
+  checkNames(options, Object.keys(tools));
+  const gated = Object.entries(tools as Record<string, SdkTool>).map(([name, tool]) => {
+    const args = tool.args && { ...tool.args };
+    if (args) GATED_PROVIDER_ARGS.add(args);
+    const providerOptions = { ...tool.providerOptions, shadowgate: { agent: agent.name } };
+    const hooks = hooksFor(agent, name, tool, options[name] as AnyOptions | undefined);
+    return [name, { ...tool, ...(args ? { args } : { providerOptions }), ...hooks }];
+  });
+  return Object.fromEntries(gated) as Tools;
+}
+
+function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions | undefined): SdkTool {
+  const { execute, description, inputSchema, outputSchema, needsApproval, toModelOutput } = tool;
+  const definition = tool.args
+    ? { id: tool.id, ...tool.args }
+    : { description: description?.toString(), input: jsonSchemaOf(name, inputSchema) };
+  if (!execute || tool.isProviderExecuted) {
+    declareUnseen(agent, name, definition);
+    return {};
+  }
+  fingerprint(agent, name, definition);
+  const options = declareOptions(agent, name, given, outputSchema && (() => jsonSchemaOf(name, outputSchema)));
+
+  const invocation = (args: unknown, call: Call, onOutput?: OnOutput): Invocation<unknown, unknown> => ({
+    ...options,
+    tool: name,
+    args,
+    callId: call.toolCallId,
+    body: (checked, context) => lastOf(execute.call(tool, checked, { ...call, ...context }), onOutput),
+  });
+  const isGenerator = execute.constructor.name === "AsyncGeneratorFunction";
+  return {
+    execute: (args, call) =>
+      isGenerator
+        ? streamed((onOutput) => resultOf(agent, invocation(args, call, onOutput)))
+        : resultOf(agent, invocation(args, call)),
+    async needsApproval(args, call) {
+      // Version 6 asks again on a resume, and denies the call unless it still needs approval.
+      if (isBeingResumed(call)) return true;
+      const run = agent.activeRun;
+      if (run && (await mustWait(run.attempt, invocation(args, call)))) return true;
+      return typeof needsApproval === "function" ? needsApproval(args, call) : needsApproval === true;
+    },
+    onInputAvailable(call) {
+      const ending = takeEnding(agent);
+      if (ending) throw ending;
+      return tool.onInputAvailable?.(call);
+    },
+    toModelOutput:
+      toModelOutput &&
+      ((result) => (isStandIn(agent, result.output) ? { type: "json", value: result.output } : toModelOutput(result))),
+  };
+}
+
+function jsonSchemaOf(name: string, schema: FlexibleSchema | undefined): Json {
+  const { jsonSchema } = asSchema(schema);
+  if (!("then" in jsonSchema) || typeof jsonSchema.then !== "function") return jsonSchema as Json;
+  throw new ShadowgateError("invalid_input", `a schema of \`${name}\` is a promise, so it cannot join the release`, {
+    help: "await the schema before you make the tool",
+  });
+}
+
+async function resultOf(agent: Agent, invocation: Invocation<unknown, unknown>): Promise<unknown> {
+  const answer = await answerTo(agent, invocation);
+  if (answer.kind === "result") return answer.result;
+  if (answer.kind !== "refused") endLoop(agent, answer.error);
+  throw answer.error;
+}
+
+/** A generator has not acted until it has been run to its end, so that must happen inside the gate. */
+async function lastOf(result: unknown, onOutput?: OnOutput): Promise<unknown> {
+  if (!(result instanceof Object && Symbol.asyncIterator in result)) return result;
+  let last: unknown;
+  for await (last of result as AsyncIterable<unknown>) onOutput?.(last);
+  return last;
+}
+
+/** Yields a body's outputs as they come, and then the gate's result if that is another: simulated, overlaid or recalled. */
+async function* streamed(call: (onOutput: OnOutput) => Promise<unknown>): AsyncGenerator {
+  const emitter = new EventEmitter();
+  const outputs = on(emitter, "output", { close: ["end"] });
+  const result = call((output) => emitter.emit("output", output));
+  void Promise.allSettled([result]).then(() => emitter.emit("end"));
+  let last: unknown;
+  for await ([last] of outputs) yield last;
+  if ((await result) !== last) yield await result;
+}
+
+/** Whether the history ends with the answer to a request for approval of this call. */
+function isBeingResumed({ toolCallId, messages = [] }: Call): boolean {
+  const last = messages.at(-1);
+  if (last?.role !== "tool") return false;
+  const answered = last.content.flatMap((part) => (part.type === "tool-approval-response" ? [part.approvalId] : []));
+  return messages
+    .flatMap(({ role, content }) => (role === "assistant" && typeof content !== "string" ? content : []))
+    .some(
+      (part) =>
+        part.type === "tool-approval-request" && part.toolCallId === toolCallId && answered.includes(part.approvalId),
+    );
+}
+
+/** The gate's generic result has none of the fields that a tool's own `toModelOutput` reads. */
+function isStandIn(agent: Agent, output: unknown): boolean {
+  return agent.activeRun?.context.mode !== "live" && isDeepStrictEqual(output, DEFAULT_SIMULATION);
+}

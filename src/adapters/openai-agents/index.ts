@@ -1,0 +1,1 @@
+export { gateAgent } from "./agent.ts";

@@ -1,0 +1,272 @@
+import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { gateModel, gateTools } from "../../src/adapters/ai-sdk/index.ts";
+import { conformance } from "./conformance.ts";
+import {
+  type Before,
+  driverFor,
+  lookup,
+  ORDER,
+  openDesk,
+  REFUND,
+  refund,
+  type Script,
+  SUPPORT,
+  supportWith,
+  THREE_REFUNDS,
+} from "./desk.ts";
+
+const ASK = [{ role: "user", content: "Refund me." }];
+const usage = { inputTokens: { total: 10 }, outputTokens: { total: 3 } };
+
+/** The history with a "yes" to each of its requests for approval, as a client would send it back. */
+function answered({ history }: any) {
+  const requests = history.at(-1).content.filter(({ type }) => type === "tool-approval-request");
+  const content = requests.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));
+  return JSON.parse(JSON.stringify([...history, { role: "tool", content }]));
+}
+
+/** The tests of one major version. The adapter must have been loaded with that version as `ai`. */
+export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
+  /** A scripted model, which keeps what it was last told of its calls. */
+  function scripted(script: Script, before?: Before) {
+    const seen = { steps: [] as number[], told: [] as string[] };
+    async function respond({ prompt }) {
+      const step = prompt.filter(({ role }) => role === "assistant").length;
+      const results = prompt.flatMap(({ role, content }) => (role === "tool" ? content : []));
+      seen.told = results.map(({ output }) =>
+        typeof output.value === "string" ? output.value : JSON.stringify(output.value),
+      );
+      seen.steps.push(step);
+      await before?.(step);
+      const calls = (script[step] ?? []).map(({ tool, args }, index) => ({
+        type: "tool-call",
+        toolCallId: `call-${step}-${index}`,
+        toolName: tool,
+        input: JSON.stringify(args),
+      }));
+      return { calls, finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop" } };
+    }
+    const model = new MockModel({
+      doGenerate: async (request) => {
+        const { calls, finishReason } = await respond(request);
+        return { content: calls, finishReason, usage, warnings: [] };
+      },
+      doStream: async (request) => {
+        const { calls, finishReason } = await respond(request);
+        return { stream: ai.simulateReadableStream({ chunks: [...calls, { type: "finish", finishReason, usage }] }) };
+      },
+    });
+    return { model, seen };
+  }
+
+  const refundTool = (execute: any, fields = {}) =>
+    ai.tool({ description: "Refunds.", inputSchema: REFUND, execute, ...fields });
+
+  async function generate(method: string, settings: any) {
+    const result = await ai[method]({ messages: ASK, stopWhen: ai.stepCountIs(9), onError: () => {}, ...settings });
+    const parts = [];
+    if (method === "streamText") for await (const part of result.fullStream) parts.push(part);
+    await result.text;
+    return { parts, history: [...(settings.messages ?? ASK), ...(await result.response).messages] };
+  }
+
+  describe.each(["generateText", "streamText"])(`AI SDK ${version} %s`, (method) => {
+    conformance(
+      method,
+      driverFor((agent, parts) => {
+        const made = parts.map(({ name, schema, body }) => [name, ai.tool({ inputSchema: schema, execute: body })]);
+        const tools = gateTools(agent, Object.fromEntries(made));
+        return async (script, before) => {
+          const { model, seen } = scripted(script, before);
+          await generate(method, { model: gateModel(agent, model), tools });
+          return seen.told;
+        };
+      }),
+    );
+
+    async function open(
+      script,
+      { config = SUPPORT, tool = (desk) => refundTool(desk.pay), options, before, isLive = true }: any = {},
+    ) {
+      const desk = await openDesk(config);
+      const { agent } = desk;
+      const { model, seen } = scripted(script, () => before?.(desk));
+      const tools = gateTools(agent, { issue_refund: tool(desk) }, options);
+      if (isLive) await desk.goLive();
+      const run = (settings = {}): Promise<any> =>
+        agent.runCase({ id: "T-1" }, () => generate(method, { model: gateModel(agent, model), tools, ...settings }));
+      return { ...desk, model, seen, run };
+    }
+
+    it("pays three parallel refunds once each, however often their history is replayed", async () => {
+      const { run, answer, paid, waiting, seen } = await open([THREE_REFUNDS]);
+      const paused = await run();
+      expect([paused.status, (await waiting()).length]).toEqual(["awaiting_approval", 3]);
+      const messages = answered(paused.value);
+      expect((await run({ messages })).status).toBe("awaiting_approval");
+      expect(paid).toEqual([]);
+
+      const statuses = [];
+      for (const [index, order] of ["A2", "A3", "A1"].entries()) {
+        await answer(order);
+        statuses.push((await run({ messages })).status);
+        expect(paid.slice(index)).toMatchObject([{ order_id: order }]);
+      }
+      expect(statuses).toEqual(["awaiting_approval", "awaiting_approval", "completed"]);
+      await Promise.all([run({ messages }), run({ messages })]);
+      expect(paid).toHaveLength(3);
+      expect(seen.told).toEqual(["A1", "A2", "A3"].map((order) => `{"id":"re_${order}"}`));
+    });
+
+    it("pays once on two replays at a time", async () => {
+      const { run, answer, paid, recorded } = await open([[refund("A17", 400)]]);
+      const messages = answered((await run()).value);
+      await answer("A17");
+      await Promise.allSettled([run({ messages }), run({ messages })]);
+      expect([paid.length, (await recorded()).status]).toEqual([1, "completed"]);
+    });
+
+    it("does not pay an amount that was edited in the history after its approval", async () => {
+      const { run, answer, paid, waiting } = await open([[refund("A17", 400)]]);
+      const messages = answered((await run()).value);
+      await answer("A17");
+      await run({ messages: JSON.parse(JSON.stringify(messages).replaceAll('"amount":400', '"amount":4000')) });
+      expect(paid).toEqual([]);
+      expect(await waiting()).toMatchObject([{ args: { amount: 4000 } }]);
+    });
+
+    it("pays nothing after a kill during the pause", async () => {
+      const { run, answer, paid, kill, recorded } = await open([[refund("A17", 400)]]);
+      const messages = answered((await run()).value);
+      await answer("A17");
+      await kill();
+      expect((await run({ messages })).status).toBe("handed_back");
+      expect([paid, (await recorded()).error]).toEqual([[], undefined]);
+    });
+
+    it("ends the loop on a kill: at once with gateModel, and at the next call without", async () => {
+      const script = [[refund("A1")], [refund("A2")], [refund("A3")]];
+      const wrapped = await open(script, { before: (desk) => desk.kill() });
+      expect([(await wrapped.run()).status, wrapped.seen.steps]).toEqual(["handed_back", [0]]);
+      const bare = await open(script, { before: (desk) => desk.kill() });
+      expect([(await bare.run({ model: bare.model })).status, bare.seen.steps]).toEqual(["handed_back", [0, 1]]);
+    });
+
+    it("keeps a tool's own `needsApproval`", async () => {
+      const { run, paid } = await open([[refund("A17")]], {
+        tool: (desk) => refundTool(desk.pay, { needsApproval: true }),
+      });
+      const messages = answered((await run()).value);
+      expect(paid).toEqual([]);
+      await run({ messages });
+      expect(paid).toHaveLength(1);
+    });
+
+    if (version === 7)
+      it("still waits for a person when a global `toolApproval` overrides the tool's", async () => {
+        const { run, paid, seen } = await open([[refund("A17", 400)]]);
+        expect((await run({ toolApproval: () => undefined })).status).toBe("awaiting_approval");
+        expect([paid, seen.steps]).toEqual([[], [0]]);
+      });
+
+    it("passes the context and the action's id to the tool, and records tokens", async () => {
+      const echo = (_, { context, experimental_context, idempotencyKey }) =>
+        `${(context ?? experimental_context).user} ${idempotencyKey}`;
+      const { run, seen, recorded } = await open([[refund("A17")]], { tool: () => refundTool(echo) });
+      await run(
+        version === 6 ? { experimental_context: { user: "ana" } } : { toolsContext: { issue_refund: { user: "ana" } } },
+      );
+      const { actions, tokens } = await recorded();
+      expect([seen.told, tokens]).toEqual([[`ana ${actions[0].id}`], { input: 20, output: 6 }]);
+    });
+
+    it("runs a generator tool live and simulates it in shadow", async () => {
+      const tool = (desk) =>
+        refundTool(async function* (args) {
+          yield "paying";
+          yield await desk.pay(args);
+        });
+      const live = await open([[refund("A17")]], { tool });
+      const { parts } = (await live.run()).value;
+      const previews = parts.filter(({ preliminary }) => preliminary).map(({ output }) => output);
+      expect(previews).toEqual(method === "streamText" ? ["paying", { id: "re_A17" }] : []);
+      expect(live.seen.told).toEqual(['{"id":"re_A17"}']);
+      expect((await live.recorded()).actions).toMatchObject([{ state: "succeeded", result: { id: "re_A17" } }]);
+
+      const shadow = await open([[refund("A17"), refund("A18", 9000)]], { tool, isLive: false });
+      await shadow.run();
+      expect([shadow.paid, shadow.seen.told]).toEqual([[], ['{"ok":true}', expect.stringContaining("refused")]]);
+    });
+
+    it("runs to its end a generator that a plain function returns", async () => {
+      async function* paying(desk, args) {
+        yield await desk.pay(args);
+      }
+      const { run, seen } = await open([[refund("A17")]], { tool: (desk) => refundTool((args) => paying(desk, args)) });
+      await run();
+      expect(seen.told).toEqual(['{"id":"re_A17"}']);
+    });
+
+    it.each([
+      [
+        "from its output schema",
+        { outputSchema: z.object({ receipt: z.object({ id: z.string() }) }) },
+        undefined,
+        "simulated",
+      ],
+      ["from `simulate`", {}, { issue_refund: { simulate: { receipt: { id: "re_1" } } } }, "re_1"],
+      ["with neither", {}, undefined, '{"ok":true}'],
+    ])("simulates a tool that has `toModelOutput`: %s", async (_, fields, options, expected) => {
+      const toModelOutput = ({ output }) => ({ type: "text", value: output.receipt.id });
+      const tool = (desk) => refundTool(desk.pay, { ...fields, toModelOutput });
+      const { run, seen } = await open([[refund("A17")]], { tool, options, isLive: false });
+      await run();
+      expect(seen.told).toEqual([expected]);
+    });
+  });
+
+  describe(`AI SDK ${version} set-up`, () => {
+    const search = {
+      type: "provider",
+      id: "acme.search",
+      args: { region: "eu" },
+      inputSchema: ORDER,
+      isProviderExecuted: true,
+    };
+
+    it("refuses a provider's tool and a tool with no `execute`, unless it is declared a read", async () => {
+      const { agent } = await openDesk(supportWith({}, { search: { effect: "read" } }));
+      expect(() => gateTools(agent, { browse: search as any })).toThrow("`browse` runs where the gate cannot see it");
+      expect(() => gateTools(agent, { issue_refund: refundTool(undefined) })).toThrow("cannot see it");
+      const tools = gateTools(agent, { search: search as any });
+      const { model, seen } = scripted([]);
+      await agent.runCase({ id: "T-1" }, () => generate("generateText", { model: gateModel(agent, model), tools }));
+      expect(seen.steps).toEqual([0]);
+    });
+
+    it("fails the run when the model is given a tool that is not gated, or no run", async () => {
+      const { agent, pay, paid } = await openDesk();
+      const originals = { issue_refund: refundTool(pay) };
+      const gated = gateTools(agent, originals);
+      const model = gateModel(agent, scripted([[refund("A17"), lookup()]]).model);
+      for (const tools of [originals, { ...gated, search }]) {
+        await expect(agent.runCase({ id: "T-1" }, () => generate("generateText", { model, tools }))).rejects.toThrow(
+          "is not behind the gate",
+        );
+      }
+      await expect(generate("generateText", { model, tools: gated })).rejects.toThrow("outside runCase");
+      expect(paid).toEqual([]);
+    });
+
+    it("asks for a `simulate` that fits the output schema", async () => {
+      const tools = {
+        issue_refund: refundTool(() => {}, { outputSchema: z.object({ id: z.string().regex(/^re_\d+$/) }) }),
+      };
+      const gateWith = async (settings) => gateTools((await openDesk(supportWith(settings))).agent, tools);
+      await expect(gateWith({})).rejects.toThrow("give the tool a `simulate` value");
+      await expect(gateWith({ simulate: { id: 1 } })).rejects.toThrow("does not fit its output schema");
+      await expect(gateWith({ simulate: { id: "re_1" } })).resolves.toHaveProperty("issue_refund");
+    });
+  });
+}

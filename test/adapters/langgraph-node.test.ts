@@ -1,0 +1,91 @@
+import { Annotation, Command, END, MemorySaver, START, StateGraph } from "@langchain/langgraph";
+import { expect, it } from "vitest";
+import { gateNode } from "../../src/adapters/langgraph/index.ts";
+import { openDesk, SUPPORT } from "./desk.ts";
+import { THREAD } from "./langgraph.ts";
+
+const State = Annotation.Root({
+  order: Annotation<string>,
+  cents: Annotation<number>,
+  receipt: Annotation<string>,
+  shadowgate: Annotation<unknown>,
+});
+const ROUTES = { live: "confirm", shadow: "compare", blocked: "people", off: "people" };
+const args = ({ order, cents }) => ({ order_id: order, amount: cents / 100 });
+
+async function open({ goto, config = SUPPORT, isLive = true, compile = {}, node }: any) {
+  const desk = await openDesk(config);
+  const visited: string[] = [];
+  const pay = node ?? (async (_, { args }) => ({ receipt: (await desk.pay(args)).id }));
+  const ends = goto ? Object.values<string>(goto) : ["confirm", "compare", "people"];
+  const builder: any = new StateGraph(State).addNode("pay", gateNode(desk.agent, "issue_refund", pay, { args, goto }), {
+    ends,
+  });
+  for (const name of ["confirm", "compare", "people"])
+    builder.addNode(name, () => void visited.push(name)).addEdge(name, END);
+  if (!goto) builder.addEdge("pay", "confirm");
+  const graph = builder.addEdge(START, "pay").compile({ checkpointer: new MemorySaver(), ...compile });
+  if (isLive) await desk.goLive();
+  const run = (cents?: number): Promise<any> =>
+    desk.agent.runCase({ id: "T-1" }, () => graph.invoke(cents ? { order: "A17", cents } : null, THREAD));
+  return { ...desk, visited, run };
+}
+
+it("puts the intended action in the state and the ledger in shadow, and does not run the node", async () => {
+  const { run, paid, visited, recorded } = await open({ goto: ROUTES, isLive: false });
+  const intended = { tool: "issue_refund", args: { order_id: "A17", amount: 40 } };
+  expect((await run(4000)).value).toEqual({ order: "A17", cents: 4000, shadowgate: { ...intended, route: "shadow" } });
+  expect((await recorded()).actions).toMatchObject([{ ...intended, verdict: "simulated" }]);
+  expect([paid, visited]).toEqual([[], ["compare"]]);
+});
+
+it("runs the node live, keeps its update and takes one route", async () => {
+  const { run, visited } = await open({ goto: ROUTES });
+  expect((await run(4000)).value).toMatchObject({ receipt: "re_A17", shadowgate: { route: "live" } });
+  expect(visited).toEqual(["confirm"]);
+});
+
+it("keeps a Command that the node returns", async () => {
+  const node = () => new Command({ update: { receipt: "re_1" }, goto: "compare" });
+  const { run, visited } = await open({ goto: { shadow: "confirm", blocked: "compare", off: "people" }, node });
+  expect([(await run(4000)).value.receipt, visited]).toEqual(["re_1", ["compare"]]);
+});
+
+it.each([
+  ["blocked", SUPPORT, 900_000],
+  ["off", { ...SUPPORT, mode: "off" }, 4000],
+])("takes the `%s` route", async (route, config, cents) => {
+  const { run, paid, visited } = await open({ goto: ROUTES, config });
+  expect((await run(cents)).value.shadowgate.route).toBe(route);
+  expect([paid, visited]).toEqual([[], ["people"]]);
+});
+
+it("sees a kill made during a pause before the node", async () => {
+  const { run, kill, paid, visited } = await open({ goto: ROUTES, compile: { interruptBefore: ["pay"] } });
+  await run(4000);
+  await kill();
+  expect((await run()).status).toBe("handed_back");
+  expect([paid, visited]).toEqual([[], ["people"]]);
+});
+
+it("waits for an approval, and then acts once", async () => {
+  const { run, answer, paid, visited } = await open({ goto: ROUTES });
+  expect((await run(40_000)).status).toBe("awaiting_approval");
+  await answer("A17");
+  await Promise.allSettled([run(), run()]);
+  expect(paid).toEqual([{ order_id: "A17", amount: 400 }]);
+  expect(new Set(visited)).toEqual(new Set(["confirm"]));
+});
+
+it("follows a static edge after acting, and never after a block or a kill", async () => {
+  const acting = await open({});
+  await acting.run(4000);
+  expect(acting.visited).toEqual(["confirm"]);
+
+  const blocked = await open({});
+  await expect(blocked.run(900_000)).rejects.toMatchObject({ code: "denied" });
+  const killed = await open({});
+  await killed.kill();
+  expect((await killed.run(4000)).handledBy).toBe("people");
+  expect([blocked.visited, killed.visited]).toEqual([[], []]);
+});
