@@ -34,7 +34,7 @@ export async function answerTo<Args, Result>(
     if (!(error instanceof ShadowgateError) || !error.verdict) throw error;
     const kind = kindOf(error);
     if (kind !== "refused") {
-      // Leaving the loop aborts the step's other calls, and a payment cut off half way would end as `unknown`.
+      // Leaving the loop can abort the step's other calls, and a payment cut off half way would end as `unknown`.
       await nextTurn();
       await Promise.allSettled(siblings);
     }

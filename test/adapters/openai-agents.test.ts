@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   Agent,
   getAllMcpTools,
@@ -126,6 +127,15 @@ describe("approvals", () => {
     await answer("A1", "dana", false);
     expect((await work(second.value.state)).status).toBe("completed");
     expect(seen.told).toEqual(["The call to issue_refund was refused.", '{"id":"re_A2"}']);
+  });
+
+  it("does not let a call that must still wait abort its approved sibling's payment", async () => {
+    const tools = (desk) => [refundTool((args, _, { signal }) => sleep(200, args, { signal }).then(desk.pay))];
+    const { work, resume, answer, recorded } = await open([[refund("A1", 400), refund("A2", 500)]], { tools });
+    const saved = (await work()).value.state.toString();
+    await answer("A1");
+    expect((await resume(saved)).status).toBe("awaiting_approval");
+    expect((await recorded()).actions.at(-1)).toMatchObject({ args: { order_id: "A1" }, state: "succeeded" });
   });
 
   it("pays once on two resumes at a time", async () => {
