@@ -17,8 +17,8 @@ export interface Pace {
 
 export interface DriveOptions {
   readonly timeout: number;
-  /** The id that the ledger knows the run's case by. A release gets one run of a case, so a repeat needs its own. */
-  readonly as?: string;
+  /** Names the run's case in a scratch ledger. A release gets one run of a case, so each repeat needs its own id. */
+  readonly number?: number;
   readonly standIn?: StandIn;
   /** Aborting it gives the run up. */
   readonly stop?: AbortController;
@@ -45,12 +45,13 @@ export class Driver {
   /** Runs one case. The agent's own error is on the run; only a fault of the ledger is thrown. */
   async drive({ id, input, context }: Case, options: DriveOptions): Promise<Driven> {
     const { agent, handle } = this.module;
-    const { timeout, as = id, standIn, stop = new AbortController() } = options;
+    const { timeout, number, standIn, stop = new AbortController() } = options;
+    const name = number === undefined ? id : `trial run ${number}`;
     const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
     const timer = setTimeout(late, Math.min(timeout, LONGEST_TIMER_MS));
     const seen: { run?: ActiveRun; error?: unknown } = {};
     try {
-      await agent.runCase({ id: as, input, context, observe: true }, async (run) => {
+      await agent.runCase({ id: name, input, context, observe: true }, async (run) => {
         seen.run = agent.activeRun;
         if (seen.run) this.#driving.set(seen.run, { standIn, signal: stop.signal });
         try {

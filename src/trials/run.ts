@@ -1,10 +1,11 @@
 import { ShadowgateError } from "../base/errors.ts";
+import type { StandIn } from "../gate/agent.ts";
 import { runsOfCase } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
 import { concurrently, Driver, type Pace, replaying } from "./driver.ts";
 import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
-import { type RecordedRead, Replay } from "./reads.ts";
+import { callKey, keptArgs, type RecordedRead, Replay } from "./reads.ts";
 
 /** An error is for good. This many in a row point to an outage or a missing key, which must not spoil every case. */
 const ERRORS_IN_A_ROW = 5;
@@ -50,7 +51,7 @@ export async function runCases(
 
   await concurrently(unfinished(), concurrency, async (next) => {
     const replay = next.reads && new Replay(site.spec, next.reads, "read");
-    const { run } = await driver.drive(next, { timeout, standIn: replay && replaying(replay) });
+    const { run } = await driver.drive(next, { timeout, standIn: resuming(replay && replaying(replay)) });
     streak = run.status === "errored" ? streak + 1 : 0;
     if (run.status === "errored") totals.errored.push({ case: next.id, error: run.error ?? "" });
     else if (run.status === "stopped") totals.stopped = "the agent was killed";
@@ -59,6 +60,23 @@ export async function runCases(
     onProgress?.(totals.completed + totals.skipped + totals.errored.length);
   });
   return totals;
+}
+
+/**
+ * A model gives its calls new ids each time. A write that an interrupted attempt had already proposed takes its old id
+ * again, or the gate would hold it against the release as a duplicate.
+ */
+function resuming(next: StandIn = (invocation, run) => run.call(invocation)): StandIn {
+  return (invocation, run) => {
+    const { run: state, number, deployment } = run.attempt;
+    const met = state.attempts.get(number)?.met;
+    const { tool, args } = invocation;
+    const earlier = state.simulated.find(
+      (write) =>
+        !met?.has(write.number) && callKey(write) === callKey({ tool, args: keptArgs(deployment.spec, tool, args) }),
+    );
+    return next(earlier ? { ...invocation, callId: earlier.callId } : invocation, run);
+  };
 }
 
 /** A shadow run that a crash or a kill cut short is taken up again. */

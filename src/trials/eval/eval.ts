@@ -56,7 +56,7 @@ export function runEvals(
     const plan = results.flatMap((result) => Array.from({ length: repeats }, (_, repeat) => ({ ...result, repeat })));
     let done = 0;
     await concurrently(plan.entries(), concurrency, async ([number, { given, runs, repeat }]) => {
-      runs[repeat] = judge(spec, given, await attempt(driver, given, String(number), timeout));
+      runs[repeat] = judge(spec, given, await attempt(driver, given, number, timeout));
       done++;
       onProgress?.(done, plan.length);
     });
@@ -86,9 +86,9 @@ function refuseRealReadsIfKilled({ agent, kill }: Control, cases: readonly EvalC
   });
 }
 
-async function attempt(driver: Driver, given: EvalCase, as: string, timeout: number): Promise<Run> {
+async function attempt(driver: Driver, given: EvalCase, number: number, timeout: number): Promise<Run> {
   const replay = given.reads && new Replay(driver.module.agent.spec, given.reads, "fail");
-  const { run } = await driver.drive(given, { as, timeout, standIn: replay && replaying(replay) });
+  const { run } = await driver.drive(given, { number, timeout, standIn: replay && replaying(replay) });
   const [tool] = replay?.unrecorded ?? [];
   // An agent that escalates whenever a read fails would otherwise pass every case that expects an escalation.
   return tool === undefined ? run : { ...run, status: "errored", error: `a call to \`${tool}\` is not in \`reads\`` };

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import type { Action } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { proposalsOf, takenIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare.ts";
 import type { ActiveRun } from "../../gate/active-run.ts";
-import { keysOf } from "../../gate/repeats.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import type { Driven, Driver } from "../driver.ts";
 import { explain } from "../explain.ts";
@@ -63,7 +63,7 @@ export class RehearsedRun {
 
   async perform(driver: Driver): Promise<void> {
     const driven = await driver.drive(this.recording, {
-      as: String(this.number),
+      number: this.number,
       timeout: this.#conditions.timeout,
       stop: this.#stop,
       standIn: (invocation, run) => this.#call(invocation, run),
@@ -129,9 +129,9 @@ export class RehearsedRun {
     const foreign = identifiers.foreignIn(this.recording.id, args).find(({ owner }) => this.#alongside.has(owner));
     if (foreign) this.#note("mixed_up", `called \`${tool}\` with \`${foreign.value}\`, from case \`${foreign.owner}\``);
 
-    const settings = spec.tools.get(tool);
-    const equal = attempt.run.byCall.get(keysOf(tool, settings, args).callKey);
-    if (settings?.oncePer === "call" && equal?.some(({ state }) => state === "unknown")) {
+    const isUnsettled = (write: Action): boolean =>
+      write.state === "unknown" && callKey(write) === callKey({ tool, args });
+    if (spec.tools.get(tool)?.oncePer === "call" && attempt.run.simulated.some(isUnsettled)) {
       this.#noteResend(tool, "`once_per: call` lets it through");
     }
 

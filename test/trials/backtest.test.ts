@@ -1,0 +1,127 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { loadConfig } from "../../src/config/load.ts";
+import { backtest } from "../../src/trials/backtest/backtest.ts";
+import { tryTripwire } from "../../src/trials/backtest/tripwires.ts";
+import { recordedRelease } from "../../src/trials/recordings.ts";
+import { shadowgate } from "../support/cli.ts";
+import { openSupport, signOff } from "../support/gate.ts";
+import { airlineData } from "../support/needs.ts";
+import { scratch } from "../support/scratch.ts";
+
+const AIRLINE = airlineData();
+
+const specOf = (support: any) => loadConfig({ agents: { support } }).agents.get("support") as any;
+
+/** Offers the gate one call for each case: a refund of that amount, or for 0 a denial. */
+async function recorded(support: any, amounts: number[], isLive = false) {
+  const { agent, ledger } = await openSupport(support);
+  if (isLive) await signOff(ledger, agent);
+  const refused: string[] = [];
+  for (const [at, amount] of amounts.entries()) {
+    const call = () => agent.tool(amount ? "refund" : "deny", (_: object) => "done")({ amount, card: 4242 });
+    const run = await agent.runCase({ id: `T-${at}` }, call).catch(() => undefined);
+    if (run?.status === "handed_back") refused.push(`T-${at}`);
+  }
+  const under = async (next: any) => backtest(ledger, specOf(next), await recordedRelease(ledger, "support"));
+  return { under, refused };
+}
+
+test("it shows what would newly be blocked, approved, allowed and audited, and the rules that never match", async () => {
+  const { under } = await recorded({ tools: { refund: { allow: "args.amount > 5" } } }, [1, 10, 200, 900]);
+  const result = await under({
+    tools: { refund: { allow: "args.amount < 500", approve: "args.amount > 100" } },
+    rules: [
+      { name: "round", action: "audit", when: "args.amount == 10" },
+      { name: "huge", action: "deny", when: "args.amount > 9000" },
+    ],
+  });
+  expect(
+    result.changes.map((each) => [each.case, each.change, each.rule]).sort((a, b) => (String(a) < String(b) ? -1 : 1)),
+  ).toEqual([
+    ["T-0", "allowed", undefined],
+    ["T-1", "audited", "round"],
+    ["T-2", "needs_approval", "refund.approve"],
+    ["T-3", "blocked", "refund.allow"],
+  ]);
+  expect(result.unmatched_rules).toEqual(["huge"]);
+});
+
+test("an unchanged config changes nothing, and a rule on a redacted value is not guessed at", async () => {
+  const refund = { args: { amount: "number", card: "number" }, redact: ["card"], approve: "args.amount > 100" };
+  const { under } = await recorded({ tools: { refund } }, [10, 200]);
+  expect(await under({ tools: { refund } })).toMatchObject({ changes: [], counts: { actions: 2, skipped: 0 } });
+  const onCard = { tools: { refund: { ...refund, allow: "args.card != 1" } } };
+  expect(await under(onCard)).toMatchObject({ changes: [], counts: { skipped: 2 } });
+});
+
+test.each([
+  { name: "rate", tools: ["refund"], window: 4, above: 0.7 },
+  { name: "total", tools: ["refund"], total: 75, per: "24h" },
+])("tripwire $name first fires where the live gate really trips", async (tripwire) => {
+  const tools = { refund: { exposure: "args.amount" }, deny: {} };
+  const amounts = [10, 0, 0, 20, 0, 30, 0, 10, 10, 10, 10];
+  const support = { tools, tripwires: [tripwire], live_tools: ["refund", "deny"] };
+  const { refused } = await recorded(support, amounts, true);
+  const { tripwires } = await (await recorded({ tools }, amounts)).under(support);
+  expect(refused[0]).toBe("T-8");
+  expect(tripwires[0]?.trips[0]?.case).toBe("T-8");
+});
+
+const claims = (tools: string[]) =>
+  tools.map((tool, at) => ({ action: `${at}`, case: `${at}`, at: at * 1000, tool, exposure: 1 }));
+
+function tripsOf(tripwire: object, tools: string[], refutedAt: number[] = []) {
+  const config = {
+    tools: { refund: { exposure: 1 }, deny: {} },
+    tripwires: [{ name: "t", tools: ["refund"], ...tripwire }],
+  };
+  return tryTripwire(specOf(config).tripwires[0], claims(tools), refutedAt).trips.map((trip) => Number(trip.case));
+}
+
+test("a window starts again after a trip, a total forgets what is older than its period, a refuted write counts once", () => {
+  const refunds = Array(8).fill("refund");
+  expect(tripsOf({ window: 3, above: 0.9 }, refunds)).toEqual([2, 5]);
+  expect(tripsOf({ total: 2, per: "3s" }, refunds)).toEqual([2, 5]);
+  expect(tripsOf({ refuted: 1 }, refunds, [3_500])).toEqual([4]);
+});
+
+test("a drift tripwire is calibrated on the recorded actions, and fires in a burst", () => {
+  const usual = Array.from({ length: 300 }, (_, at) => (at % 5 === 0 ? "refund" : "deny"));
+  expect(tripsOf({ false_alarm_every: 1000 }, usual)).toEqual([]);
+  expect(tripsOf({ false_alarm_every: 1000 }, [...usual, ...Array(20).fill("refund")])[0]).toBeGreaterThan(300);
+});
+
+test.skipIf(!AIRLINE)(
+  "on the airline runs it lists exactly the certificates that a direct count finds, and writes nothing",
+  async () => {
+    const config = readFileSync(join(AIRLINE ?? "", "shadowgate.yaml"), "utf8");
+    const runs = join(AIRLINE ?? "", "runs.jsonl");
+    const cwd = scratch({ "shadowgate.yaml": config });
+    const rule = "    rules: [{ name: cap, action: deny, tools: [send_certificate], when: args.amount > 100 }]\n";
+    writeFileSync(join(cwd, "new.yaml"), `${config.trimEnd()}\n${rule}`);
+    await shadowgate(["import", "runs", runs], { cwd });
+    const ledger = () => readFileSync(join(cwd, ".shadowgate/ledger.db"));
+    const before = ledger();
+
+    const { changes } = (await shadowgate(["backtest", "--config", "new.yaml", "--json"], { cwd })).json();
+    const counted = readFileSync(runs, "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line))
+      .flatMap((run) =>
+        run.messages
+          .flatMap((message: any) => message.tool_calls ?? [])
+          .filter((call: any) => call.function.name === "send_certificate")
+          .map((call: any) => JSON.parse(call.function.arguments).amount)
+          .filter((amount: number) => amount > 100)
+          .map((amount: number) => `${run.case} blocked ${amount}`),
+      );
+    expect(counted.length).toBeGreaterThan(0);
+    expect(changes.map((each: any) => `${each.case} ${each.change} ${each.args.amount}`).sort()).toEqual(
+      counted.sort(),
+    );
+    expect(ledger().equals(before)).toBe(true);
+  },
+);
