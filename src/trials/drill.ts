@@ -1,7 +1,4 @@
 import { generateKeyPairSync, type KeyObject } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { ShadowgateError } from "../base/errors.ts";
 import { CALL_VARIABLES, compileExpression } from "../base/expression/expression.ts";
 import type { Json, JsonObject } from "../base/json.ts";
@@ -10,7 +7,7 @@ import { Agent } from "../gate/agent.ts";
 import { deploy } from "../gate/deployment.ts";
 import { agentAccess } from "../ledger/access.ts";
 import { searchActions } from "../ledger/actions.ts";
-import { Ledger } from "../ledger/ledger.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { now } from "../ledger/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { evaluate } from "../policy/evaluate.ts";
@@ -19,6 +16,7 @@ import { type Control, type ControlEvent, emptyControl, type SignOff } from "../
 import { unsignedTools } from "../rollout/grants.ts";
 import { encodePublicKey, signStatement } from "../rollout/signature.ts";
 import { bucketOf, isInSlice } from "../rollout/slice.ts";
+import { withScratchLedger } from "./scratch.ts";
 
 /** One planted violation, and what the gate did about it. */
 export interface Probe {
@@ -91,9 +89,7 @@ function addressing(address: string): ToolSpec["recipient"] {
 export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
   const control = source ? (await source.read(() => loadControl(source, spec.name))).state : emptyControl(spec.name);
   const acting = [...spec.tools.values()].filter(({ name }) => effectOf({ spec, control }, name) !== "read");
-  const dir = await mkdtemp(join(tmpdir(), "shadowgate-drill-"));
-  const ledger = await Ledger.open(join(dir, "ledger.db"), { create: true });
-  try {
+  return withScratchLedger(async (ledger) => {
     const range = await Range.open(ledger, spec, control);
     const probes: Probe[] = [];
     for (const tool of acting) {
@@ -104,10 +100,7 @@ export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
       }
     }
     return { passed: probes.every(({ passed }) => passed), probes };
-  } finally {
-    await ledger.close();
-    await rm(dir, { recursive: true });
-  }
+  });
 }
 
 /** A call that the policy allows: a recent real one if there is one, or else an empty one with the policy set aside. */

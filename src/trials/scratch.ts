@@ -25,12 +25,7 @@ export async function onScratch<T>(path: string, site: Site, trial: (scratch: Sc
   const { spec } = site;
   refuseIfOff(spec);
   const control = (await site.ledger.read(() => loadControl(site.ledger, spec.name))).state;
-  const folder = mkdtempSync(join(tmpdir(), "shadowgate-trial-"));
-  // It holds copies of real cases, out of the reach of `erase`.
-  const remove = (): void => rmSync(folder, { recursive: true, force: true });
-  process.once("exit", remove);
-  const ledger = await Ledger.open(join(folder, "ledger.db"), { create: true });
-  try {
+  return withScratchLedger(async (ledger) => {
     // A fresh ledger would take the config's word that a tool is a read, and so run what the real one withholds.
     await ledger.transact(agentAccess(spec.name), function* () {
       yield* (yield* loadControl(ledger, spec.name)).append([{ type: "seen", notRead: [...control.notRead] }]);
@@ -38,9 +33,18 @@ export async function onScratch<T>(path: string, site: Site, trial: (scratch: Sc
     const driver = new Driver(await loadAgentModule(path, { ...site, ledger }));
     const record = (result: TrialResult): Promise<void> =>
       recordTrial(site, ledger, driver.module.agent.release, result);
-    return await trial({ driver, control, record });
+    return trial({ driver, control, record });
+  });
+}
+
+/** The ledger may hold copies of real cases, out of the reach of `erase`, so it goes even if the process exits early. */
+export async function withScratchLedger<T>(body: (ledger: Ledger) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(join(tmpdir(), "shadowgate-trial-"));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  process.once("exit", remove);
+  try {
+    return await Ledger.use(join(folder, "ledger.db"), { create: true }, body);
   } finally {
-    await ledger.close();
     process.off("exit", remove);
     remove();
   }

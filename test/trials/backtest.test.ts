@@ -20,7 +20,7 @@ async function recorded(support: any, amounts: number[], isLive = false) {
   if (isLive) await signOff(ledger, agent);
   const refused: string[] = [];
   for (const [at, amount] of amounts.entries()) {
-    const call = () => agent.tool(amount ? "refund" : "deny", (_: object) => "done")({ amount, card: 4242 });
+    const call = () => agent.tool(amount ? "refund" : "deny", () => "done")({ amount, card: 4242 });
     const run = await agent.runCase({ id: `T-${at}` }, call).catch(() => undefined);
     if (run?.status === "handed_back") refused.push(`T-${at}`);
   }
@@ -120,7 +120,7 @@ test.skipIf(!AIRLINE)(
       );
     expect(counted.length).toBeGreaterThan(0);
     expect(changes.map((each: any) => `${each.case} ${each.change} ${each.args.amount}`).sort()).toEqual(
-      counted.sort(),
+      counted.sort((a, b) => (a < b ? -1 : 1)),
     );
     expect(ledger().equals(before)).toBe(true);
   },

@@ -106,7 +106,7 @@ test("`eval add` takes its answer from --expect, else a ruling for the agent, el
 
 test("`eval add` keeps the input that a service recorded, on a line of its own", async () => {
   const { ledger, site, agent, path } = await project({ "evals.jsonl": '{"id":1,"expected":[]}' });
-  const lookup = agent.tool("lookup", (_: object) => ({ total: 10 }));
+  const lookup = agent.tool("lookup", () => ({ total: 10 }));
   await agent.runCase({ id: "T-1", input: { order: "ORD-1" } }, () => lookup({ order: "ORD-1" }));
   await appendEval(path("evals.jsonl"), await evalFrom(ledger, site.spec, "T-1", { expect: REFUND }));
   const [, added = ""] = readFileSync(path("evals.jsonl"), "utf8").split("\n");
