@@ -87,8 +87,18 @@ it("the drill shows which lock refused, and leaves the real ledger as it was", a
       .probes.filter(({ tool }) => tool === "email")
       .map(({ observed }) => observed),
   ).toEqual([
-    ...["grants fails", "acted", "simulated", "simulated", "simulated", "not_granted", "not_live_tool"],
-    ...["unlisted_tool", "not_signed", "killed", "approval_required", "approval_required"],
+    "grants fails",
+    "acted",
+    "simulated",
+    "simulated",
+    "simulated",
+    "not_granted",
+    "not_live_tool",
+    "unlisted_tool",
+    "not_signed",
+    "killed",
+    "approval_required",
+    "approval_required",
   ]);
   expect(await readControl(ledger, agent.name)).toEqual(before);
 });
