@@ -63,3 +63,13 @@ export class ToolRefusal extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message || error.name : String(error);
 }
+
+/** Runs `read`, and gives its error a place if it has none. */
+export function at<Value>(place: string, read: () => Value): Value {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ShadowgateError) || error.place) throw error;
+    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
+  }
+}

@@ -1,11 +1,12 @@
 import { digest } from "../base/digest.ts";
+import { at } from "../base/errors.ts";
 import { isObject, type JsonObject, toJson } from "../base/json.ts";
 import type { DecidedAction } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { RecordedDecision } from "../gate/recorded.ts";
 import { caseIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
-import { at, type Input, invalid, quoted } from "./input.ts";
+import { type Input, invalid, quoted } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
 import type { KnownCases } from "./tables/absent.ts";
 import { type TableOptions, tableDecisions } from "./tables/table-decisions.ts";

@@ -15,16 +15,6 @@ export function invalid(problem: string, help?: string, place?: string): Shadowg
   return new ShadowgateError("invalid_input", problem, { help, place });
 }
 
-/** Runs `read`, and gives its error a place if it has none. */
-export function at<Value>(place: string, read: () => Value): Value {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof ShadowgateError) || error.place) throw error;
-    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
-  }
-}
-
 /** Text from a file, cut to a length that suits a message. */
 export function quoted(text: string): string {
   return `\`${text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text}\``;

@@ -1,10 +1,11 @@
+import { at } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
 import type { RecordedRun } from "../gate/recorded.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { Traces } from "./formats/otel.ts";
 import { type Call, callsIn } from "./formats/transcript.ts";
-import { at, type Input, invalid, some } from "./input.ts";
+import { type Input, invalid, some } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
 
 const KEYS = ["case", "messages", "actions", "release", "at", "cost", "duration_ms", "error", "context"];

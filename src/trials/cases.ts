@@ -1,4 +1,4 @@
-import { ShadowgateError } from "../base/errors.ts";
+import { at, ShadowgateError } from "../base/errors.ts";
 import { checkId } from "../base/id.ts";
 import { isObject, type JsonObject, kindOf, toJson } from "../base/json.ts";
 
@@ -28,7 +28,7 @@ export async function readCases<Parsed extends Case>(
   const places = new Map<string, string>();
   let size = 0;
   for await (const { place, value } of records) {
-    const parsed = located(place, () => parse(value));
+    const parsed = at(place, () => parse(value));
     const first = places.get(parsed.id);
     if (first) throw new ShadowgateError("invalid_input", `case \`${parsed.id}\` is also at ${first}`, { place });
     size += JSON.stringify(value).length;
@@ -60,13 +60,4 @@ export function caseOf(record: JsonObject): Case {
     input: toJson(record, "case") as JsonObject,
     context: context ?? undefined,
   };
-}
-
-function located<Value>(place: string, read: () => Value): Value {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof ShadowgateError)) throw error;
-    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
-  }
 }

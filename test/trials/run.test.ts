@@ -127,6 +127,15 @@ test("a replay answers from the recorded reads, marks a new read, and shows what
   ]);
 });
 
+test("erasing a case removes its recorded input, and takes it out of replays", async () => {
+  const { ledger, dir, load, run, recordings } = await project({});
+  await run("careful.mjs");
+  expect((await shadowgate(["erase", "--case", "T-1"], { cwd: dir })).code).toBe(0);
+  const runs = await runsOf(ledger, (await load("careful.mjs")).agent);
+  expect(runs.filter(({ input }) => input === undefined).map((each) => each.case)).toEqual(["T-1"]);
+  for await (const { id } of await recordings()) expect(id).not.toBe("T-1");
+});
+
 function read(text: string) {
   return readCases(jsonRecords({ file: `${scratch({ "c.json": text })}/c.json`, warn() {} }), caseOf);
 }

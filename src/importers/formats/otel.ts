@@ -1,7 +1,8 @@
 import Database from "better-sqlite3";
 import { canonical } from "../../base/digest.ts";
+import { at } from "../../base/errors.ts";
 import type { RecordedRun } from "../../gate/recorded.ts";
-import { at, invalid, quoted } from "../input.ts";
+import { invalid, quoted } from "../input.ts";
 import type { JsonRecord } from "../json-records.ts";
 import { RECORD_ARGUMENTS, type SpanCall, spansIn, type Work } from "./otel-spans.ts";
 

@@ -1,4 +1,5 @@
-import { at, type Input, invalid, quoted, some } from "../input.ts";
+import { at } from "../../base/errors.ts";
+import { type Input, invalid, quoted, some } from "../input.ts";
 import { cellText, fold, type Row, type Table } from "./table.ts";
 import { stringOf } from "./values.ts";
 

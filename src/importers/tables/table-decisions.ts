@@ -1,8 +1,9 @@
+import { at } from "../../base/errors.ts";
 import type { DecidedAction } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { suggest } from "../../base/suggest.ts";
 import type { RecordedDecision } from "../../gate/recorded.ts";
-import { at, type Input, invalid, quoted, some } from "../input.ts";
+import { type Input, invalid, quoted, some } from "../input.ts";
 import { absentRows, type KnownCases } from "./absent.ts";
 import { type Joined, join } from "./join.ts";
 import { Mapping, type MappingOptions, type Meaning } from "./mapping.ts";
