@@ -94,7 +94,8 @@ export class ActiveRun {
     const isCutShort = outcome.status === "rejected" && isInterruption(outcome.reason);
     const error = outcome.status === "rejected" && !isCutShort ? messageOf(outcome.reason) : this.#lostCall;
     const usage = { cost: this.#cost, tokens: this.#tokens, durationMs: Math.round(performance.now() - began) };
-    const summary = await this.attempt.finish({ ...usage, error, isCutShort });
+    // An agent that heeds the signal may simply return, with its work undone.
+    const summary = await this.attempt.finish({ ...usage, error, isCutShort: isCutShort || this.halt !== undefined });
     if (outcome.status === "fulfilled") return { ...summary, value: outcome.value };
     if (isCutShort) return summary;
     throw outcome.reason;

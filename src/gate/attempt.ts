@@ -76,7 +76,8 @@ export class Attempt {
     const keys = keysOf(call.tool, spec.tools.get(call.tool), call.args);
     for (;;) {
       const isClaim = this.#isClaim({ spec, control: control.state }, call);
-      const access = isClaim ? agentAccess(spec.name) : this.#access(false);
+      // A live read is synced too. If it were lost, a claim could take its number, and then be given its ending.
+      const access = isClaim ? agentAccess(spec.name) : this.#access(this.run.mode === "live");
       const admission = await this.#step(access, () => this.#admit(call, keys, isClaim));
       if (admission) return admission;
     }

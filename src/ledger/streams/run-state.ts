@@ -40,6 +40,8 @@ export interface RunState extends Mutable<Run> {
   readonly attempts: Map<number, AttemptState>;
   /** Every turn begun, and whether it has completed. */
   readonly turns: Map<string, boolean>;
+  /** Turns with work that no attempt has ended. While there is one, the run is running and its lease holds. */
+  readonly openTurns: Set<string>;
   /** Actions other than reads that were not blocked, by their exact call and by what they act on. */
   readonly byCall: Map<string, RecordedAction[]>;
   readonly byRepeat: Map<string, RecordedAction[]>;
@@ -62,6 +64,7 @@ export function emptyRun(id: string): RunState {
     actions: [],
     attempts: new Map(),
     turns: new Map(),
+    openTurns: new Set(),
     byCall: new Map(),
     byRepeat: new Map(),
     approvals: [],
@@ -135,9 +138,7 @@ function start(run: RunState, { turn, payload }: Started, seq: number, at: numbe
   });
   run.context = payload?.context ?? run.context;
   run.input ??= payload?.input;
-  if (run.turns.get(turn)) return;
-  run.turns.set(turn, false);
-  markRunning(run, at);
+  if (!run.turns.get(turn)) markRunning(run, turn, at);
 }
 
 function call(run: RunState, event: Called, at: number): RecordedAction[] {
@@ -152,7 +153,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   attempt.isHalted ||= isHalt(event.code);
   attempt.wasPaused ||= verdict === "pending";
   attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
-  if (!isRedelivery(run, attempt)) markRunning(run, at);
+  if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
 
   if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
   if (payload?.repeatKey !== undefined) addTo(run.byRepeat, payload.repeatKey, action);
@@ -252,13 +253,19 @@ function finish(run: RunState, event: Finished): void {
   }
   if (attempt.isOutrun || isRedelivery(run, attempt)) return;
   run.error ??= event.payload?.error;
-  if (isOver(run)) return;
+  if (!isOver(run)) endTurn(run, attempt, event);
+}
+
+function endTurn(run: RunState, attempt: AttemptState, event: Finished): void {
   const deadline = approvalDeadline(run);
+  const isSound = !event.errored && !attempt.isHalted;
   // Its request was answered while it was still ending. The work is not done until another attempt takes that up.
-  if (attempt.wasPaused && deadline === undefined && !event.errored && !attempt.isHalted) return;
+  if (isSound && attempt.wasPaused && deadline === undefined) return;
+  run.openTurns.delete(attempt.turn);
+  if (isSound && !attempt.wasPaused) run.turns.set(attempt.turn, true);
+  if (isSound && run.openTurns.size > 0) return;
   run.status = statusAfter(attempt, event, deadline !== undefined);
   run.dueAt = deadline;
-  if (run.status === "completed") run.turns.set(attempt.turn, true);
 }
 
 function statusAfter(attempt: AttemptState, { errored }: Finished, isWaiting: boolean): RunStatus {
@@ -280,7 +287,9 @@ function isOver({ status }: RunState): boolean {
   return status === "handed_back" || status === "errored";
 }
 
-function markRunning(run: RunState, at: number): void {
+function markRunning(run: RunState, turn: string, at: number): void {
+  run.turns.set(turn, false);
+  run.openTurns.add(turn);
   if (isOver(run)) return;
   run.status = "running";
   run.dueAt = run.terms && at + run.terms.lease;
