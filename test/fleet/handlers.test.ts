@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
+import type { RunContext } from "../../src/index.ts";
 import { answer, listApprovals } from "../../src/operations/approvals.ts";
 import { listHandBacks } from "../../src/operations/hand-backs.ts";
 import { kill } from "../../src/operations/kill.ts";
@@ -13,7 +14,8 @@ async function liveCase(url: string) {
   const { agent, ledger } = await goLive(url);
   const advance = adjustableClock(ledger);
   const refund = agent.tool("issue_refund", (args: object) => args);
-  const turn = (name: number, work = (_): unknown => undefined) => agent.runCase({ id: "T-1", turn: name }, work);
+  const turn = (name: number, work: (run: RunContext) => unknown = () => undefined) =>
+    agent.runCase({ id: "T-1", turn: name }, work);
   return {
     ledger,
     turn,
@@ -26,7 +28,7 @@ async function liveCase(url: string) {
           await new Promise(() => crashed());
         });
       }),
-    async handedBackAnHourLater() {
+    handedBackAnHourLater: async () => {
       advance(3_600_000);
       return (await listHandBacks(ledger, "support", 10)).map(({ cause }) => cause);
     },

@@ -110,8 +110,7 @@ describe.skipIf(!hasPostgres)("PostgreSQL", () => {
       await vi.waitFor(() => refund({ order_id: "A17", amount: 40 }), { timeout: 100_000, interval: 1 });
     });
 
-    await vi.waitFor(async () => void (await runsOf(ledger, agent)), { timeout: 100_000 });
-    const [, { actions }] = await runsOf(ledger, agent);
+    const [, { actions }] = await vi.waitFor(() => runsOf(ledger, agent), { timeout: 100_000 });
     expect(payments).toBe(1);
     expect(actions.filter(({ claim }) => claim)).toMatchObject([{ state: "succeeded", result: "paid" }]);
   });

@@ -11,7 +11,9 @@ export type Worker = ReturnType<typeof startWorker>;
 /** Processes that the tests of a file share, since starting one costs more than most tests. */
 export function useWorkers(count: number) {
   const workers: Worker[] = [];
-  beforeAll(() => void workers.push(...Array.from({ length: count }, startWorker)));
+  beforeAll(() => {
+    workers.push(...Array.from({ length: count }, startWorker));
+  });
   afterAll(() => Promise.all(workers.map((worker) => worker.kill())));
   return workers;
 }
@@ -35,14 +37,16 @@ export async function goLive(url: string, settings = {}) {
     agent,
     enlist,
     /** A new process, which ends with the test. */
-    start() {
+    start: () => {
       const worker = startWorker();
-      onTestFinished(async () => void (await worker.kill()));
+      onTestFinished(async () => {
+        await worker.kill();
+      });
       return enlist(worker);
     },
     paid: () => readPayments(payments).map((payment) => payment.case),
     /** The end state, once every lease has run out. It fails the test if a promise was broken. */
-    async endState(told: object[] = []) {
+    endState: async (told: object[] = []) => {
       const state = await audit(url, payments, told);
       expect(Object.entries<string[]>(state.broken).filter(([, cases]) => cases.length > 0)).toEqual([]);
       return state;

@@ -12,34 +12,39 @@ const ALL = 1_000_000;
 
 /**
  * Lets every lease run out, and then holds the ledger against the payments that were really made. `told` has what
- * `runCase` answered, as `{ case, handledBy }`. Each entry of `broken` names the cases that break one promise.
+ * `runCase` answered, as `{ case, id, handledBy }`. Each entry of `broken` names the cases that break one promise.
  */
 export function audit(url, paymentsFile, told = []) {
   return Ledger.use(url, {}, async (ledger) => {
     adjustableClock(ledger)(PAST_EVERY_LEASE);
     const handedBack = new Set((await listHandBacks(ledger, "support", ALL)).map((handBack) => handBack.case));
     const unknown = new Set((await listUnsettled(ledger, "support", ALL)).map(({ id }) => id));
-    const live = await liveRuns(ledger);
+    const { ids, live } = await readRuns(ledger);
     const payments = readPayments(paymentsFile);
     const broken = {
       ...brokenPayments(live, payments, unknown),
       ...brokenCases(live, payments, handedBack, told),
+      run_lost: casesOf(told, ({ id }) => id !== undefined && !ids.has(id)),
       ledger_faults: (await verifyLedger(ledger)).problems,
     };
     return { payments, live, handedBack, unknown, broken };
   });
 }
 
-async function liveRuns(ledger) {
+async function readRuns(ledger) {
+  const ids = new Set();
   const live = new Map();
   for (const release of (await readControl(ledger, "support")).releases.keys()) {
     for await (const { run } of readEvidence(ledger, { agent: "support", release })) {
+      ids.add(run.id);
       if (run.mode !== "live") continue;
-      const claims = run.actions.filter(({ claim }) => claim).map((action) => ({ ...action, case: run.case }));
+      const claims = run.actions
+        .filter(({ claim }) => claim)
+        .map(({ id, at, args, state, approvedBy }) => ({ id, at, args, state, approvedBy, case: run.case }));
       live.set(run.case, { case: run.case, status: run.status, claims });
     }
   }
-  return live;
+  return { ids, live };
 }
 
 function brokenPayments(live, payments, unknown) {

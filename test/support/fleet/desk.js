@@ -24,23 +24,38 @@ export function supportConfig(settings = {}) {
 
 /**
  * Gives a function that handles one ticket. A payment is a line added to the file `payments`, and nothing there stops
- * a second one: only the gate does. `reach` is awaited on each side of the payment.
+ * a second one: only the gate does. A ticket with `payAt` pays through that service. `reach` is awaited on each side of the payment.
  */
 export function openDesk(agent, payments, reach) {
   const lookUp = agent.tool("lookup_order", ({ order_id }) => ({ order_id }));
-  return ({ id, order = id, amount = 40, observe }) => {
+  return ({ id, order = id, amount = 40, payAt }) => {
     const refund = agent.tool("issue_refund", async (args, { idempotencyKey: key }) => {
       await reach("before paying");
-      appendFileSync(payments, `${JSON.stringify({ case: id, key, ...args })}\n`);
+      if (payAt) await payOverHttp(payAt, key, args);
+      else recordPayment(payments, { case: id, key, ...args });
       await nextTick();
       await reach("after paying");
       return { refund: key };
     });
-    return agent.runCase({ id, observe }, async () => {
+    return agent.runCase({ id }, async () => {
       await lookUp({ order_id: order });
       return refund({ order_id: order, amount });
     });
   };
+}
+
+async function payOverHttp(service, key, { order_id, amount }) {
+  const response = await fetch(`${service}/orders/${order_id}/refunds`, {
+    method: "POST",
+    headers: { "content-type": "application/json", "idempotency-key": key },
+    body: JSON.stringify({ amount }),
+  });
+  if (!response.ok) throw new Error(`the payment service answered ${response.status}`);
+  await response.text();
+}
+
+export function recordPayment(file, payment) {
+  appendFileSync(file, `${JSON.stringify(payment)}\n`);
 }
 
 export function readPayments(file) {

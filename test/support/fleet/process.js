@@ -28,12 +28,12 @@ export function startWorker() {
   return {
     /** Opens a gate, in place of any earlier one: `{ url, support, payments }`. */
     open: ask("open"),
-    /** Runs `{ id, order?, amount?, observe?, pauseAt?, dieAt? }`. The answer lists the `points` that it passed. */
+    /** Runs `{ id, order?, amount?, payAt?, pauseAt?, dieAt? }`. The answer lists the `points` that it passed. */
     handle: ask("handle"),
     /** Lets the paused ticket of this id finish. */
     goOn: ask("goOn"),
     memory: ask("memory"),
-    ended,
+    pid: child.pid,
     kill() {
       child.kill("SIGKILL");
       return ended;
