@@ -16,19 +16,23 @@ const records = (name) =>
     .split("\n")
     .map((line) => JSON.parse(line));
 
-// Both start from the parsed transcripts and decisions, and say for each run whether it matches.
+// Each contender reads the writes out of a transcript and a decision into its own form, and says whether they match.
 
 function shadowgate(spec) {
-  return ({ messages, actions }) => {
-    const taken = callsIn(messages).filter(
-      ({ tool, args, result }) =>
-        !isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: {} }, result),
-    );
-    return compare(spec, taken, actions).outcome === "match";
+  const failed = ({ tool, args, result }) =>
+    isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: {} }, result);
+  const writes = (calls) => calls.filter(({ tool }) => spec.tools.get(tool).effect === "write");
+  return {
+    read: ({ messages, actions }) => [writes(callsIn(messages)), writes(actions)],
+    matches: ([calls, actions]) =>
+      compare(
+        spec,
+        calls.filter((call) => !failed(call)),
+        actions,
+      ).outcome === "match",
   };
 }
 
-/** Its best setting on this data: unordered, and given the writes alone. */
 function agentevals(spec) {
   const evaluate = createTrajectoryMatchEvaluator({ trajectoryMatchMode: "unordered" });
   const writes = (calls) => [
@@ -38,12 +42,14 @@ function agentevals(spec) {
       tool_calls: calls.filter((call) => spec.tools.get(call.function.name).effect === "write"),
     },
   ];
-  return async ({ messages, actions }) => {
-    const outputs = writes(messages.flatMap((message) => message.tool_calls ?? []));
-    const referenceOutputs = writes(
-      actions.map(({ tool, args }) => ({ function: { name: tool, arguments: JSON.stringify(args) } })),
-    );
-    return (await evaluate({ outputs, referenceOutputs })).score;
+  return {
+    read: ({ messages, actions }) => ({
+      outputs: writes(messages.flatMap((message) => message.tool_calls ?? [])),
+      referenceOutputs: writes(
+        actions.map(({ tool, args }) => ({ function: { name: tool, arguments: JSON.stringify(args) } })),
+      ),
+    }),
+    matches: async (input) => (await evaluate(input)).score,
   };
 }
 
@@ -57,18 +63,30 @@ export default async function airline() {
   const decisions = new Map(records("decisions.jsonl").map((decision) => [decision.case, decision.actions]));
   const rewards = JSON.parse(read("rewards.json"));
   const runs = records("runs.jsonl").map((run) => ({ ...run, actions: decisions.get(run.case) }));
-  const agreements = async (matches) => {
+  const agreements = async ({ matches }, inputs) => {
     let count = 0;
-    for (const run of runs) if (Number(await matches(run)) === rewards[run.case]) count++;
+    for (const [index, input] of inputs.entries())
+      if (Number(await matches(input)) === rewards[runs[index].case]) count++;
     return count;
   };
+  const comparing =
+    (side, inputs = runs.map(side.read)) =>
+    () =>
+      timed(1, () => agreements(side, inputs));
+  const whole = (side) => () => timed(1, () => agreements(side, runs.map(side.read)));
 
   const [ours, theirs] = [shadowgate(spec), agentevals(spec)];
-  const [right, peerRight] = [await agreements(ours), await agreements(theirs)];
-  const contender = (matches) => () => timed(1, () => agreements(matches));
-  const result = await interleave({ shadowgate: contender(ours), agentevals: contender(theirs) }, 31);
+  const [right, peerRight] = [
+    await agreements(ours, runs.map(ours.read)),
+    await agreements(theirs, runs.map(theirs.read)),
+  ];
+  const row = async (name, contender) => {
+    const result = await interleave({ shadowgate: contender(ours), agentevals: contender(theirs) }, 31);
+    return atMost(`${name}, over agentevals`, result.ratio("shadowgate", "agentevals"), 1, result.summary);
+  };
   return [
-    atMost("comparing the airline runs, over agentevals", result.ratio("shadowgate", "agentevals"), 1, result.summary),
+    await row("comparing the airline runs", comparing),
+    await row("the same with the reading of their transcripts", whole),
     atLeast(
       "runs that agree with the published reward, over agentevals'",
       right / peerRight,

@@ -9,7 +9,7 @@ export default async function shadow({ dir }) {
   const refunds = await openRefunds(join(dir, "shadow.db"), false);
   const bare = await openBare(join(dir, "shadow-bare.db"), false);
   const inserts = () => {
-    for (let n = 0; n < INSERTS; n++) bare.insert();
+    for (let n = 0; n < INSERTS; n++) void bare.insert();
   };
   const result = await interleave({ action: () => refunds.runs(100), insert: () => timed(INSERTS, inserts) }, 11);
   await Promise.all([refunds.close(), bare.close()]);

@@ -57,8 +57,9 @@ export function toJson(value: unknown, name: string): Json {
     if (item instanceof Date) return Number.isNaN(item.getTime()) ? refuse("is an invalid date") : item.toISOString();
     const prototype: unknown = Object.getPrototypeOf(item);
     if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return refuse("is not a plain object");
-    const entries = Object.entries(item).filter(([, entry]) => entry !== undefined);
-    return Object.fromEntries(entries.map(([key, entry]) => [key, child(key, entry)]));
+    const entries: [string, Json][] = [];
+    for (const [key, entry] of Object.entries(item)) if (entry !== undefined) entries.push([key, child(key, entry)]);
+    return Object.fromEntries(entries);
   }
 
   return copy(value);

@@ -10,7 +10,11 @@ export function parsePath(text: string): Path {
 /** Every value that a path reaches. */
 export function valuesAt(value: Json | undefined, path: Path): Json[] {
   let reached = value === undefined ? [] : [value];
-  for (const step of path) reached = reached.flatMap((item) => childrenAt(item, step));
+  for (const step of path) {
+    const parents = reached;
+    reached = [];
+    for (const parent of parents) for (const child of childrenAt(parent, step)) reached.push(child);
+  }
   return reached;
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../base/errors.ts";
 import { asId } from "../base/id.ts";
-import { toJson } from "../base/json.ts";
+import { type Json, toJson } from "../base/json.ts";
 import type { Verdict } from "../base/verdict.ts";
 import { type Admission, type Attempt, unrecorded } from "./attempt.ts";
 import type { Call } from "./decide.ts";
@@ -82,16 +82,18 @@ function capture<Args, Result>(
   { tool, args, callId, overlay }: Invocation<Args, Result>,
   simulate: unknown,
 ): { call: Call; args: Args } {
-  const call = {
+  const call = (json: Json, malformed?: string): Call => ({
     tool: asId(tool),
+    args: json,
+    malformed,
     callId: callId ? asId(String(callId)) : undefined,
     hasOverlay: overlay !== undefined,
     simulation: simulate === undefined || typeof simulate === "function" ? undefined : returned(simulate),
-  };
+  });
   try {
-    return { call: { ...call, args: args === undefined ? {} : toJson(args, "args") }, args: structuredClone(args) };
+    return { call: call(args === undefined ? {} : toJson(args, "args")), args: structuredClone(args) };
   } catch (error) {
-    return { call: { ...call, args: null, malformed: messageOf(error) }, args };
+    return { call: call(null, messageOf(error)), args };
   }
 }
 

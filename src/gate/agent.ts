@@ -58,8 +58,9 @@ export class Agent {
     options: ToolOptions<Args, NoInfer<Result>> = {},
   ): GatedTool<Args, Result> {
     if (options.undo) this.undos.set(name, options.undo as Undo);
+    const { simulate, overlay } = options;
     const gated = (args: Args, call?: CallOptions): Promise<Result> =>
-      this.invoke({ ...options, tool: name, body, args, callId: call?.callId });
+      this.invoke({ tool: name, body, simulate, overlay, args, callId: call?.callId });
     return gated as GatedTool<Args, Result>;
   }
 

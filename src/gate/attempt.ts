@@ -144,7 +144,7 @@ export class Attempt {
     yield* handBackIfOverdue(this.#run);
     const claims = isClaim ? yield* claimsFor(standing, call, keys) : undefined;
 
-    const step = decide({ ...standing, run: this.run, attemptId: this.number, attempt, keys, claims }, call);
+    const step = decide({ run: this.run, attemptId: this.number, attempt, keys, claims, ...standing }, call);
     if (call.isQuestion && !isPending(step)) return unrecorded(spec.name, call.tool, undefined, "it need not wait");
     yield* this.#run.append(step.events);
     if (step.kill) yield* control.append([step.kill]);

@@ -65,11 +65,12 @@ const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with
 
 /** The whole path of an action, in both modes. It is pure: the caller locks, loads the facts and appends the step. */
 export function decide(facts: Facts, call: Call): Step {
-  const { spec, run, attempt, keys } = facts;
+  const { spec, control, release, now, run, attemptId, attempt, keys, claims } = facts;
   const tool = spec.tools.get(call.tool);
   const effect = effectOf(facts, call.tool);
   const scope = { agent: spec.name, tool: call.tool, args: call.args, context: attempt.context };
-  const subject = { ...facts, call, tool, effect, scope };
+  // Fields are spelt out along this path: on Node 20, adding to a spread object costs more than the hashing does.
+  const subject = { spec, control, release, now, run, attemptId, attempt, keys, claims, call, tool, effect, scope };
 
   const earlier = effect === "read" ? undefined : sameCall(run, attempt, keys, call.callId);
   if (earlier) return recall(subject, earlier);
@@ -103,13 +104,10 @@ function inShadow(subject: Subject, permission: Permission): Step {
   const needsApproval = permission.answer === "approve" || needsContactApproval(subject, permission, 100);
   if (effect === "read" && !needsApproval) {
     const diverged = !call.hasOverlay && run.simulated.some(({ state }) => state !== "failed");
-    return { events: [permitted(subject, permission, { verdict: "allowed", diverged: diverged || undefined })] };
+    return record(subject, permission, { verdict: "allowed", diverged });
   }
-  const { ending, payload } = call.simulation
-    ? endingOf(tool, scope, call.simulation)
-    : { ending: undefined, payload: {} };
-  const fields = { verdict: "simulated", needsApproval: needsApproval || undefined, ending } as const;
-  return { events: [permitted(subject, permission, fields, payload)] };
+  const simulated = call.simulation && endingOf(tool, scope, call.simulation);
+  return record(subject, permission, { verdict: "simulated", needsApproval, simulated });
 }
 
 function live(subject: Subject, permission: Permission): Step {
@@ -124,7 +122,7 @@ function live(subject: Subject, permission: Permission): Step {
     uses = request.number;
   }
   if (grant) return claim(subject, permission, grant, uses);
-  return { events: [permitted(subject, permission, { verdict: "allowed", uses })] };
+  return record(subject, permission, { verdict: "allowed", uses });
 }
 
 /** A message has no canary, since the first send is already a send. At 100% the `recipients` list may stand in. */
@@ -144,12 +142,8 @@ function unapproved(subject: Subject, permission: Permission, request: RecordedA
   const { rule } = permission;
   const reason =
     rule === undefined ? "this message needs a person's approval" : `rule \`${rule}\` asks for a person's approval`;
-  const fields = {
-    verdict: "pending",
-    code: "approval_required",
-    approvalExpiry: subject.spec.approvalExpiry,
-  } as const;
-  return { events: [permitted(subject, permission, fields, { reason })] };
+  const { approvalExpiry } = subject.spec;
+  return record(subject, permission, { verdict: "pending", code: "approval_required", reason, approvalExpiry });
 }
 
 /** The last check and the claim are one step, so no two processes can both take the last of a limit. */
@@ -172,7 +166,7 @@ function claim(subject: Subject, permission: Permission, { detectors }: Grant, u
     target,
     tally,
   };
-  return { events: [permitted(subject, permission, { verdict: "allowed", uses, claim: claimed })] };
+  return record(subject, permission, { verdict: "allowed", uses, claim: claimed });
 }
 
 /** A live run that loses its authority goes back to people, unless it was only going over finished work. */
@@ -188,35 +182,46 @@ function recall({ attemptId }: Subject, action: RecordedAction): Step {
   return { events: [{ type: "recalled", attempt: attemptId, action: action.number }], recalled: action };
 }
 
-function blocked(subject: Subject, { code, rule, reason, audits }: Refusal): Step {
-  return { events: [called(subject, { verdict: "blocked", code, rule, audits }, { reason })] };
+function blocked(subject: Subject, { code, rule, reason, audits = [] }: Refusal): Step {
+  return record(subject, { rule, audits }, { verdict: "blocked", code, reason });
 }
 
-type CalledFields = Omit<Called, "type" | "attempt" | "tool" | "effect" | "payload">;
-type CalledPayload = Partial<Called["payload"]>;
-
-function permitted(
-  subject: Subject,
-  { rule, audits, exposure }: Permission,
-  fields: CalledFields,
-  payload?: CalledPayload,
-): Called {
-  const isRecognisable = subject.effect !== "read" || fields.verdict === "pending";
-  return called(
-    subject,
-    { rule, audits, exposure, ...fields },
-    isRecognisable ? { ...subject.keys, ...payload } : payload,
-  );
+/** What the gate made of a call, beyond what the policy did. */
+interface Entry
+  extends Pick<Called, "verdict" | "code" | "needsApproval" | "diverged" | "approvalExpiry" | "uses" | "claim"> {
+  readonly reason?: string;
+  readonly simulated?: ReturnType<typeof endingOf>;
 }
 
-function called({ attemptId, call, tool, effect }: Subject, fields: CalledFields, payload: CalledPayload): Called {
-  return {
+function record(subject: Subject, { rule, audits, exposure }: Omit<Permission, "answer">, entry: Entry): Step {
+  const { attemptId, call, tool, effect, keys } = subject;
+  const { verdict, code, needsApproval, diverged, approvalExpiry, uses, claim, reason, simulated } = entry;
+  const isRecognisable = verdict === "pending" || (verdict !== "blocked" && effect !== "read");
+  const payload = {
+    args: redact(call.args, tool?.redact ?? []),
+    callId: call.callId,
+    callKey: isRecognisable ? keys.callKey : undefined,
+    repeatKey: isRecognisable ? keys.repeatKey : undefined,
+    reason,
+    result: simulated?.payload.result,
+  };
+  const called: Called = {
     type: "called",
     attempt: attemptId,
     tool: call.tool,
     effect,
-    ...fields,
-    audits: fields.audits?.length ? fields.audits : undefined,
-    payload: { args: redact(call.args, tool?.redact ?? []), callId: call.callId, ...payload },
+    verdict,
+    code,
+    rule,
+    audits: audits.length > 0 ? audits : undefined,
+    exposure,
+    needsApproval: needsApproval || undefined,
+    diverged: diverged || undefined,
+    approvalExpiry,
+    uses,
+    claim,
+    ending: simulated?.ending,
+    payload,
   };
+  return { events: [called] };
 }

@@ -14,15 +14,21 @@ export type Report =
   | { readonly kind: "refused"; readonly error?: string; readonly result?: Json }
   | { readonly kind: "threw"; readonly error?: string };
 
+/** A result as it is kept: as it is if it is plain JSON, or else as `JSON.stringify` would have it. */
 export function returned(value: unknown): Report {
   if (value === undefined) return { kind: "returned" };
-  try {
-    const text = JSON.stringify(value, (_, item: unknown) => (typeof item === "string" ? item.toWellFormed() : item));
-    return { kind: "returned", result: toJson(JSON.parse(text), "result") };
-  } catch {
-    // The action has happened. A result that cannot be kept must not turn it into an error.
-    return { kind: "returned", unrecorded: true };
+  for (const form of [() => value, () => JSON.parse(JSON.stringify(value, wellFormed)) as unknown]) {
+    try {
+      return { kind: "returned", result: toJson(form(), "result") };
+    } catch {
+      // The action has happened. A result that cannot be kept must not turn it into an error.
+    }
   }
+  return { kind: "returned", unrecorded: true };
+}
+
+function wellFormed(_: string, item: unknown): unknown {
+  return typeof item === "string" ? item.toWellFormed() : item;
 }
 
 export function thrown(error: unknown): Report {

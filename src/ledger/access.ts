@@ -2,8 +2,8 @@ import type { Access, Lock } from "./store.ts";
 
 // Who waits for whom. SQLite has one writer at a time, so there only `durable` and `patience` matter.
 
-export function agentLock(agent: string): Lock {
-  return { name: `agent/${agent}` };
+export function agentLock(agent: string, shared = false): Lock {
+  return { name: `agent/${agent}`, shared };
 }
 
 /** Changes of authority and live claims: one at a time for an agent, and synced to disk. */
@@ -13,12 +13,12 @@ export function agentAccess(agent: string): Access {
 
 /** Reading an agent's authority: it waits for a kill in progress, and for nothing else. */
 export function authorityAccess(agent: string): Access {
-  return { locks: [{ ...agentLock(agent), shared: true }] };
+  return { locks: [agentLock(agent, true)] };
 }
 
 /** Any other step of a case. Different cases do not wait for each other, and a kill waits for all of them. */
 export function caseAccess(agent: string, caseId: string, durable: boolean): Access {
-  return { locks: [...authorityAccess(agent).locks, { name: `case/${agent}/${caseId}` }], durable };
+  return { locks: [agentLock(agent, true), { name: `case/${agent}/${caseId}` }], durable };
 }
 
 /** A stream that belongs to no case, or a long job that must not hold up a kill. */

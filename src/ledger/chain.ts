@@ -28,13 +28,9 @@ export function genesis(ledgerId: string, stream: string): Head {
   return { seq: 0, hash: sha256(`${ledgerId}\n${stream}`) };
 }
 
-export function seal(
-  stream: string,
-  previous: Head,
-  at: number,
-  { type, payload: content, ...fields }: Event,
-): EventRow {
-  const body = JSON.stringify({ type, ...fields });
+export function seal(stream: string, previous: Head, at: number, event: Event): EventRow {
+  const content = event.payload;
+  const body = JSON.stringify({ ...event, payload: undefined });
   const payload = content ? JSON.stringify([randomUUID(), content]) : null;
   const digest = payload && sha256(payload);
   const seq = previous.seq + 1;
@@ -52,21 +48,23 @@ function link(previous: string, seq: number, at: number, digest: string | null, 
 }
 
 export function isErasure({ body }: EventRow): boolean {
-  return body.startsWith('{"type":"erased"');
+  return body.includes('"erased"') && (JSON.parse(body) as Event).type === "erased";
 }
 
 /** Why these rows are not an unbroken chain from `start` to `end`, if they are not. */
 export function breakIn(rows: readonly EventRow[], start: Head, end: Head): string | undefined {
-  const erasedBefore = rows.findLast(isErasure)?.seq ?? 0;
   let previous = start;
+  let firstRemoved: number | undefined;
   for (const row of rows) {
     const { seq, at, digest, payload, body } = row;
     if (seq !== previous.seq + 1) return `event ${previous.seq + 1} is missing`;
     if (row.hash !== link(previous.hash, seq, at, digest, body)) return `event ${seq} was changed`;
     if (payload !== null && sha256(payload) !== digest) return `the payload of event ${seq} was changed`;
-    if (payload === null && digest !== null && seq >= erasedBefore) return `the payload of event ${seq} was removed`;
+    if (payload === null && digest !== null) firstRemoved ??= seq;
+    if (firstRemoved !== undefined && isErasure(row)) firstRemoved = undefined;
     previous = row;
   }
+  if (firstRemoved !== undefined) return `the payload of event ${firstRemoved} was removed`;
   if (previous.seq < end.seq) return `event ${previous.seq + 1} is missing`;
   return previous.seq === end.seq && previous.hash === end.hash ? undefined : "its recorded head is not its last event";
 }

@@ -27,8 +27,8 @@ const MIGRATIONS: readonly Migration[] = [
       `CREATE TABLE actions (
          agent TEXT NOT NULL, at BIGINT NOT NULL, run ${key} NOT NULL, number INTEGER NOT NULL, tool TEXT NOT NULL,
          verdict TEXT NOT NULL, awaits TEXT, PRIMARY KEY (agent, at, run, number)) ${clustered}`,
-      "CREATE INDEX actions_by_tool ON actions (agent, tool, at, run, number)",
-      `CREATE INDEX actions_stopped ON actions (agent, verdict, at, run, number)
+      "CREATE INDEX actions_by_tool ON actions (agent, tool, at, run, number, verdict)",
+      `CREATE INDEX actions_stopped ON actions (agent, verdict, at, run, number, tool)
          WHERE verdict = 'blocked' OR verdict = 'pending'`,
       "CREATE INDEX actions_awaiting ON actions (agent, awaits, at, run, number) WHERE awaits IS NOT NULL",
 
@@ -36,7 +36,7 @@ const MIGRATIONS: readonly Migration[] = [
          agent TEXT NOT NULL, ordinal BIGINT NOT NULL, action TEXT NOT NULL, tool TEXT NOT NULL, at BIGINT NOT NULL,
          epoch INTEGER NOT NULL, target TEXT, tally TEXT NOT NULL, PRIMARY KEY (agent, ordinal)) ${clustered}`,
       "CREATE INDEX claims_by_time ON claims (agent, at, ordinal)",
-      "CREATE INDEX claims_by_target ON claims (agent, target) WHERE target IS NOT NULL",
+      "CREATE INDEX claims_by_target ON claims (agent, target, action) WHERE target IS NOT NULL",
 
       `CREATE TABLE writes (
          id ${key} PRIMARY KEY, agent TEXT NOT NULL, at BIGINT NOT NULL, run TEXT, action TEXT, finding TEXT NOT NULL,

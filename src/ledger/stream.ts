@@ -77,7 +77,7 @@ export class Stream<State, E extends Event> {
       const rows = yield* select<EventRow>(sql(query, this.name, from.seq));
       // Another transaction of this process may have got here first.
       if (this.head.hash === stored.hash) return;
-      if (this.head === from && !rows.some(isErasure) && breakIn(rows, from, stored) === undefined) {
+      if (this.head === from && breakIn(rows, from, stored) === undefined && !rows.some(isErasure)) {
         for (const row of rows) this.#apply(unseal(row) as E, row);
         return;
       }

@@ -56,15 +56,16 @@ function applyRules({ rules }: ToolPolicy, scope: CallScope): Judgement {
 
 /** Adds what is at stake and who is addressed. A call for which either cannot be told is denied. */
 function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permission: Permission): Judgement {
-  const { audits } = permission;
-  let measured = permission;
+  if (!exposure && !recipient) return permission;
+  const { answer, rule, audits } = permission;
+  const measured: { exposure?: number; recipients?: string[] } = {};
   if (exposure) {
     const { value, error } = exposure.evaluate(scope);
     if (typeof value !== "number" || !Number.isFinite(value) || value < 0) {
       const found = error ?? `it is ${typeof value === "number" ? value : kindOf(value)}`;
       return { ...deny("invalid_exposure", `the exposure must be a number from 0 up: ${found}`), audits };
     }
-    measured = { ...measured, exposure: value };
+    measured.exposure = value;
   }
   if (recipient) {
     const { value, error } = recipient.evaluate(scope);
@@ -73,9 +74,9 @@ function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permissi
       const found = error ?? `it is ${kindOf(value)}`;
       return { ...deny("expression_failed", `the recipient must be text or a list of texts: ${found}`), audits };
     }
-    measured = { ...measured, recipients };
+    measured.recipients = recipients;
   }
-  return measured;
+  return { answer, rule, audits, ...measured };
 }
 
 export function deny(code: FaultCode, reason: string, rule?: string): Denial {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { evaluatorFor } from "../../src/base/expression/evaluator.ts";
 import { CALL_VARIABLES, compileExpression } from "../../src/base/expression/expression.ts";
-import { isScalar, shortcutFor } from "../../src/base/expression/shortcut.ts";
+import { FAILS, isScalar, shortcutFor } from "../../src/base/expression/shortcut.ts";
 import { isFailure } from "../../src/base/failed.ts";
 
 const compile = (source) => compileExpression(source, CALL_VARIABLES);
@@ -91,6 +91,7 @@ describe("the shortcut", () => {
         const [shortcut, library] = [shortcutFor(parse(source).expr), evaluatorFor(source, ["args", "tool"])];
         for (const scope of calls.map((call) => ({ args: call, tool: "ab" }))) {
           const quick = shortcut(scope);
+          if (quick === FAILS) expect(library(scope).error).toBeDefined();
           if (!isScalar(quick)) continue;
           answered++;
           expect(library(scope)).toEqual({ value: quick });

@@ -4,7 +4,7 @@ import { LIMITS } from "../limits.ts";
 import type { Path } from "../path.ts";
 import { suggest } from "../suggest.ts";
 import { type Evaluation, evaluatorFor, isKnownFunction } from "./evaluator.ts";
-import { isScalar, shortcutFor } from "./shortcut.ts";
+import { FAILS, isScalar, shortcutFor } from "./shortcut.ts";
 import { callOf, descendants, literalOf, type Node, parseTree, pathOf, pathsRead } from "./syntax.ts";
 
 /** A compiled CEL expression. It never throws: a failure is a value that the caller must handle. */
@@ -17,6 +17,8 @@ export interface Expression {
   evaluate(scope: JsonObject): Evaluation;
   /** Evaluates a condition. Anything but `true` or `false` is an error. */
   test(scope: JsonObject): Evaluation<boolean>;
+  /** Whether it gives `true`, for the few conditions whose failure means no. */
+  holds(scope: JsonObject): boolean;
 }
 
 /** The variables of a rule, an exposure or a recipient. */
@@ -55,6 +57,10 @@ export function compileExpression(source: string, variables: readonly string[]):
       return typeof value === "boolean"
         ? { value }
         : { error: error ?? `it gives ${kindOf(value)}, not true or false` };
+    },
+    holds(scope) {
+      const quick = shortcut(scope);
+      return quick !== FAILS && (typeof quick === "boolean" ? quick : evaluate(scope).value === true);
     },
   };
 }

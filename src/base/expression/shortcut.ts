@@ -8,7 +8,10 @@ import { callOf, elementsOf, literalOf, type Node } from "./syntax.ts";
  */
 export type Shortcut = (scope: JsonObject) => unknown;
 
-type Operator = (left: unknown, right: unknown) => boolean | undefined;
+/** The library would surely give an error. A caller that does not need its words can skip it, since errors are slow. */
+export const FAILS = Symbol("fails");
+
+type Operator = (left: unknown, right: unknown) => boolean | typeof FAILS | undefined;
 
 const UNSURE: Shortcut = () => undefined;
 
@@ -17,7 +20,10 @@ function ofNumbers(test: (left: number, right: number) => boolean): Operator {
 }
 
 function ofStrings(test: (left: string, right: string) => boolean): Operator {
-  return (left, right) => (typeof left === "string" && typeof right === "string" ? test(left, right) : undefined);
+  return (left, right) => {
+    if (typeof left === "string" && typeof right === "string") return test(left, right);
+    return typeof left === "object" ? FAILS : undefined;
+  };
 }
 
 function comparable(left: unknown, right: unknown): boolean {

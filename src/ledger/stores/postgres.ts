@@ -83,21 +83,25 @@ export class PostgresStore implements Store {
  * miss a kill or a claim that was committed while they waited.
  */
 function opening({ locks, durable, patience = DEFAULT_PATIENCE }: Access, isBrief: boolean): string {
-  return [
-    locks.length > 0 ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    "SET LOCAL search_path = shadowgate",
-    `SET LOCAL synchronous_commit = ${durable ? "on" : "off"}`,
-    `SET LOCAL lock_timeout = ${patience}`,
+  const settings = {
+    search_path: "shadowgate",
+    synchronous_commit: durable ? "on" : "off",
+    lock_timeout: patience,
     // A frozen process must not keep the lock that a kill needs.
-    `SET LOCAL idle_in_transaction_session_timeout = ${isBrief ? DEFAULT_PATIENCE : 0}`,
-    ...locks.map(lockStatement),
-    "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now",
-  ].join("; ");
+    idle_in_transaction_session_timeout: isBrief ? DEFAULT_PATIENCE : 0,
+  };
+  // Volatile calls in a select list are made from left to right, so the time is read once the locks are held.
+  const calls = [
+    ...Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`),
+    ...locks.map(lockCall),
+    "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now",
+  ];
+  return `BEGIN ISOLATION LEVEL ${locks.length > 0 ? "READ COMMITTED" : "REPEATABLE READ READ ONLY"}; SELECT ${calls.join(", ")}`;
 }
 
-function lockStatement({ name, shared }: Lock): string {
+function lockCall({ name, shared }: Lock): string {
   const key = hash("sha256", `shadowgate:${name}`, "buffer").readBigUInt64BE() >> 1n;
-  return `SELECT pg_advisory_xact_lock${shared ? "_shared" : ""}(${key})`;
+  return `pg_advisory_xact_lock${shared ? "_shared" : ""}(${key})`;
 }
 
 /** Sends statements without waiting, and waits only where the work needs an answer. */
@@ -110,6 +114,7 @@ class Transaction {
   constructor(client: pg.PoolClient, opening: string, fail: (error: unknown) => never) {
     this.#client = client;
     this.#fail = fail;
+    this.#hold();
     this.#opened = this.#track(client.query(opening));
   }
 
@@ -120,7 +125,7 @@ class Transaction {
       let answer: unknown;
       if (request.kind === "select") answer = await this.#select(request.statements);
       else if (request.kind === "now") answer = await this.#now();
-      else if (request.kind === "lock") void this.#track(this.#client.query(lockStatement(request.lock)));
+      else if (request.kind === "lock") void this.#track(this.#client.query(`SELECT ${lockCall(request.lock)}`));
       else {
         void this.#send(request.statement);
         if (this.#unanswered.length >= WRITES_IN_FLIGHT) await this.#drain();
@@ -147,7 +152,17 @@ class Transaction {
   }
 
   #send({ sql, values }: Statement): Promise<pg.QueryResult> {
-    return this.#track(this.#client.query({ ...preparedForm(sql), values: [...values] }));
+    const { name, text } = preparedForm(sql);
+    this.#hold();
+    return this.#track(this.#client.query({ name, text, values: [...values] }));
+  }
+
+  /** Statements that are sent together leave in one packet. */
+  #hold(): void {
+    const { stream } = this.#client.connection;
+    if (stream.writableCorked > 0) return;
+    stream.cork();
+    process.nextTick(() => stream.uncork());
   }
 
   #track<T>(sent: Promise<T>): Promise<T> {

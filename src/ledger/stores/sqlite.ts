@@ -13,6 +13,13 @@ import {
 } from "../store.ts";
 import { unavailable } from "./unavailable.ts";
 
+/**
+ * A step changes a few small rows on as many pages, and the log takes each page whole. So pages are small, and a
+ * checkpoint waits for more of them. `secure_delete` is what lets an erased payload leave no copy behind.
+ */
+const WRITER_SETTINGS = `PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8000;
+  PRAGMA secure_delete = ON`;
+
 /** A ledger in one file. Any number of processes on one machine may share it; writers take turns. */
 export class SqliteStore implements Store {
   readonly dialect = "sqlite";
@@ -92,7 +99,7 @@ export class SqliteStore implements Store {
   }
 
   #prepareToWrite(durable: boolean): void {
-    if (this.#durable === undefined) this.#database.exec("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON");
+    if (this.#durable === undefined) this.#database.exec(WRITER_SETTINGS);
     if (this.#durable !== durable) this.#database.exec(`PRAGMA synchronous = ${durable ? "FULL" : "NORMAL"}`);
     this.#durable = durable;
     // An open file outlives its name. A process left holding the old file would never see a kill sent to the new one.
@@ -113,7 +120,7 @@ export class SqliteStore implements Store {
   #answer(request: Request): unknown {
     if (request.kind === "now") return this.#now;
     if (request.kind === "lock") return undefined;
-    if (request.kind === "select") return request.statements.map((statement) => this.#query(statement));
+    if (request.kind === "select") return request.statements.map((statement) => this.#query(statement, true));
     return this.#query(request.statement);
   }
 
@@ -121,11 +128,11 @@ export class SqliteStore implements Store {
     this.#query({ sql, values: [] });
   }
 
-  #query({ sql, values }: Statement): unknown {
+  #query({ sql, values }: Statement, isRead = false): unknown {
     try {
       const statement = this.#statement(sql);
       const bound = values.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
-      return statement.reader ? statement.all(bound) : statement.run(bound);
+      return isRead ? statement.all(...bound) : statement.run(...bound);
     } catch (error) {
       throw unavailable(this.#path, error);
     }
@@ -134,7 +141,9 @@ export class SqliteStore implements Store {
   #statement(sql: string): Database.Statement {
     let statement = this.#prepared.get(sql);
     if (!statement) {
-      statement = this.#database.prepare(sql.replaceAll("IN (?)", "IN (SELECT value FROM json_each(?))"));
+      // SQLite plans a query afresh each time that a bare LIMIT parameter is bound.
+      const text = sql.replaceAll("IN (?)", "IN (SELECT value FROM json_each(?))").replace("LIMIT ?", "LIMIT ? + 0");
+      statement = this.#database.prepare(text);
       this.#prepared.set(sql, statement);
     }
     return statement;

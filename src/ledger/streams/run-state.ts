@@ -117,7 +117,8 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
   }
 }
 
-function open(run: RunState, { agent, release, mode, criteria, terms, imported, ...event }: Opened, at: number): void {
+function open(run: RunState, event: Opened, at: number): void {
+  const { agent, release, mode, criteria, terms, imported } = event;
   Object.assign(run, { agent, release, mode, criteria, terms, case: event.case, step: terms?.step });
   run.imported = imported !== undefined;
   run.fingerprint = event.payload?.fingerprint;

@@ -31,7 +31,8 @@ export function runStream(ledger: Ledger, id: string): RunStream {
   return new Stream(ledger.id, RUN, id);
 }
 
-function runRow({ id, agent, release, mode, at, status, handler, dueAt, handBack, ...run }: RunState): Projection {
+function runRow(run: RunState): Projection {
+  const { id, agent, release, mode, at, status, handler, dueAt, handBack } = run;
   const queuedAt = handBack && handBack.acknowledgedBy === undefined ? handBack.at : null;
   return {
     table: "runs",

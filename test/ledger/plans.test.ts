@@ -1,0 +1,43 @@
+import { expect, it } from "vitest";
+import { searchActions } from "../../src/ledger/actions.ts";
+import { loadClaims } from "../../src/ledger/claims.ts";
+import type { Work } from "../../src/ledger/store.ts";
+import { openSupport } from "../support/gate.ts";
+
+/** Runs work with each query turned into its own SQLite plan, and gives the plans' first lines. */
+function* plansOf(work: Work<unknown>) {
+  const plans: string[] = [];
+  for (let step = work.next(); !step.done; ) {
+    const { statements } = step.value as any;
+    const explained = statements.map(({ sql, values }) => ({ sql: `EXPLAIN QUERY PLAN ${sql}`, values }));
+    for (const [first] of (yield { kind: "select", statements: explained }) as any) plans.push(first.detail);
+    step = work.next(statements.map(() => []));
+  }
+  return plans;
+}
+
+it("a claim and a search each narrow by an index, so neither slows as the ledger grows", async () => {
+  const { ledger } = await openSupport({});
+  const common = { name: "wire", tools: ["pay"] };
+  const tripwires = [
+    { ...common, kind: "total", total: 1, per: 1 },
+    { ...common, kind: "refuted", refuted: 1 },
+  ] as const;
+  const claim = { agent: "support", tool: "pay", tripwires, target: "a digest", epoch: 0, refutedSince: 0, now: 0 };
+  const [, ...claimPlans] = await ledger.read<string[]>(() => plansOf(loadClaims(claim)) as any);
+  expect(claimPlans).toEqual(
+    ["at<", "found_at>", "target="].map((column) => expect.stringContaining(`agent=? AND ${column}`)),
+  );
+
+  for (const filter of [
+    { tool: "pay" },
+    { verdict: "blocked" },
+    { tool: "pay", verdict: "blocked" },
+    { tool: "pay", verdict: "allowed" },
+    { since: 1 },
+  ] as const) {
+    expect(await ledger.read(() => plansOf(searchActions(ledger, "support", filter, 1)) as any)).toEqual([
+      expect.stringContaining("agent=? AND"),
+    ]);
+  }
+});
