@@ -44,6 +44,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   ledger: () => import("./commands/ledger.ts"),
   erase: () => import("./commands/erase.ts"),
   // Servers
+  watch: () => import("./commands/watch.ts"),
 };
 
 export async function buildProgram(args: readonly string[]): Promise<Command> {

@@ -9,9 +9,12 @@ import { extendRelease, type ReleaseInput } from "./release.ts";
 import { compileTools } from "./tools.ts";
 import { compileTripwires } from "./tripwires.ts";
 import { listedTools, positiveDuration } from "./values.ts";
+import { compileWatch, type WatchSpec } from "./watch.ts";
 
 /** All that a config says of one agent. */
-export interface AgentConfig extends AgentSpec {}
+export interface AgentConfig extends AgentSpec {
+  readonly watch?: WatchSpec;
+}
 
 /** Compiles an agent of the right shape. The result means nothing if a problem was reported. */
 export function compileAgent(name: string, input: AgentInput, dir: string, place: Place): AgentConfig {
@@ -32,6 +35,7 @@ export function compileAgent(name: string, input: AgentInput, dir: string, place
     ...settings,
     liveTools: listedTools(input.live_tools ?? [], toolset.tools, place.at("live_tools")),
     notify: place.at("notify").attempt(() => webhookOf(input.notify)),
+    watch: input.watch && compileWatch(input.watch, dir, place.at("watch")),
     release: compileRelease(toolParts(toolset), input.release ?? {}, dir, place.at("release")),
     digests: { safeguards: safeguardsDigest(toolset, settings), criteria: criteriaDigest(toolset, settings) },
   };

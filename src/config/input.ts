@@ -3,6 +3,7 @@ import type { ArgSpec } from "../base/spec.ts";
 import type { Effect } from "../base/words.ts";
 import type { RuleInput } from "../policy/engine.ts";
 import type { ReleaseInput } from "./release.ts";
+import type { WatchInput } from "./watch.ts";
 
 /**
  * What `shadowgate.yaml` holds, as an object. Durations are text such as `24h`, expressions are CEL, and paths into
@@ -44,6 +45,8 @@ export interface AgentInput {
   readonly approval_expiry?: string;
   /** A webhook for trips, kills, approvals and hand-backs. */
   readonly notify?: string | NotifyInput;
+  /** How `shadowgate watch` checks its writes against the system of record. */
+  readonly watch?: WatchInput;
 }
 
 export interface ToolInput {

@@ -12,6 +12,7 @@ import type {
   ToolInput,
   TripwireInput,
 } from "./input.ts";
+import { watchSchema } from "./watch.ts";
 
 const LONGEST_WINDOW = 10_000;
 const LARGEST_BUDGET = 1_000_000;
@@ -130,6 +131,7 @@ export const agentSchema = section<AgentInput>({
     z.union([text, notify], { error: "a URL or a map" }),
     "A webhook for trips, kills, approvals and hand-backs.",
   ),
+  watch: optional(watchSchema, "How `shadowgate watch` checks its writes against the system of record."),
 });
 
 /** The shape of a config. What a shape cannot say, such as which tools exist, is checked as it is compiled. */

@@ -1,0 +1,196 @@
+import type { JsonObject } from "../base/json.ts";
+import type { Attribution, Trace } from "./attribution.ts";
+import { concerns, differences, fits, isAlreadyAsSent, isOfKind } from "./compare.ts";
+import {
+  type Change,
+  type Episode,
+  type Expected,
+  type Gap,
+  type Held,
+  inFlight,
+  type Lookup,
+  overlaps,
+  recordKey,
+  type Spent,
+  within,
+} from "./facts.ts";
+import { isOvertaken } from "./rivals.ts";
+import { type Comparison, describeChange, nameOf, type Wording } from "./wording.ts";
+
+/** Why a write is not confirmed: something shown to be wrong, or something that cannot be shown to be right. */
+export type Objection =
+  { readonly fault: string; readonly doubt?: undefined } | { readonly fault?: undefined; readonly doubt: string };
+
+/** What a confirmed write left behind, to be read again. A deleted record is held as it last was. */
+export interface Proof {
+  readonly expected: Expected;
+  readonly held: Held;
+}
+
+/** All that is known when some windows end. */
+export interface Scene extends Attribution {
+  /** Open and closed alike. */
+  readonly episodes: readonly Episode[];
+  readonly changes: readonly Change[];
+  readonly spent: Spent;
+  readonly gaps: readonly Gap[];
+  readonly lookups: ReadonlyMap<Expected, Lookup | Error>;
+  readonly shared: boolean;
+  readonly wording: Wording;
+}
+
+export interface Examination {
+  readonly objections: readonly Objection[];
+  readonly comparisons: readonly Comparison[];
+  /** What to say if nothing objects. */
+  readonly confirmation: string;
+  readonly proof?: Proof;
+}
+
+interface Result {
+  readonly objections: Objection[];
+  readonly stored?: JsonObject;
+  readonly held?: Held;
+  readonly confirmation?: string;
+}
+
+const OVERTAKEN = "another write changed the same record before it could be read";
+
+/** Judges one expectation by what became of its own record. */
+export function examine(trace: Trace, scene: Scene): Examination {
+  const { expected, made, misplaced, duplicates } = trace;
+  const lookup = scene.lookups.get(expected);
+  if (lookup instanceof Error) {
+    const comparisons = scene.wording.comparisons(expected, made?.after);
+    return { objections: [{ doubt: lookup.message }], comparisons, confirmation: "" };
+  }
+  const result = made ? examineChange(trace, made, lookup, scene) : examineAbsence(trace, lookup, scene);
+  const { objections, stored, held, confirmation = "" } = result;
+  for (const change of duplicates) {
+    objections.push(
+      unlessOpaque(`duplicate: ${nameOf(change)} is a second record of what was sent`, change, trace, scene),
+    );
+  }
+  if (misplaced)
+    objections.unshift(unlessOpaque(`wrong record: ${describeChange(misplaced)}`, misplaced, trace, scene));
+  const comparisons = scene.wording.comparisons(expected, stored ?? misplaced?.after ?? misplaced?.before);
+  return { objections, comparisons, confirmation, proof: held && { expected, held } };
+}
+
+/** A fault, unless the change may be older than the write, or the work of a write that could not be read. */
+function unlessOpaque(fault: string, change: Change, { episode }: Trace, { episodes }: Scene): Objection {
+  if (!within(change, episode)) return { doubt: `${describeChange(change)}, perhaps before the write` };
+  const isUnclear = episodes.some((other) => other !== episode && other.opaque && inFlight(change, other));
+  return isUnclear ? { doubt: `${describeChange(change)}, perhaps by a write that could not be checked` } : { fault };
+}
+
+function examineChange(trace: Trace, made: Change, lookup: Lookup | undefined, scene: Scene): Result {
+  const { episode, expected } = trace;
+  const held = { ...made, record: made.after ?? made.before ?? {} };
+  if (!fits(made, expected)) {
+    const objections = isOvertaken(trace, scene, held, made)
+      ? [{ doubt: OVERTAKEN }]
+      : faultsOf(made, expected, scene.wording).map((fault) => unlessOpaque(fault, made, trace, scene));
+    return { objections, stored: made.after };
+  }
+  const objections = lookup ? leftovers(trace, made, lookup, scene) : [];
+  if (!within(made, episode)) objections.push({ doubt: `${describeChange(made)}, perhaps before the write` });
+  if (trace.contested && !sharesState(trace)) objections.push({ doubt: CONTESTED });
+  if ((expected.reply ?? episode.reply) === "refused") {
+    objections.push({ doubt: "the service refused the write, yet the system holds it" });
+  }
+  return { objections, held, stored: held.record, confirmation: `${describeChange(made)} as sent` };
+}
+
+const CONTESTED = "one change fits this write and another, and it can confirm only one";
+
+/** Writes that run together and need the same `also` state are all served by one change. */
+function sharesState({ episode, expected, candidates }: Trace): Change | undefined {
+  const isState = expected.secondary && expected.change !== "insert";
+  return isState ? candidates.find((change) => inFlight(change, episode)) : undefined;
+}
+
+function faultsOf(made: Change, expected: Expected, wording: Wording): string[] {
+  const { before, after } = made;
+  if (!after || !isOfKind(made, expected)) {
+    return [`${describeChange(made)}, where the contract expects to ${expected.change} it`];
+  }
+  const found = differences(expected, { ...made, record: after }, before);
+  return found.length > 0
+    ? found.map((difference) => wording.difference(made, after, difference))
+    : [`wrong record: ${describeChange(made)}`];
+}
+
+/** Other records under the key, which nothing changed: the write should have reached them. */
+function leftovers({ episode, expected }: Trace, made: Change, { held }: Lookup, { index }: Scene): Objection[] {
+  if (expected.change === "insert" || (expected.secondary && expected.change === "upsert")) return [];
+  const isTouched = ({ table, id }: Held): boolean => index.ofRecord(table, id).some((c) => overlaps(c, episode));
+  return held
+    .filter((other) => concerns(expected, other, other.record) && !isTouched(other) && !other.id.startsWith("#"))
+    .flatMap((other) => {
+      if (!made.before) return { fault: `duplicate: ${nameOf(made)} has the same key as ${nameOf(other)}` };
+      const isLeft = expected.change === "delete" || !isAlreadyAsSent(other, expected);
+      return isLeft && expected.id === undefined
+        ? { fault: `${nameOf(other)} has the key too, and was left as it was` }
+        : [];
+    });
+}
+
+/** No change is the write's own. Either there was nothing to do, or nothing was done, or it cannot be told. */
+function examineAbsence(trace: Trace, lookup: Lookup | undefined, scene: Scene): Result {
+  const { episode, expected, already } = trace;
+  const shared = sharesState(trace);
+  if (shared) return unchanged(trace, { ...shared, record: shared.after ?? shared.before ?? {} }, "served");
+  if (already?.before) return unchanged(trace, { ...already, record: already.before }, "found");
+  if (trace.candidates.length > 0) return { objections: [{ doubt: CONTESTED }] };
+
+  const records = (lookup?.held ?? []).filter((held) => concerns(expected, held, held.record));
+  const isStill = ({ table, id }: Held): boolean => !scene.index.ofRecord(table, id).some((c) => overlaps(c, episode));
+  const asSent = expected.change === "delete" ? undefined : records.find((held) => isAlreadyAsSent(held, expected));
+  if (asSent && isStill(asSent) && expected.change !== "insert") return unchanged(trace, asSent, "found");
+  const [record] = records;
+  const doubt = doubtAboutAbsence(trace, lookup, asSent, record, scene);
+  if (doubt) return { objections: [{ doubt }], stored: record?.record };
+  if (expected.change === "delete" && !record && !trace.misplaced) return unchanged(trace, undefined, "found");
+  const wrong = record && !asSent && expected.change !== "delete" ? differences(expected, record, record.record) : [];
+  const details = record ? wrong.map((difference) => scene.wording.difference(record, record.record, difference)) : [];
+  const fault = `the service reported success, and the ${expected.change} in \`${expected.table}\` was not saved`;
+  return { objections: [fault, ...details].map((text) => ({ fault: text })), stored: record?.record };
+}
+
+/** `asSent` and `record` are what a lookup found under the key. */
+function doubtAboutAbsence(
+  trace: Trace,
+  lookup: Lookup | undefined,
+  asSent: Held | undefined,
+  record: Held | undefined,
+  scene: Scene,
+): string | undefined {
+  const { episode, expected } = trace;
+  const reply = expected.reply ?? episode.reply;
+  const isBlind = scene.gaps.some(
+    (gap) => overlaps(gap, episode) && (gap.record === undefined || (record && gap.record === recordKey(record))),
+  );
+  if (isBlind && (asSent || !lookup?.complete)) return `no change to \`${expected.table}\` could be seen`;
+  if (reply === "refused") return "the service refused the write, and nothing was saved";
+  if (reply === "unknown") return "no reply said that the write succeeded, and nothing was saved";
+  if (scene.index.about(expected).some((change) => change.by === "other" && overlaps(change, episode))) {
+    return "the only change to its record is put down to someone other than the `actor`";
+  }
+  if (isOvertaken(trace, scene, record)) return OVERTAKEN;
+  if (lookup && !lookup.complete && !record) return "the reply names no record, and none was found; a search may lag";
+  return undefined;
+}
+
+/** The system is as the write would have it, with no change of its own. Only an upsert or an `also` asks no more. */
+function unchanged({ episode, expected }: Trace, held: Held | undefined, how: "found" | "served"): Result {
+  const subject = held ? nameOf(held) : `\`${expected.table}\``;
+  const confirmation = `${subject} ${how === "found" ? "was already" : "is"} as sent`;
+  const objections: Objection[] = [];
+  if ((expected.reply ?? episode.reply) === "refused") {
+    objections.push({ doubt: "the service refused the write, and nothing was saved" });
+  } else if (expected.change !== "upsert" && !expected.secondary) {
+    objections.push({ doubt: `${confirmation}, so nothing shows that the ${expected.change} was made` });
+  }
+  return { objections, held, stored: held?.record, confirmation };
+}

@@ -1,0 +1,54 @@
+import type { Expression } from "../base/expression/expression.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { RowContract, SqlContract } from "./contracts.ts";
+import { type Expected, type Field, type Intent, unreadable } from "./facts.ts";
+import { fieldsOf, type Request } from "./request.ts";
+import { listed, uncovered } from "./values.ts";
+
+/** What the first contract whose route matches makes of a request. */
+export function sqlIntent(request: Request, contracts: readonly SqlContract[]): Intent {
+  const contract = contracts.find((one) => matches(one, request));
+  if (!contract) return unreadable("no contract covers this route");
+  const params = contract.route.flatMap((step, at) =>
+    step.startsWith(":") ? [[step.slice(1), request.steps[at]]] : [],
+  );
+  const scope: JsonObject = { params: Object.fromEntries(params), query: fieldsOf(request.query), body: request.body };
+  const rows = [contract, ...contract.also];
+  const expressions = rows.flatMap(({ key, values }) => [...key.values(), ...values.values()]);
+
+  // The evaluator's own message may quote a value, so only the expression is named.
+  const failing = expressions.filter((expression) => expression.evaluate(scope).error !== undefined);
+  if (failing.length > 0) {
+    return unreadable(
+      `the request does not fit its contract: ${listed(failing.map(({ source }) => source))} gives no value`,
+    );
+  }
+  const checked = expressions
+    .flatMap(({ reads }) => reads)
+    .flatMap(([name, ...path]) => (name === "body" ? [path] : []));
+  const unchecked = uncovered(request.body, [...checked, ...contract.unchecked]).map((path) => `body.${path}`);
+  return {
+    expected: rows.map((row) => ({
+      ...expectedOf(row, scope),
+      secondary: row !== contract,
+      closed: row === contract && contract.closed,
+    })),
+    doubts:
+      unchecked.length > 0 ? [`the contract neither checks ${listed(unchecked)} nor lists it as \`unchecked\``] : [],
+    opaque: false,
+  };
+}
+
+function matches({ method, route }: SqlContract, request: Request): boolean {
+  if (method !== request.method || route.length !== request.steps.length) return false;
+  return route.every((step, at) => step.startsWith(":") || step === request.steps[at]);
+}
+
+function expectedOf({ table, change, key, values }: RowContract, scope: JsonObject): Omit<Expected, "closed"> {
+  const fields = (columns: ReadonlyMap<string, Expression>): Field[] =>
+    [...columns].map(([column, expression]) => ({
+      path: [column],
+      values: [expression.evaluate(scope).value ?? null],
+    }));
+  return { table, change, key: fields(key), values: fields(values), keeps: true };
+}

@@ -1,0 +1,113 @@
+import { canonical } from "../base/digest.ts";
+import { isList, isObject, type Json } from "../base/json.ts";
+import type { Path } from "../base/path.ts";
+
+const DECIMAL = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,4}))?$/;
+const INSTANT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)?$/;
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const TRUTH: ReadonlyMap<Json, number> = new Map<Json, number>([
+  [true, 1],
+  ["true", 1],
+  [false, 0],
+  ["false", 0],
+]);
+
+/** One spelling for every way to write a decimal number, with no rounding. A leading zero makes it text. */
+function decimalOf(text: string): string | undefined {
+  const [, sign, whole, fraction = "", exponent = "0"] = DECIMAL.exec(text) ?? [];
+  if (whole === undefined) return undefined;
+  const digits = whole + fraction;
+  const first = digits.search(/[1-9]/);
+  if (first < 0) return "0";
+  let end = digits.length;
+  while (digits[end - 1] === "0") end -= 1;
+  return `${sign}${digits.slice(first, end)}e${Number(exponent) + whole.length - first}`;
+}
+
+/** The number that a text spells, or the text itself if a double would round it. */
+export function exactNumber(text: string): number | string {
+  const decimal = decimalOf(text);
+  return decimal !== undefined && decimal === decimalOf(String(Number(text))) ? Number(text) : text;
+}
+
+/** One spelling for an instant, or for a UUID. An instant with no zone is in UTC. */
+function spellingOf(text: string): string {
+  if (UUID.test(text)) return text.toLowerCase();
+  const [, day, time, fraction = "", zone = "Z"] = INSTANT.exec(text) ?? [];
+  // `Date.parse` takes 30 February for a day in March.
+  if (day === undefined || new Date(day).getUTCDate() !== Number(day.slice(-2))) return text;
+  const second = Date.parse(`${day}T${time}${zone}`);
+  return Number.isNaN(second) ? text : `${new Date(second).toISOString()}+${decimalOf(`0.${fraction}0`)}`;
+}
+
+function structureOf(text: string): string | undefined {
+  if (!/^[[{]/.test(text)) return undefined;
+  try {
+    return canonical(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The same for any two values that `same` could accept, so that records can be indexed by it. */
+export function tokenOf(value: Json): string {
+  if (typeof value === "object") return canonical(value);
+  const text = String(TRUTH.get(value) ?? value);
+  return decimalOf(text) ?? structureOf(text) ?? `"${spellingOf(text)}`;
+}
+
+/**
+ * Whether a store holds the value that was sent. A path or a form has only text, and a column has its own type, so
+ * `"40"`, `40` and `40.00` agree. Two texts agree only as written, unless both are one instant or one UUID.
+ */
+export function same(sent: Json, stored: Json, typed = false): boolean {
+  if (sent === stored) return true;
+  if (typed) return canonical(sent) === canonical(stored);
+  if (typeof sent === "string" && typeof stored === "string") return spellingOf(sent) === spellingOf(stored);
+  return tokenOf(sent) === tokenOf(stored);
+}
+
+export interface Leaf {
+  readonly path: Path;
+  readonly value: Json;
+}
+
+/** Every scalar in a value, and every empty list or object, with its path. */
+export function leavesOf(value: Json, path: Path = []): Leaf[] {
+  const children = isList(value) || isObject(value) ? Object.entries(value) : [];
+  if (children.length === 0) return path.length === 0 && typeof value === "object" ? [] : [{ path, value }];
+  return children.flatMap(([step, child]) => leavesOf(child, [...path, step]));
+}
+
+/** Whether one of the patterns is the path, or leads to it. */
+export function covers(patterns: readonly Path[], path: Path): boolean {
+  return patterns.some(
+    (pattern) => pattern.length <= path.length && pattern.every((step, at) => step === "*" || step === path[at]),
+  );
+}
+
+/** The paths in a body that no pattern covers, with list positions folded into `*`. */
+export function uncovered(body: Json, patterns: readonly Path[]): string[] {
+  const paths = leavesOf(body).flatMap(({ path }) => (covers(patterns, path) ? [] : [path]));
+  const shortest = (path: Path): Path => {
+    const named = path.findIndex((_, at) => !patterns.some((other) => covers([other.slice(0, at + 1)], path)));
+    return named < 0 ? path : path.slice(0, named + 1);
+  };
+  return [
+    ...new Set(
+      paths.map((path) =>
+        shortest(path)
+          .map((step) => (/^\d+$/.test(step) ? "*" : step))
+          .join("."),
+      ),
+    ),
+  ];
+}
+
+const NAMES_SHOWN = 8;
+
+/** Names as a message lists them. */
+export function listed(names: readonly string[]): string {
+  const shown = names.slice(0, NAMES_SHOWN).map((name) => `\`${name.slice(0, 80)}\``);
+  return shown.join(", ") + (names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "");
+}

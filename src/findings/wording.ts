@@ -1,0 +1,83 @@
+import type { Json, JsonObject } from "../base/json.ts";
+import { changeAt, type Path, valuesAt } from "../base/path.ts";
+import { REDACTED, withoutCredentials } from "../base/redact.ts";
+import { type Difference, holds, movedPaths } from "./compare.ts";
+import { type Change, type Expected, type Field, type Identified, kindOfChange } from "./facts.ts";
+import { covers, leavesOf, listed } from "./values.ts";
+
+const VALUE_LENGTH = 300;
+const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
+const PAST = { insert: "inserted", update: "updated", delete: "deleted" } as const;
+
+/** One field as it was sent and as it is stored. Values are JSON text, cut short and redacted. */
+export interface Comparison {
+  readonly table: string;
+  readonly field: string;
+  readonly sent: string;
+  /** Null where no record was found. */
+  readonly stored: string | null;
+  readonly equal: boolean;
+}
+
+/** A record by its id where that is a number or a resource's. Any other key could be personal, or a session's token. */
+export function nameOf({ table, id, identity }: Identified): string {
+  if (!identity) return id.startsWith("#") ? `a row of \`${table}\`` : `\`${table}/${id}\``;
+  return /^\[\d+\]$/.test(id) ? `row ${id.slice(1, -1)} of \`${table}\`` : `a row of \`${table}\``;
+}
+
+export function describeChange(change: Change): string {
+  const { before, after } = change;
+  const moved = before && after ? [...new Set(movedPaths(before, after).map(([name = ""]) => name))] : [];
+  return `${nameOf(change)} was ${PAST[kindOfChange(change)]}${moved.length > 0 ? ` (${listed(moved)})` : ""}`;
+}
+
+/** The only way from a sent or stored value to a reason or a report, so that redaction cannot be forgotten. */
+export class Wording {
+  readonly #redact: readonly Path[];
+
+  constructor(redact: readonly Path[]) {
+    this.#redact = redact;
+  }
+
+  difference(record: Identified, stored: JsonObject, { kind, path, sent = [] }: Difference): string {
+    const place = `\`${path.join(".")}\` of ${nameOf(record)}`;
+    if (kind === "moved") return `side write: ${place} changed too`;
+    if (kind === "added") return `${place} has a value that the closed contract does not name`;
+    const show = (values: Field["values"]): string => this.#show(record.table, path, values);
+    return `wrong value: ${place} was sent as ${show(sent)} and is stored as ${show(valuesAt(stored, path))}`;
+  }
+
+  comparisons({ table, key, values, typed }: Expected, stored: JsonObject | undefined): Comparison[] {
+    return [...key, ...values].map((field) => ({
+      table,
+      field: field.path.join("."),
+      sent: this.#show(table, field.path, field.values),
+      stored: stored ? this.#show(table, field.path, valuesAt(stored, field.path)) : null,
+      equal: stored !== undefined && holds(stored, field, typed),
+    }));
+  }
+
+  #show(table: string, path: Path, values: Field["values"]): string {
+    if (values.length === 0) return "nothing";
+    if (this.#hides(table, path)) return REDACTED;
+    const text = values.map((value) => JSON.stringify(this.#masked(table, path, value))).join(", ");
+    const safe = withoutCredentials(text.slice(0, VALUE_LENGTH * 8));
+    return safe.length > VALUE_LENGTH ? `${safe.slice(0, VALUE_LENGTH).toWellFormed()}…` : safe;
+  }
+
+  #masked(table: string, path: Path, value: Json): Json {
+    const hidden = leavesOf(value).filter((leaf) => this.#hides(table, [...path, ...leaf.path]));
+    // Masking is by copy, so a value with very many hidden parts is hidden whole.
+    if (hidden.length > VALUE_LENGTH) return REDACTED;
+    return hidden.reduce((kept, leaf) => changeAt(kept, leaf.path, () => REDACTED), value);
+  }
+
+  /** List positions are passed over, so that `name.family` hides what `name.*.family` does. */
+  #hides(table: string, path: Path): boolean {
+    const bare = (steps: Path): Path => steps.filter((step) => !/^(\d+|\*)$/.test(step));
+    const patterns = this.#redact.map(bare);
+    return (
+      path.some((step) => SECRET_NAME.test(step)) || [path, [table, ...path]].some((p) => covers(patterns, bare(p)))
+    );
+  }
+}

@@ -1,0 +1,92 @@
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer, isIP, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import { Connection, type Tap } from "./connection.ts";
+
+/** How long requests under way may take to finish once the relay is closing. */
+const GRACE_MS = 5_000;
+
+export interface RelayOptions {
+  /** `HOST:PORT`, on loopback. */
+  readonly listen: string;
+  readonly upstream: URL;
+  readonly host?: string;
+  readonly patienceMs: number;
+  readonly tap: Tap;
+  readonly warn: (message: string) => void;
+}
+
+export interface Relay {
+  readonly url: string;
+  close(): Promise<void>;
+}
+
+export function isLoopback(host: string): boolean {
+  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
+}
+
+/** The relay has no authentication of its own, so it is never offered to another machine. */
+export function addressOf(listen: string): { host: string; port: number } {
+  const [, host = "127.0.0.1", port] = /^(?:\[?([^[\]]+)\]?:)?(\d{1,5})$/.exec(listen.trim()) ?? [];
+  if (port !== undefined && Number(port) < 65_536 && isLoopback(host)) return { host, port: Number(port) };
+  throw new ShadowgateError("invalid_input", `\`${listen}\` is not a port on loopback`, {
+    help: "give `127.0.0.1:PORT`; port 0 picks a free one",
+  });
+}
+
+export async function startRelay({ listen, upstream, host, patienceMs, tap, warn }: RelayOptions): Promise<Relay> {
+  const address = addressOf(listen);
+  const connections = new Map<Socket, Connection>();
+  const route = { connect: connector(upstream, host, warn), host, patienceMs };
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
+    connections.set(client, new Connection(client, route, tap));
+    client.once("close", () => connections.delete(client));
+  });
+  await once(server.listen(address), "listening").catch((error: unknown) => {
+    throw new ShadowgateError("invalid_input", `cannot listen on ${listen}: ${messageOf(error)}`, { cause: error });
+  });
+  server.on("error", (error) => warn(`a connection could not be accepted: ${error.message}`));
+  const bound = server.address() as AddressInfo;
+  return {
+    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    async close() {
+      const closed = once(server.close(), "close");
+      for (const connection of connections.values()) connection.drain();
+      const timer = setTimeout(() => connections.forEach((connection) => connection.destroy()), GRACE_MS);
+      await closed;
+      clearTimeout(timer);
+      route.connect.destroyAll();
+    },
+  };
+}
+
+/** Opens connections to the upstream. One may outlive its client, to hear how a write ended. */
+function connector(
+  upstream: URL,
+  virtualHost: string | undefined,
+  warn: RelayOptions["warn"],
+): (() => Socket) & { destroyAll(): void } {
+  const isTls = upstream.protocol === "https:";
+  const host = upstream.hostname.replace(/^\[|\]$/g, "");
+  const options = { host, port: Number(upstream.port || (isTls ? 443 : 80)), allowHalfOpen: true };
+  const name = virtualHost?.replace(/:\d+$/, "") ?? host;
+  const servername = isIP(name.replace(/^\[|\]$/g, "")) ? undefined : name;
+  const open = new Set<Socket>();
+  let lastProblem = "";
+  const connectOne = (): Socket => {
+    const socket = isTls ? connectTls({ ...options, servername, ALPNProtocols: ["http/1.1"] }) : connect(options);
+    const complain = (error: Error): void => {
+      if (messageOf(error) !== lastProblem) warn(`the upstream cannot be reached: ${messageOf(error)}`);
+      lastProblem = messageOf(error);
+    };
+    open.add(socket);
+    socket.once("close", () => open.delete(socket));
+    socket.once("error", complain).once(isTls ? "secureConnect" : "connect", () => {
+      socket.off("error", complain);
+      lastProblem = "";
+    });
+    return socket.setNoDelay(true);
+  };
+  return Object.assign(connectOne, { destroyAll: () => open.forEach((socket) => socket.destroy()) });
+}

@@ -1,0 +1,125 @@
+import { asId } from "../base/id.ts";
+import { withoutCredentials } from "../base/redact.ts";
+import type { Finding, Recheck } from "../base/words.ts";
+import type { Judgement } from "../findings/judge.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { noteWrite, recordFinding } from "../ledger/writes.ts";
+import { WATCH_LIMITS } from "./limits.ts";
+import { causeOf } from "./write.ts";
+
+const PATH_LENGTH = 2_000;
+
+/** All that is kept of a write. It has no header, no query and no value that the contracts do not name. */
+export interface Entry {
+  readonly at: number;
+  readonly method: string;
+  readonly path: string;
+  /** Its id in the ledger, once that would survive a crash. */
+  readonly noted: Promise<string>;
+  heldMs: number;
+  status?: number;
+  judgement: Judgement;
+  recheck: Recheck;
+}
+
+export type Counts = Record<"writes" | "provisional" | Finding, number>;
+
+export interface JournalOptions {
+  readonly ledger: Ledger;
+  readonly agent: string;
+  /** Called when a write gets its finding, and when a recheck ends. */
+  readonly onFinding: (entry: Entry) => void;
+  readonly warn: (message: string) => void;
+}
+
+export function isProvisional({ judgement, recheck }: Entry): boolean {
+  return judgement.finding === "CONFIRMED" && (recheck === "pending" || recheck === "skipped");
+}
+
+/** The record of every write: in the ledger, and in memory for the report. */
+export class Journal {
+  /** Of all writes, listed or not. One that has no finding yet is `UNCERTAIN`. */
+  readonly counts: Counts = { writes: 0, CONFIRMED: 0, provisional: 0, REFUTED: 0, UNCERTAIN: 0 };
+  readonly #options: JournalOptions;
+  #entries: Entry[] = [];
+  /** Each write's latest step in the ledger. Its steps run in order, and each gives the write's id. */
+  readonly #steps = new WeakMap<Entry, { last: Promise<string>; note(): Promise<string> }>();
+  readonly #unfinished = new Set<Promise<unknown>>();
+  readonly #unsaved = new Set<Entry>();
+
+  constructor(options: JournalOptions) {
+    this.#options = options;
+  }
+
+  /** The latest writes, in arrival order. */
+  get entries(): readonly Entry[] {
+    return this.#entries.slice(-WATCH_LIMITS.reported);
+  }
+
+  note(verb: string, fullPath: string, idempotencyKey: string | undefined): Entry {
+    const { ledger, agent } = this.#options;
+    // What follows a `;` in a path is most often a session id.
+    const path = withoutCredentials(fullPath.slice(0, PATH_LENGTH).replace(/;[^/]*/g, "")).toWellFormed();
+    const method = asId(verb);
+    const note = (): Promise<string> => noteWrite(ledger, { agent, method, path, idempotencyKey });
+    const judgement = { finding: "UNCERTAIN", reasons: ["it has not been checked"], comparisons: [] } as const;
+    const entry: Entry = { at: Date.now(), method, path, noted: note(), heldMs: 0, judgement, recheck: "off" };
+    this.#steps.set(entry, { last: entry.noted, note });
+    if (this.#entries.push(entry) > 2 * WATCH_LIMITS.reported) this.#entries = [...this.entries];
+    this.counts.writes += 1;
+    this.#count(entry, 1);
+    return entry;
+  }
+
+  rule(entry: Entry, { finding, reasons, comparisons }: Judgement, recheck: Recheck): void {
+    const isNews = !(entry.recheck === "pending" && recheck === "skipped");
+    this.#count(entry, -1);
+    Object.assign(entry, { judgement: { finding, reasons, comparisons }, recheck });
+    this.#count(entry, 1);
+    this.#save(entry);
+    if (this.#unsaved.size > 0 && this.#unfinished.size === 1) this.#retry(1);
+    if (isNews) this.#options.onFinding(entry);
+  }
+
+  /** Waits for the ledger, tries once more what it refused, and gives the number of findings that it still lacks. */
+  async flush(): Promise<number> {
+    await Promise.all(this.#unfinished);
+    this.#retry(this.#unsaved.size);
+    await Promise.all(this.#unfinished);
+    return this.#unsaved.size;
+  }
+
+  #retry(count: number): void {
+    for (const entry of [...this.#unsaved].slice(0, count)) this.#save(entry);
+  }
+
+  #count(entry: Entry, by: number): void {
+    this.counts[entry.judgement.finding] += by;
+    if (isProvisional(entry)) this.counts.provisional += by;
+  }
+
+  #save(entry: Entry): void {
+    const steps = this.#steps.get(entry);
+    if (!steps) return;
+    this.#unsaved.delete(entry);
+    const { finding, reasons, comparisons } = entry.judgement;
+    const detail = { status: entry.status ?? null, fields: comparisons.map((one) => ({ ...one })) };
+    const judged = { finding, reasons, recheck: entry.recheck, heldMs: entry.heldMs, detail };
+    steps.last = steps.last
+      .catch(() => steps.note())
+      .then(async (id) => {
+        await recordFinding(this.#options.ledger, id, judged).catch((error: unknown) => this.#failed(entry, error));
+        return id;
+      });
+    const done: Promise<unknown> = steps.last
+      .catch((error: unknown) => this.#failed(entry, error))
+      .then(() => this.#unfinished.delete(done));
+    this.#unfinished.add(done);
+  }
+
+  #failed(entry: Entry, error: unknown): void {
+    if (this.#unsaved.size === 0)
+      this.#options.warn(`the ledger did not take a finding, which will be tried again: ${causeOf(error)}`);
+    this.#unsaved.add(entry);
+  }
+}

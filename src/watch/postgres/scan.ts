@@ -1,0 +1,87 @@
+import type { JsonObject } from "../../base/json.ts";
+import { groupBy } from "../../findings/change-index.ts";
+import type { Change, Identified, Span } from "../../findings/facts.ts";
+import { WATCH_LIMITS } from "../limits.ts";
+import { identify } from "../sql.ts";
+import { columnsOf, type PostgresTable, recordOf } from "./catalog.ts";
+import { fullXid, type Snapshot } from "./sessions.ts";
+
+/** Two snapshots, and when between them a transaction committed. With no transaction, the span is all of it. */
+export interface Link {
+  readonly earlier: Snapshot;
+  readonly later: Snapshot;
+  spanOf(xid: number | undefined): Span;
+}
+
+/** A version of a row that only one of two snapshots sees, and the transaction that made it so. */
+interface Version extends Identified {
+  readonly record: JsonObject;
+  readonly xid: number | undefined;
+}
+
+/** When several transactions have locked a row, its `xmax` is the id of the group. No query can tell which it is. */
+const MAY_BE_GROUP = "mxid_age(xmax) BETWEEN 1 AND (SELECT mxid_age(relminmxid) FROM pg_class WHERE oid = $2)";
+
+/**
+ * What changed in a table, for where logical decoding cannot say. The server reads the table twice and sends only the
+ * rows that a recent transaction touched.
+ */
+export async function scan(table: PostgresTable, link: Link): Promise<Change[]> {
+  const { earlier, later } = link;
+  const [gone, made] = [
+    await versions(table, earlier, later, "xmax", link),
+    await versions(table, later, earlier, "xmin", link),
+  ];
+  // With no key, one version ended and one made by the same transaction are an update.
+  const pairs = groupBy([...gone, ...made], ({ id, xid }) => (id.startsWith("#") ? `#${xid ?? id}` : id));
+  const isGone = new Set(gone);
+  const changeOf = (old: Version | undefined, fresh: Version | undefined): Change[] => {
+    const [first, last] = [old ?? fresh, fresh ?? old];
+    if (!first || !last) return [];
+    const { table: name, id, identity } = last;
+    const span = { from: link.spanOf(first.xid).from, to: link.spanOf(last.xid).to };
+    return [{ table: name, id, identity, ...span, before: old?.record, after: fresh?.record }];
+  };
+  return [...pairs.values()].flatMap((alike) => {
+    const [old, fresh] = [alike.filter((one) => isGone.has(one)), alike.filter((one) => !isGone.has(one))];
+    if (old.length === 1 && fresh.length === 1) return changeOf(old[0], fresh[0]);
+    return [...old.flatMap((one) => changeOf(one, undefined)), ...fresh.flatMap((one) => changeOf(undefined, one))];
+  });
+}
+
+/** The versions that `seeing` sees and `other` does not. A position names one version for as long as either is held. */
+async function versions(
+  table: PostgresTable,
+  seeing: Snapshot,
+  other: Snapshot,
+  side: "xmin" | "xmax",
+  { earlier }: Link,
+): Promise<Version[]> {
+  const from = `FROM ONLY ${table.sql}`;
+  const isRecent = `age(${side}) <= age($1::xid)`;
+  const since = String(earlier.view.xmin % 2 ** 32);
+  const candidates =
+    side === "xmin"
+      ? await seeing.query(`SELECT ctid, xmin ${from} WHERE ${isRecent} LIMIT ${WATCH_LIMITS.changes * 10}`, [since])
+      : await seeing.query(
+          `SELECT ctid, CASE WHEN NOT ${MAY_BE_GROUP} THEN xmax END ${from}
+           WHERE NOT xmax = '0' AND (${isRecent} OR ${MAY_BE_GROUP}) LIMIT ${WATCH_LIMITS.changes * 10}`,
+          [since, table.oid],
+        );
+  if (candidates.length === 0) return [];
+  const xids = new Map(candidates.map(([position, xid]) => [position, xid]));
+  const atPositions = `${from} WHERE ctid = ANY ($1::tid[])`;
+  for (const [position] of await other.query(`SELECT ctid ${atPositions}`, [[...xids.keys()]])) xids.delete(position);
+  if (xids.size > WATCH_LIMITS.changes || candidates.length === WATCH_LIMITS.changes * 10) {
+    throw new Error(`more than ${WATCH_LIMITS.changes} rows changed at once`);
+  }
+  const rows = await seeing.query(`SELECT ctid, ${columnsOf(table)} ${atPositions}`, [[...xids.keys()]]);
+  return rows.map(([position, ...row]) => {
+    const [record, xid] = [recordOf(table, row), xids.get(position)];
+    return {
+      ...identify(table, record, `${table.oid}${position}`),
+      record,
+      xid: xid ? fullXid(xid, earlier.view) : undefined,
+    };
+  });
+}

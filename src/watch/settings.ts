@@ -1,0 +1,17 @@
+import type { WatchSpec } from "../config/watch.ts";
+import { type Ignores, ignoring } from "../findings/contracts.ts";
+import { Wording } from "../findings/wording.ts";
+
+/** What checking needs of the config, whatever the system. */
+export interface CheckSettings {
+  readonly holdMs: number;
+  readonly settleMs: number;
+  readonly recheckMs: number;
+  readonly shared: boolean;
+  readonly ignores: Ignores;
+  readonly wording: Wording;
+}
+
+export function settingsOf({ holdMs, settleMs, recheckMs, shared, ignore, redact }: WatchSpec): CheckSettings {
+  return { holdMs, settleMs, recheckMs, shared, ignores: ignoring(ignore), wording: new Wording(redact) };
+}

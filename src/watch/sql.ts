@@ -1,0 +1,89 @@
+import { type Json, type JsonObject, own } from "../base/json.ts";
+import { suggest } from "../base/suggest.ts";
+import { type ActorColumn, authorOf, writerOf } from "../findings/authors.ts";
+import type { SqlContract } from "../findings/contracts.ts";
+import type { Identified } from "../findings/facts.ts";
+import { sqlIntent } from "../findings/sql-intent.ts";
+import type { Protocol, System } from "./system.ts";
+
+/** What SQLite and PostgreSQL tables have in common. */
+export interface Table {
+  readonly name: string;
+  readonly columns: readonly string[];
+  /** The primary key. It may be empty. */
+  readonly identity: readonly string[];
+}
+
+/** Column and value, to select rows by. */
+export type Filter = readonly (readonly [string, Json])[];
+
+export function quoted(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+/** A row is known by its primary key, or else by where it lies. */
+export function identify({ name, identity }: Table, record: JsonObject, position: string): Identified {
+  const key = identity.map((column) => own(record, column) ?? null);
+  const isKeyed = key.length > 0 && !key.includes(null);
+  return { table: name, id: isKeyed ? JSON.stringify(key) : `#${position}`, identity };
+}
+
+/** What is wrong with naming these columns of a table, if anything. */
+export function problemWith(tables: readonly Table[], name: string, columns: readonly string[]): string | undefined {
+  const table = tables.find((one) => one.name === name);
+  const missing = columns.find((column) => !table?.columns.includes(column));
+  const withHelp = (problem: string, help: string | undefined): string =>
+    help?.endsWith("?") ? `${problem}; ${help}` : problem;
+  if (!table)
+    return withHelp(
+      `there is no table \`${name}\``,
+      suggest(
+        name,
+        tables.map((one) => one.name),
+      ),
+    );
+  return missing && withHelp(`\`${name}\` has no stored column \`${missing}\``, suggest(missing, table.columns));
+}
+
+/** How to find an expectation's rows. A new row needs no finding: its change says all. */
+export function filterFor(tables: readonly Table[], ...[expected, id]: Parameters<System["find"]>): Filter | undefined {
+  const named = [...expected.key, ...expected.values].map(({ path }) => path.join());
+  const problem = problemWith(tables, expected.table, named);
+  if (problem) throw new Error(problem);
+  if (id === undefined && expected.change === "insert") return undefined;
+  if (id === undefined || id.startsWith("#"))
+    return expected.key.map(({ path, values }) => [path.join(), values[0] ?? null]);
+  const key = JSON.parse(id) as Json[];
+  return tables.find(({ name }) => name === expected.table)?.identity.map((column, at) => [column, key[at] ?? null]);
+}
+
+export function sqlProtocol(contracts: readonly SqlContract[], actor: ActorColumn | undefined): Protocol {
+  const free = actor && [[actor.column]];
+  return {
+    readsReplies: false,
+    isRead: () => false,
+    plan(request) {
+      const intent = sqlIntent(request, contracts);
+      const planned = { ...intent, expected: intent.expected.map((expected) => ({ ...expected, free })) };
+      return Promise.resolve(() => planned);
+    },
+  };
+}
+
+/** The same system, with each change and row put down to whoever its `actor` column names. */
+export function withActor(system: System, actor: ActorColumn): System {
+  return {
+    pin: (mark) => system.pin(mark),
+    cut: (mark, open) => system.cut(mark, open),
+    rest: () => system.rest(),
+    close: () => system.close(),
+    async read(mark) {
+      const { changes, gaps } = await system.read(mark);
+      return { changes: changes.map((change) => ({ ...change, by: authorOf(change, actor) })), gaps };
+    },
+    async find(expected, id) {
+      const lookup = await system.find(expected, id);
+      return lookup && { ...lookup, held: lookup.held.map((one) => ({ ...one, by: writerOf(one.record, actor) })) };
+    },
+  };
+}
