@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { createWriteStream, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { atMost, CLI, formatTime, node, timed } from "../support/measure.mjs";
+import { atMost, CLI, formatTime, node } from "../support/measure.mjs";
 import { CONFIG } from "../support/refunds.mjs";
 
-const PEAK_MEMORY =
-  "data:text/javascript,process.on('exit', () => console.error('peak', process.resourceUsage().maxRSS))";
+const PRINT_USAGE =
+  "data:text/javascript,process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))";
 
 function writeCases(file, count, amountOf) {
   return pipeline(function* () {
@@ -24,17 +24,13 @@ async function measure(dir, count) {
   writeFileSync(join(cwd, "shadowgate.yaml"), JSON.stringify(CONFIG));
   await writeCases(join(cwd, "runs.jsonl"), count, (n) => (n % 10 ? 40 : 50));
   await writeCases(join(cwd, "decisions.jsonl"), count, () => 40);
-  let results;
-  const time = await timed(1, () => {
-    const commands = [
-      ["import", "runs", "runs.jsonl"],
-      ["import", "decisions", "decisions.jsonl"],
-      ["report", "--out", "."],
-    ];
-    results = commands.map((args) => node(["--import", PEAK_MEMORY, CLI, ...args], { cwd }));
-  });
+  const commands = ["import runs runs.jsonl", "import decisions decisions.jsonl", "report --out ."];
+  const results = commands.map((command) => node(["--import", PRINT_USAGE, CLI, ...command.split(" ")], { cwd }));
   assert.match(results[2].stdout.replaceAll(",", ""), new RegExp(`\\b${count * 0.9} match`));
-  const megabytes = Math.max(...results.map(({ stderr }) => (Number(/peak (\d+)/.exec(stderr)[1]) * 1024) / 1e6));
+  const usages = results.map(({ stderr }) => JSON.parse(stderr.trim().split("\n").at(-1)));
+  // Runs this long cannot be interleaved, so they are timed by the processor time that they used.
+  const time = usages.reduce((sum, usage) => sum + usage.userCPUTime + usage.systemCPUTime, 0) / 1000;
+  const megabytes = Math.max(...usages.map(({ maxRSS }) => (maxRSS * 1024) / 1e6));
   const htmlBytes = statSync(join(cwd, "report.html")).size;
   rmSync(cwd, { recursive: true });
   return { time, megabytes, htmlBytes };
