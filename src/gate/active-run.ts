@@ -47,6 +47,10 @@ export async function startRun(deployment: Deployment, input: CaseInput): Promis
 export class ActiveRun {
   readonly attempt: Attempt;
   readonly context: RunContext;
+  /** What a framework is waiting on. Adapters keep it, since a loop that pauses returns as if it were done. */
+  readonly pauses = new Set<unknown>();
+  /** The error of the latest model call, where the framework only logs it. */
+  modelError: string | undefined;
   readonly #stop = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
   #killPoll: NodeJS.Timeout | undefined;
@@ -82,7 +86,10 @@ export class ActiveRun {
   }
 
   /** Runs the agent's code, and records how it ended. */
-  async perform<Value>(work: (context: RunContext) => Value | Promise<Value>): Promise<RunResult<Value>> {
+  async perform<Value>(
+    work: (context: RunContext) => Value | Promise<Value>,
+    isPaused: (returned: Value) => boolean,
+  ): Promise<RunResult<Value>> {
     const began = performance.now();
     const [outcome] = await Promise.allSettled([
       ENCLOSING.run([...enclosingRuns(), this], async () => work(this.context)),
@@ -92,10 +99,16 @@ export class ActiveRun {
     clearInterval(this.#killPoll);
 
     const isCutShort = outcome.status === "rejected" && isInterruption(outcome.reason);
-    const error = outcome.status === "rejected" && !isCutShort ? messageOf(outcome.reason) : this.#lostCall;
+    const error =
+      outcome.status === "rejected" && !isCutShort ? messageOf(outcome.reason) : (this.#lostCall ?? this.modelError);
     const usage = { cost: this.#cost, tokens: this.#tokens, durationMs: Math.round(performance.now() - began) };
     // An agent that heeds the signal may simply return, with its work undone.
-    const summary = await this.attempt.finish({ ...usage, error, isCutShort: isCutShort || this.halt !== undefined });
+    const end = {
+      error,
+      isCutShort: isCutShort || this.halt !== undefined,
+      isPaused: outcome.status === "fulfilled" && isPaused(outcome.value),
+    };
+    const summary = await this.attempt.finish({ ...usage, ...end });
     if (outcome.status === "fulfilled") return { ...summary, value: outcome.value };
     if (isCutShort) return summary;
     throw outcome.reason;

@@ -25,6 +25,8 @@ export class Agent {
   readonly name: string;
   /** @internal The `undo` of each tool that has one. */
   readonly undos = new Map<string, Undo>();
+  /** @internal Each tells whether what the agent's code returned is its framework's word for a pause. */
+  readonly pauseTests = new Set<(value: unknown) => boolean>();
   /** @internal Set by trials, which replay reads and inject faults. */
   standIn: StandIn | undefined;
   readonly #baseParts: ReleaseParts;
@@ -78,7 +80,7 @@ export class Agent {
     return inSpan("shadowgate.run", attributes, async (span) => {
       const run = await startRun(this.#deployment, input);
       try {
-        return await run.perform(work);
+        return await run.perform(work, (value) => this.isPaused(run, value));
       } finally {
         const { id, mode, status } = run.attempt.run;
         span.setAttributes({ "shadowgate.run": id, "shadowgate.mode": mode, "shadowgate.status": status });
@@ -112,6 +114,11 @@ export class Agent {
   /** @internal The run of this agent that the calling code is inside. */
   get activeRun(): ActiveRun | undefined {
     return enclosingRuns().findLast((run) => run.attempt.deployment.spec.name === this.name);
+  }
+
+  /** @internal Whether the agent's code, having returned this, has left its framework waiting. */
+  isPaused(run: ActiveRun, returned: unknown): boolean {
+    return run.pauses.size > 0 || [...this.pauseTests].some((isPause) => isPause(returned));
   }
 
   /** @internal One call through the gate. `tool` and every adapter come here. */

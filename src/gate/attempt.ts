@@ -35,6 +35,8 @@ export interface Usage {
   readonly error?: string;
   /** The gate's own refusal or signal ended the agent's code before it was done. */
   readonly isCutShort?: boolean;
+  /** The agent's code returned while its framework was waiting for an answer. */
+  readonly isPaused?: boolean;
 }
 
 export interface RunSummary {
@@ -101,7 +103,7 @@ export class Attempt {
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
-  async finish({ error, isCutShort, ...usage }: Usage): Promise<RunSummary> {
+  async finish({ error, isCutShort, isPaused, ...usage }: Usage): Promise<RunSummary> {
     const run = this.#run;
     const attempt = this.number;
     const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
@@ -112,7 +114,7 @@ export class Attempt {
       if (!state?.isOpen) return;
       // Cut short with no approval to wait for: the signal told it of a kill before any call did.
       const stopped = (isCutShort && !state.wasPaused) || undefined;
-      yield* run.append([{ type: "finished", attempt, stopped, ...usage, ...failure }]);
+      yield* run.append([{ type: "finished", attempt, stopped, paused: isPaused || undefined, ...usage, ...failure }]);
       if (run.state.status === "errored") yield* handBack(run, "errored");
       if (run.state.status === "stopped") yield* handBack(run, "killed");
     });

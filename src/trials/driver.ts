@@ -30,6 +30,7 @@ export interface Driven {
   readonly isAbandoned: boolean;
 }
 
+const PAUSED = "its framework paused for an answer, which the handler must give since no person will";
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes an agent module through cases. Every run only observes: it is in shadow, and assigns nothing. */
@@ -55,7 +56,8 @@ export class Driver {
         seen.run = agent.activeRun;
         if (seen.run) this.#driving.set(seen.run, { standIn, signal: stop.signal });
         try {
-          return await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
+          const value = await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
+          if (seen.run && agent.isPaused(seen.run, value)) throw new Error(PAUSED);
         } catch (error) {
           seen.error = error;
           throw error;

@@ -5,6 +5,7 @@ import { conformance } from "./conformance.ts";
 import {
   type Before,
   driverFor,
+  LEFT_TO_ITS_LEASE,
   lookup,
   ORDER,
   openDesk,
@@ -96,7 +97,7 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       if (isLive) await desk.goLive();
       const run = (settings = {}): Promise<any> =>
         agent.runCase({ id: "T-1" }, () => generate(method, { model: gateModel(agent, model), tools, ...settings }));
-      return { ...desk, model, seen, run };
+      return { ...desk, model, tools, seen, run };
     }
 
     it("pays three parallel refunds once each, however often their history is replayed", async () => {
@@ -153,14 +154,25 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       expect([(await bare.run({ model: bare.model })).status, bare.seen.steps]).toEqual(["handed_back", [0, 1]]);
     });
 
-    it("keeps a tool's own `needsApproval`", async () => {
-      const { run, paid } = await open([[refund("A17")]], {
+    it("keeps a tool's own `needsApproval`, and does not complete while it waits", async () => {
+      const { run, paid, recorded } = await open([[refund("A17")]], {
         tool: (desk) => refundTool(desk.pay, { needsApproval: true }),
       });
       const messages = answered((await run()).value);
-      expect(paid).toEqual([]);
-      await run({ messages });
-      expect(paid).toHaveLength(1);
+      expect([paid, await recorded()]).toMatchObject([[], LEFT_TO_ITS_LEASE]);
+      expect([(await run({ messages })).status, paid.length]).toEqual(["completed", 1]);
+    });
+
+    it("hands back a case whose model fails, which a stream only logs", async () => {
+      const { agent, model, tools, recorded } = await open([], {
+        before: () => Promise.reject(new Error("overloaded")),
+      });
+      const work = async () => {
+        const result = await ai[method]({ model: gateModel(agent, model), tools, messages: ASK, onError: () => {} });
+        await result.consumeStream?.();
+      };
+      await agent.runCase({ id: "T-1" }, work).catch(() => {});
+      expect(await recorded()).toMatchObject({ status: "handed_back", error: "overloaded" });
     });
 
     if (version === 7)

@@ -1,4 +1,4 @@
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { z } from "zod";
 import { openGate } from "../../src/index.ts";
 import { answer, listApprovals } from "../../src/operations/approvals.ts";
@@ -19,6 +19,8 @@ export const refund = (order_id: string, amount: unknown = 40) => ({
   args: { order_id, amount },
 });
 export const THREE_REFUNDS = [refund("A1", 400), refund("A2", 500), refund("A3", 600)];
+
+export const LEFT_TO_ITS_LEASE = { status: "running", dueAt: expect.any(Number) };
 
 export const SUPPORT = {
   tools: {

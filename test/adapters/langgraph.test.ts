@@ -7,7 +7,18 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { gateMiddleware, gateTools, tokenCounter } from "../../src/adapters/langgraph/index.ts";
 import { conformance } from "./conformance.ts";
-import { driverFor, lookup, ORDER, openDesk, REFUND, refund, SUPPORT, supportWith, THREE_REFUNDS } from "./desk.ts";
+import {
+  driverFor,
+  LEFT_TO_ITS_LEASE,
+  lookup,
+  ORDER,
+  openDesk,
+  REFUND,
+  refund,
+  SUPPORT,
+  supportWith,
+  THREE_REFUNDS,
+} from "./desk.ts";
 import { ScriptedModel } from "./langchain-model.mjs";
 import { ASK, LOOPS, refundTool, THREAD, told, toolMessages } from "./langgraph.ts";
 
@@ -122,6 +133,24 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     await goLive();
     const { mode, value } = await run(new Command({ resume: "A17" }));
     expect([mode, told(value)[0], paid]).toEqual(["shadow", "A17", []]);
+  });
+
+  it.each(["returned", "streamed"])("does not complete while a pause of the graph's own is %s", async (how) => {
+    const tools = (desk) => [lookupTool(() => interrupt("Which order?")), refundTool(desk.pay)];
+    const { agent, graph, run, paid, recorded } = await open([[lookup()], [refund("A17")]], { tools });
+    const stream = async (input) => {
+      for await (const _ of await graph.stream(input, { ...THREAD, callbacks: [tokenCounter(agent)] }));
+    };
+    const work = how === "returned" ? run : (input) => agent.runCase({ id: "T-1" }, () => stream(input));
+    expect([(await work(ASK)).status, await recorded()]).toMatchObject(["awaiting_approval", LEFT_TO_ITS_LEASE]);
+    expect([(await work(new Command({ resume: "A17" }))).status, paid.length]).toEqual(["completed", 1]);
+  });
+
+  it("completes when the caller answers the graph's own pause inside the run", async () => {
+    const { agent, graph } = await open([[lookup()]], { tools: () => [lookupTool(() => interrupt("Which order?"))] });
+    const settings = { ...THREAD, callbacks: [tokenCounter(agent)] };
+    const work = () => graph.invoke(ASK, settings).then(() => graph.invoke(WAKE(), settings));
+    expect((await agent.runCase({ id: "T-1" }, work)).status).toBe("completed");
   });
 
   it("does not call the model again after a kill", async () => {

@@ -22,6 +22,7 @@ import { conformance } from "./conformance.ts";
 import {
   type Before,
   driverFor,
+  LEFT_TO_ITS_LEASE,
   openDesk,
   REFUND,
   refund,
@@ -182,11 +183,31 @@ describe("calls", () => {
   });
 
   it("leaves the SDK's pause on malformed JSON for the caller to reject, where a live tool may need approval", async () => {
-    const { work, waiting, paid } = await open([[{ tool: "issue_refund", args: "{not json" }], [refund("A17")]]);
+    const { work, waiting, paid, recorded } = await open([
+      [{ tool: "issue_refund", args: "{not json" }],
+      [refund("A17")],
+    ]);
     const { status, value } = await work();
-    expect([status, value.interruptions.length, await waiting()]).toEqual(["completed", 1, []]);
+    expect([status, value.interruptions.length, await waiting()]).toEqual(["awaiting_approval", 1, []]);
+    expect(await recorded()).toMatchObject(LEFT_TO_ITS_LEASE);
     value.state.reject(value.interruptions[0]);
-    expect([(await work(value.state)).value.finalOutput, paid.length]).toEqual(["done", 1]);
+    expect([(await work(value.state)).status, paid.length]).toEqual(["completed", 1]);
+  });
+
+  it("sees a pause of the SDK's own when the caller keeps only the output, and hands back on a kill during it", async () => {
+    const tools = (desk) => [refundTool(desk.pay, { needsApproval: true })];
+    const { agent, gated, resume, kill, recorded } = await open([[refund("A17")]], { tools });
+    const paused = await agent.runCase({ id: "T-1" }, async () => (await run(gated, "Refund me.")).state.toString());
+    expect([paused.status, await recorded()]).toMatchObject(["awaiting_approval", LEFT_TO_ITS_LEASE]);
+    await kill();
+    expect((await resume(paused.value)).status).toBe("handed_back");
+  });
+
+  it("completes when the caller handles an error that ended the loop", async () => {
+    const tools = () => [refundTool(() => Promise.reject(new Error("down")), { errorFunction: null })];
+    const { agent, gated } = await open([[refund("A17")]], { tools });
+    const { status } = await agent.runCase({ id: "T-1" }, () => run(gated, "Refund me.").catch(() => "sorry"));
+    expect(status).toBe("completed");
   });
 
   it("records as unknown an error that the SDK swallows, and does not send it again", async () => {

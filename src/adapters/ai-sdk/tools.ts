@@ -81,10 +81,12 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
   });
   const isGenerator = execute.constructor.name === "AsyncGeneratorFunction";
   return {
-    execute: (args, call) =>
-      isGenerator
+    execute(args, call) {
+      agent.activeRun?.pauses.delete(call.toolCallId);
+      return isGenerator
         ? streamed((onOutput) => resultOf(agent, invocation(args, call, onOutput)))
-        : resultOf(agent, invocation(args, call)),
+        : resultOf(agent, invocation(args, call));
+    },
     async needsApproval(args, call) {
       // Version 6 asks again on a resume, and denies the call unless it still needs approval.
       if (isBeingResumed(call)) return true;
@@ -95,6 +97,8 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
     onInputAvailable(call) {
       const ending = takeEnding(agent);
       if (ending) throw ending;
+      // Whatever holds a call back between here and `execute`, the work is not done.
+      agent.activeRun?.pauses.add(call.toolCallId);
       return tool.onInputAvailable?.(call);
     },
     toModelOutput:

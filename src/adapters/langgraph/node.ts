@@ -7,7 +7,7 @@ import type { ToolContext, ToolOptions } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { type AnyOptions, declareOptions } from "../declare.ts";
 import { pause, revived, stop } from "./control.ts";
-import { Command, isCommand } from "./framework.ts";
+import { Command, isCommand, isInterrupted } from "./framework.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
 export interface GatedAction<Args = unknown> {
@@ -42,6 +42,7 @@ export function gateNode<State, Args extends object, Update>(
   node: Node<State, Args, Update>,
   { args: argsOf, goto = {}, ...given }: NodeOptions<State, Args, NoInfer<Update>>,
 ): (state: State, config: LangGraphRunnableConfig) => Promise<GraphCommand<never, never, never>> {
+  agent.pauseTests.add(isInterrupted);
   // The stand-in for a node's result is a state update, and by default it changes nothing.
   const options = declareOptions(agent, name, given as AnyOptions, () => ({ type: "object" }));
   return async (state, config) => {

@@ -2,6 +2,7 @@ import type { CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import type { AIMessage } from "@langchain/core/messages";
 import type { ChatGeneration } from "@langchain/core/outputs";
 import type { Agent } from "../../gate/agent.ts";
+import { GraphCallbackHandler } from "./framework.ts";
 
 /** The middleware and the callback may both see one reply. */
 const COUNTED = new WeakSet<object>();
@@ -14,19 +15,28 @@ export function countTokens(agent: Agent, reply: Partial<AIMessage> | undefined)
 }
 
 /**
- * A callback that adds the tokens of every model call in a graph to the run.
+ * A callback that adds the tokens of every model call in a graph to the run. It also tells the run of the graph's own
+ * interrupts, which are otherwise seen only in what `runCase` is given back.
  *
  * @example
  * await graph.invoke(input, { callbacks: [tokenCounter(support)] });
  */
 export function tokenCounter(agent: Agent): CallbackHandlerMethods {
-  const handler = {
-    name: "shadowgate",
+  return new (class extends GraphCallbackHandler {
+    override name = "shadowgate";
     // A callback that is not awaited is queued, and may run outside the run or after it.
-    awaitHandlers: true,
-    handleLLMEnd({ generations }: { generations: Partial<ChatGeneration>[][] }): void {
+    override awaitHandlers = true;
+
+    override handleLLMEnd({ generations }: { generations: Partial<ChatGeneration>[][] }): void {
       for (const [first] of generations) countTokens(agent, first?.message as AIMessage | undefined);
-    },
-  };
-  return handler;
+    }
+
+    override handleInterrupt(): void {
+      agent.activeRun?.pauses.add(GraphCallbackHandler);
+    }
+
+    override handleResume(): void {
+      agent.activeRun?.pauses.delete(GraphCallbackHandler);
+    }
+  })();
 }

@@ -12,7 +12,7 @@ import {
   type OptionsByName,
 } from "../declare.ts";
 import { pause, revived, stop } from "./control.ts";
-import { tools as langchain, messages, schemas } from "./framework.ts";
+import { isInterrupted, tools as langchain, messages, schemas } from "./framework.ts";
 
 /** A LangChain tool, or the plain object that describes one that a provider runs. */
 interface AnyTool {
@@ -37,6 +37,7 @@ export function gateTools<const Tools extends readonly object[]>(
   options: OptionsByName = {},
 ): { -readonly [Index in keyof Tools]: Tools[Index] } {
   checkNames(options, tools.map(nameOf));
+  agent.pauseTests.add(isInterrupted);
   const gated = tools.map((tool) => (isGated(agent, tool) ? tool : gateTool(agent, tool, options[nameOf(tool)])));
   for (const tool of gated) GATED_BY.set(tool, agent);
   return gated as { -readonly [Index in keyof Tools]: Tools[Index] };

@@ -2,6 +2,7 @@ import type { FunctionTool, RunContext, Agent as SdkAgent, Tool } from "@openai/
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
+import { sdk } from "./framework.ts";
 import { countTokens } from "./tokens.ts";
 import { gateTool } from "./tool.ts";
 
@@ -27,6 +28,7 @@ export function gateAgent<Original extends Pick<SdkAgent, "name" | "mcpServers">
   original: Original,
   options: OptionsByName = {},
 ): Original {
+  agent.pauseTests.add(isInterrupted);
   const copies = new Map<SdkAgent, SdkAgent>();
   const copy = copyOf(original as object as SdkAgent, { agent, options, copies });
   checkNames(
@@ -34,6 +36,10 @@ export function gateAgent<Original extends Pick<SdkAgent, "name" | "mcpServers">
     [...copies.keys()].flatMap(({ tools }) => tools.map(nameOf)),
   );
   return copy as object as Original;
+}
+
+function isInterrupted(value: unknown): boolean {
+  return (value instanceof sdk.RunResult || value instanceof sdk.StreamedRunResult) && value.interruptions.length > 0;
 }
 
 function copyOf(original: SdkAgent, gating: Gating): SdkAgent {
@@ -99,12 +105,18 @@ function gatedTool(owner: SdkAgent, tool: Tool, { agent, options }: Gating): Too
   return gateTool(agent, tool as FunctionTool, options[tool.name]) as Tool;
 }
 
+/** The SDK says nothing when it pauses. So a step that has taken up a tool counts as paused until the runner moves on. */
+function endStep({ activeRun }: Agent, { tools }: SdkAgent): void {
+  for (const tool of tools) activeRun?.pauses.delete(tool);
+}
+
 function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" | "asTool" | "emit"> {
   const base: SdkAgent = Object.getPrototypeOf(copy);
   return {
     // The runner asks for the tools before each model call, so this is the second lock, and where a kill ends the loop.
     async getAllTools(context, parent) {
       countTokens(agent, context);
+      endStep(agent, copy);
       const halt = agent.activeRun?.halt;
       if (halt) throw halt;
       const tools = await base.getAllTools.call(copy, context, parent);
@@ -122,6 +134,7 @@ function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" |
     }) as SdkAgent["asTool"],
     emit(type, ...args) {
       countTokens(agent, args[0] as RunContext);
+      if (type === "agent_end" || type === "agent_handoff") endStep(agent, copy);
       return base.emit.apply(copy, [type, ...args] as never);
     },
   };

@@ -32,19 +32,28 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
     if (run && (await mustWait(run.attempt, { ...call, callId }))) return true;
     return tool.needsApproval(context, call.args as never, callId);
   };
-  return {
+  const gated: FunctionTool = {
     ...tool,
     // Under a computed policy the runner pauses on malformed JSON, so a tool is given one only where it needs it.
     get needsApproval() {
       const run = agent.activeRun;
+      run?.pauses.add(gated);
       const isUnchanged = run && !mayWait(run.attempt, name) && !hasDynamicFunctionToolApprovalPolicy(tool);
       return isUnchanged ? tool.needsApproval : needsApproval;
     },
     async invoke(context, input, details) {
       const call = invocationOf(tool, context, input, details);
-      return call ? outputOf(agent, { ...options, ...call }).catch(toldOf) : SWALLOWED_ERROR;
+      if (!call) return SWALLOWED_ERROR;
+      return outputOf(agent, { ...options, ...call })
+        .catch(toldOf)
+        .catch((error: unknown) => {
+          // The loop ends in an error, which is the caller's to handle, and not in a pause.
+          agent.activeRun?.pauses.delete(gated);
+          throw error;
+        });
     },
   };
+  return gated;
 }
 
 async function outputOf(agent: Agent, invocation: Invocation<unknown, unknown>): Promise<unknown> {

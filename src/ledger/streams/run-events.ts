@@ -85,6 +85,8 @@ export interface Finished {
   readonly errored?: boolean;
   /** A kill ended it between calls. */
   readonly stopped?: boolean;
+  /** The agent's framework is waiting for an answer, which the ledger may know nothing of. */
+  readonly paused?: boolean;
   readonly cost?: number;
   readonly tokens?: Tokens;
   readonly durationMs?: number;

@@ -27,7 +27,7 @@ export interface AttemptState {
   /** It found one of its calls in progress elsewhere, so how the run ends is not its to say. */
   isOutrun: boolean;
   isHalted: boolean;
-  /** One of its calls had to wait for an approval. */
+  /** One of its calls had to wait for an approval, or its framework paused. */
   wasPaused: boolean;
 }
 
@@ -247,6 +247,7 @@ function finish(run: RunState, event: Finished): void {
   const { cost, tokens, durationMs } = event;
   attempt.isOpen = false;
   attempt.isHalted ||= event.stopped === true;
+  attempt.wasPaused ||= event.paused === true;
   if (cost !== undefined) run.cost = (run.cost ?? 0) + cost;
   if (durationMs !== undefined) run.durationMs = (run.durationMs ?? 0) + durationMs;
   if (tokens) {
@@ -260,7 +261,7 @@ function finish(run: RunState, event: Finished): void {
 function endTurn(run: RunState, attempt: AttemptState, event: Finished): void {
   const deadline = approvalDeadline(run);
   const isSound = !event.errored && !attempt.isHalted;
-  // Its request was answered while it was still ending. The work is not done until another attempt takes that up.
+  // It paused, and no request is open to time it. The lease holds until another attempt takes the work up.
   if (isSound && attempt.wasPaused && deadline === undefined) return;
   run.openTurns.delete(attempt.turn);
   if (isSound && !attempt.wasPaused) run.turns.set(attempt.turn, true);
