@@ -37,7 +37,10 @@ export async function startCluster(settings = {}, parent = tmpdir()) {
   const run = (name, ...args) =>
     execFileSync(join(POSTGRES_BIN, name), ["-D", join(dir, "data"), ...args], { cwd: dir, stdio: "pipe", ...user });
 
+  const pidFile = join(dir, "data/postmaster.pid");
   const cluster = {
+    user,
+    pidFile,
     start() {
       const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: dir, ...settings };
       const options = Object.entries(all).map(([name, value]) => `-c ${name}=${value}`);
@@ -54,7 +57,7 @@ export async function startCluster(settings = {}, parent = tmpdir()) {
       return urlOf(name);
     },
     remove() {
-      if (existsSync(join(dir, "data/postmaster.pid"))) cluster.stop();
+      if (existsSync(pidFile)) cluster.stop();
       rmSync(dir, { recursive: true, force: true });
     },
   };
