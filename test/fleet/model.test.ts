@@ -14,10 +14,11 @@ import { onBothLedgers } from "../support/ledgers.ts";
 import { type Delivery, type Fate, Reference } from "./reference.ts";
 import { DANA, isAccepted, System } from "./system.ts";
 
+/** Set `MODEL_SEQUENCES` for a longer search. */
 const SEQUENCES = Number(process.env.MODEL_SEQUENCES ?? 10);
 
 const mostly = <T>(usual: T, ...others: T[]) =>
-  fc.oneof({ weight: 3, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: fc.constantFrom(...others) });
+  fc.oneof({ weight: 5, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: fc.constantFrom(...others) });
 const release = mostly("first prompt", "edited prompt");
 const fate = fc.oneof(
   fc.constant<Fate>("works"),
@@ -46,11 +47,12 @@ const steps = fc.array(
     step("go on with a case", 10, { back, fate, ...details }),
     step("redeliver", 2, { back, fate, release }),
     step("redeliver", 1, { back, fate, meanwhile }),
-    step("answer", 5, { back, isApproved: mostly(true, false) }),
-    step("take up a request", 5, { back, fate }),
+    step("answer", 4, { back, isApproved: fc.boolean() }),
+    step("take up a request", 3, { back, fate }),
+    step("approve and take up a request", 3, { back, fate }),
     step("resolve", 2, { back, state: fc.constantFrom("succeeded", "failed") }),
     step("wait an hour", 2),
-    step("go back to full authority", 4),
+    step("go back to full authority", 6),
     step("promote", 2, { release, percent: fc.constantFrom(50, 100) }),
     step("demote", 1, { percent: fc.constantFrom(0, 25) }),
     step("edit", 1, { safeguards: fc.nat(1), hasLiveTools: mostly(true, false) }),
@@ -90,6 +92,10 @@ function verbsFor(model: Reference, system: System) {
       const request = model.requests[pick(model.requests, back)];
       const asked = deliveries.find((it) => ["case", "order", "amount"].every((key) => it[key] === request?.[key]));
       if (asked) await deliver({ ...asked, fate });
+    },
+    async "approve and take up a request"({ back, fate }) {
+      await verbs.answer({ back, isApproved: true });
+      await verbs["take up a request"]({ back, fate });
     },
     async resolve({ back, state }) {
       const index = pick(model.claims, back);
@@ -145,7 +151,7 @@ async function expectSameState(model: Reference, { ledger, payments, claims, req
 }
 
 onBothLedgers("random sequences of deliveries, crashes and what people do", (newLedger) => {
-  test("end as the reference model says, after every step", async () => {
+  test("end as the reference model says, after every step", { timeout: SEQUENCES * 60_000 }, async () => {
     const seen = { payments: 0, approvedPayments: 0, handBacks: 0 };
     const property = fc.asyncProperty(steps, async (sequence) => {
       const [model, system] = [new Reference(), new System(await Ledger.open(await newLedger(), { create: true }))];
