@@ -4,7 +4,18 @@ import { changeAt, type Path } from "./path.ts";
 export const REDACTED = "[redacted]";
 
 export function redact(value: Json, paths: readonly Path[]): Json {
+  if (typeof value === "string" && paths.length > 0) return redactText(value, paths);
   return paths.reduce((kept, path) => changeAt(kept, path, () => REDACTED), value);
+}
+
+/** Many tools answer with JSON in a string. Text that has nothing to redact stays just as it is. */
+function redactText(text: string, paths: readonly Path[]): string {
+  try {
+    const kept = JSON.stringify(redact(JSON.parse(text) as Json, paths));
+    return kept.includes(REDACTED) ? kept : text;
+  } catch {
+    return text;
+  }
 }
 
 const CREDENTIALS: readonly RegExp[] = [

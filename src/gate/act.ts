@@ -5,7 +5,7 @@ import { type Json, toJson } from "../base/json.ts";
 import type { Verdict } from "../base/verdict.ts";
 import { type Admission, type Attempt, unrecorded } from "./attempt.ts";
 import type { Call } from "./decide.ts";
-import { type Report, returned, thrown } from "./ending.ts";
+import { type Report, returned, returnedError, thrown } from "./ending.ts";
 import { recalledResult, refusal } from "./refusal.ts";
 import type { Invocation, SimulatedWrite, ToolBody } from "./tool.ts";
 
@@ -48,7 +48,7 @@ export async function act<Args, Result>(
     await settle(attempt, action.id, thrown(error));
     throw error;
   }
-  await settle(attempt, action.id, returned(result));
+  await settle(attempt, action.id, invocation.isError?.(result) ? returnedError(result) : returned(result));
   return result;
 }
 

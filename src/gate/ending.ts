@@ -9,7 +9,7 @@ const ERROR_LENGTH = 2_000;
 
 /** How a tool's body ended, in the words of whoever ran it. */
 export type Report =
-  | { readonly kind: "returned"; readonly result?: Json; readonly unrecorded?: boolean }
+  | { readonly kind: "returned"; readonly result?: Json; readonly unrecorded?: boolean; readonly isError?: boolean }
   /** The tool said that it did nothing. */
   | { readonly kind: "refused"; readonly error?: string; readonly result?: Json }
   | { readonly kind: "threw"; readonly error?: string };
@@ -25,6 +25,11 @@ export function returned(value: unknown): Report {
     }
   }
   return { kind: "returned", unrecorded: true };
+}
+
+/** An error in the form of a result. Like a throw, it does not say whether anything was done. */
+export function returnedError(value: unknown): Report {
+  return { ...returned(value), kind: "returned", isError: true };
 }
 
 function wellFormed(_: string, item: unknown): unknown {
@@ -49,7 +54,8 @@ export function endingOf(
   const raw = report.kind === "threw" ? undefined : report.result;
   const result = raw === undefined ? undefined : redact(raw, tool?.redact ?? []);
   if (report.kind === "returned") {
-    const state = isFailure(tool, scope, raw) ? "failed" : "succeeded";
+    const otherwise = report.isError ? "unknown" : "succeeded";
+    const state = isFailure(tool, scope, raw) ? "failed" : otherwise;
     return { ending: { state, unrecorded: report.unrecorded }, payload: { result } };
   }
   const ending: Ending = report.kind === "refused" ? { state: "failed", refused: true } : { state: "unknown" };

@@ -42,4 +42,6 @@ export interface Invocation<Args, Result> extends ToolOptions<Args, Result>, Cal
   readonly tool: string;
   readonly args: Args;
   readonly body: ToolBody<Args, Result>;
+  /** Whether a result is an error that the framework has turned into a value. */
+  readonly isError?: (result: unknown) => boolean;
 }

@@ -190,6 +190,24 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     expect((await recorded()).actions[0].state).toBe("unknown");
   });
 
+  it("does not take an error message that a tool returns for a success", async () => {
+    const failing = ({ order_id }, { toolCall }) => {
+      const message = new ToolMessage({ status: "error", content: "timed out", tool_call_id: toolCall.id });
+      return order_id === "A1" ? message : new Command({ update: { messages: [message] } });
+    };
+    const { run, recorded } = await open([[refund("A1")], [refund("A2")]], { tools: () => [refundTool(failing)] });
+    await run();
+    expect((await recorded()).actions).toMatchObject([{ state: "unknown" }, { state: "unknown" }]);
+  });
+
+  it("redacts a result that is JSON in a string, and shows the model all of it", async () => {
+    const config = supportWith({}, { lookup_order: { effect: "read", redact: ["result.address"] } });
+    const tools = () => [lookupTool(() => '{"total":40,"address":"1 Example Road"}')];
+    const { run, recorded } = await open([[lookup()]], { config, tools });
+    expect(told((await run()).value)[0]).toContain("1 Example Road");
+    expect((await recorded()).actions[0].result).toBe('{"total":40,"address":"[redacted]"}');
+  });
+
   it("gives a `content_and_artifact` tool a pair, simulated or refused", async () => {
     const tools = () => [refundTool(() => ["paid", {}], { responseFormat: "content_and_artifact" })];
     const { run } = await open([[refund("A1"), refund("A2", 9000)]], { tools, isLive: false });

@@ -218,6 +218,23 @@ describe("calls", () => {
     expect((await recorded()).actions).toMatchObject([{ state: "unknown" }, { code: "duplicate" }]);
   });
 
+  it.each([
+    ["unknown", {}],
+    ["failed", { failed: 'result == "Sorry."' }],
+  ])("records as %s an error that the tool's own `errorFunction` words", async (state, settings) => {
+    const tools = () => [refundTool(() => Promise.reject(new Error("timed out")), { errorFunction: () => "Sorry." })];
+    const { work, recorded, seen } = await open([[refund("A17")]], { tools, config: supportWith(settings) });
+    await work();
+    expect([seen.told, (await recorded()).actions[0].state]).toEqual([["Sorry."], state]);
+  });
+
+  it("tells the model of a stand-in's error as of a real one, so that a rehearsal sees it try again", async () => {
+    const options = { issue_refund: { simulate: () => Promise.reject(new Error("timed out")) } };
+    const { work, recorded } = await open([[refund("A17")], [refund("A17")]], { options, isLive: false });
+    await work();
+    expect((await recorded()).actions).toMatchObject([{ state: "unknown" }, { code: "duplicate" }]);
+  });
+
   it("sees a ToolRefusal from a tool with `errorFunction: null`, and tells the model", async () => {
     const tools = () => [
       refundTool(() => Promise.reject(new ToolRefusal("already refunded")), { errorFunction: null }),

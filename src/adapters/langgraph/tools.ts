@@ -12,7 +12,7 @@ import {
   type OptionsByName,
 } from "../declare.ts";
 import { pause, revived, stop } from "./control.ts";
-import { isInterrupted, tools as langchain, messages, schemas } from "./framework.ts";
+import { isCommand, isInterrupted, tools as langchain, messages, schemas } from "./framework.ts";
 
 /** A LangChain tool, or the plain object that describes one that a provider runs. */
 interface AnyTool {
@@ -96,6 +96,7 @@ function gatedBody(agent: Agent, tool: StructuredTool, options: AnyOptions): Bod
       tool: name,
       args,
       callId,
+      isError: holdsError,
       body: async (checked, context) =>
         finished(await original(takesText(tool) ? input : checked, manager, { ...config, ...context }), manager),
     });
@@ -104,6 +105,12 @@ function gatedBody(agent: Agent, tool: StructuredTool, options: AnyOptions): Bod
     const output = answer.kind === "result" ? revived(answer.result) : refusalMessage(answer.error, name, callId);
     return isPair && !(Array.isArray(output) && output.length === 2) ? [output, undefined] : output;
   };
+}
+
+/** A tool may report its error in a message, given alone or in a state update. */
+function holdsError(output: unknown): boolean {
+  const update = isCommand(output) ? (output.update as { messages?: unknown } | undefined) : { messages: output };
+  return [update?.messages].flat().some((each) => messages.ToolMessage.isInstance(each) && each.status === "error");
 }
 
 /** A generator has not acted until it has been run to its end, so that must happen inside the gate. */

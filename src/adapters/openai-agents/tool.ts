@@ -1,5 +1,5 @@
-import type { FunctionTool, RunContext } from "@openai/agents-core";
-import { ToolRefusal } from "../../base/errors.ts";
+import type { FunctionTool, RunContext, Span } from "@openai/agents-core";
+import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { mayWait, mustWait } from "../../gate/act.ts";
 import type { Agent } from "../../gate/agent.ts";
@@ -9,16 +9,22 @@ import { type AnyOptions, declareOptions } from "../declare.ts";
 import {
   hasDynamicFunctionToolApprovalPolicy,
   prepareFunctionToolInput,
+  sdk,
   setFunctionToolPreparedInput,
 } from "./framework.ts";
 import { countTokens } from "./tokens.ts";
 
 type Details = Parameters<FunctionTool["invoke"]>[2];
 
-/** What the SDK returns in place of a tool's error, before any wrapper can see that error. */
-const SWALLOWED_ERROR = "An error occurred while running the tool. Please try again.";
+/** What the SDK tells the model of a tool's error, unless the tool has an `errorFunction`. */
+const USUAL_ERROR = "An error occurred while running the tool. Please try again.";
+/** What it notes on the current span when it turns an error into a result, whichever the text of that result. */
+const CAUGHT = "Error running tool (non-fatal)";
 
-class SwallowedError extends Error {}
+/** A call, and what became of its real body. */
+interface SdkCall extends Invocation<unknown, unknown> {
+  readonly wasEntered: () => boolean;
+}
 
 /** A copy of a function tool that is behind the gate. */
 export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | undefined): FunctionTool {
@@ -43,14 +49,17 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
     },
     async invoke(context, input, details) {
       const call = invocationOf(tool, context, input, details);
-      if (!call) return SWALLOWED_ERROR;
-      return outputOf(agent, { ...options, ...call })
-        .catch(toldOf)
-        .catch((error: unknown) => {
-          // The loop ends in an error, which is the caller's to handle, and not in a pause.
-          agent.activeRun?.pauses.delete(gated);
-          throw error;
-        });
+      if (!call) return USUAL_ERROR;
+      try {
+        return await outputOf(agent, { ...options, ...call });
+      } catch (error) {
+        if (error instanceof ToolRefusal) return error.message;
+        // The error of a simulation or a rehearsed fault must reach the model as a real one would.
+        if (!call.wasEntered() && !(error instanceof ShadowgateError)) return USUAL_ERROR;
+        // It is the gate's, or the tool was set to throw it. So the loop ends in an error, and not in a pause.
+        agent.activeRun?.pauses.delete(gated);
+        throw error;
+      }
     },
   };
   return gated;
@@ -63,22 +72,16 @@ async function outputOf(agent: Agent, invocation: Invocation<unknown, unknown>):
   throw answer.error;
 }
 
-/** What the model is told of an error. Any other ends the loop: it is the gate's, or the tool was set to throw it. */
-function toldOf(error: unknown): string {
-  if (error instanceof SwallowedError) return SWALLOWED_ERROR;
-  if (error instanceof ToolRefusal) return error.message;
-  throw error;
-}
-
 /** The call with its arguments as the tool's own schema parses them. There is none if that schema refuses them. */
 function invocationOf(
   tool: FunctionTool,
   context: RunContext,
   input: string,
   details: Details = {},
-): Invocation<unknown, unknown> | undefined {
+): SdkCall | undefined {
   const prepared = prepareFunctionToolInput(tool, input);
   if (prepared?.result.success === false) return undefined;
+  let [wasEntered, wasCaught] = [false, false];
   return {
     tool: tool.name,
     args: prepared ? prepared.result.value : JSON.parse(input),
@@ -86,10 +89,25 @@ function invocationOf(
     async body(args, { idempotencyKey }) {
       // So that `execute` gets the very arguments that were judged, and a default or a transform is not computed again.
       if (prepared) setFunctionToolPreparedInput(details, { ...prepared, result: { success: true, value: args } });
-      const result = await tool.invoke(context, input, Object.assign(details, { idempotencyKey }));
-      if (result === SWALLOWED_ERROR)
-        throw new SwallowedError("the tool threw an error, which the Agents SDK kept to itself");
-      return result;
+      wasEntered = true;
+      const invoke = (): Promise<unknown> => tool.invoke(context, input, Object.assign(details, { idempotencyKey }));
+      return watchingForErrors(invoke, () => (wasCaught = true));
     },
+    wasEntered: () => wasEntered,
+    isError: (result) => wasCaught || result === USUAL_ERROR,
   };
+}
+
+/** The SDK catches a tool's error before any wrapper can, and leaves a sign of it only on the current span. */
+function watchingForErrors(invoke: () => Promise<unknown>, onCaught: () => void): Promise<unknown> {
+  if (!sdk.getCurrentTrace()) return invoke();
+  const parent = sdk.getCurrentSpan();
+  const watch = (span: Pick<Span<never>, "setError">): Promise<unknown> => {
+    span.setError = (error): void => {
+      if (error.message === CAUGHT) onCaught();
+      parent?.setError(error);
+    };
+    return invoke();
+  };
+  return sdk.withCustomSpan(watch, { data: { name: "shadowgate", data: {} } });
 }
