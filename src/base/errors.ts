@@ -15,6 +15,9 @@ export type ErrorCode =
   | "missing_dependency"
   // The request is well formed, and the answer is no.
   | "refused"
+  // The server does not know the token, or the token may not do this.
+  | "unauthenticated"
+  | "forbidden"
   // The ledger cannot be trusted or understood.
   | "ledger_corrupt"
   | "ledger_too_new";

@@ -31,3 +31,8 @@ export const PEOPLE = "people";
 
 /** The source that stands for what the live release did on a case. */
 export const LIVE_SOURCE = "live";
+
+export const ROLES = ["agent", "reviewer", "operator"] as const;
+
+/** What the holder of a token may do through the server. No role can sign. */
+export type Role = (typeof ROLES)[number];

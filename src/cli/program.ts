@@ -45,6 +45,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   erase: () => import("./commands/erase.ts"),
   // Servers
   watch: () => import("./commands/watch.ts"),
+  serve: () => import("./commands/serve.ts"),
+  token: () => import("./commands/token.ts"),
 };
 
 export async function buildProgram(args: readonly string[]): Promise<Command> {

@@ -71,15 +71,18 @@ export async function mustWait<Args, Result>(attempt: Attempt, invocation: Invoc
   return admission?.verdict.status === "pending";
 }
 
-function simulationOf<Args, Result>({ deployment }: Attempt, { tool, simulate }: Invocation<Args, Result>): unknown {
+export function simulationOf(
+  { deployment }: Attempt,
+  { tool, simulate }: { readonly tool: string; readonly simulate?: unknown },
+): unknown {
   if (simulate !== undefined) return simulate;
   const configured = deployment.spec.tools.get(tool)?.simulate;
   return configured === undefined ? { ...DEFAULT_SIMULATION } : toJson(configured, "simulate");
 }
 
 /** The body gets a copy taken now, so that nothing can change the arguments between the check and the act. */
-function capture<Args, Result>(
-  { tool, args, callId, overlay }: Invocation<Args, Result>,
+export function capture<Args, Result>(
+  { tool, args, callId, overlay }: Omit<Invocation<Args, Result>, "body">,
   simulate: unknown,
 ): { call: Call; args: Args } {
   const call = (json: Json, malformed?: string): Call => ({

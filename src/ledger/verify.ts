@@ -8,9 +8,10 @@ import { type AnyStream, readStreams, Stream, type StreamKind } from "./stream.t
 import { CONTROL } from "./streams/control.ts";
 import { DECISIONS } from "./streams/decisions.ts";
 import { RUN } from "./streams/run.ts";
+import { TOKENS } from "./streams/tokens.ts";
 import { WRITE } from "./writes.ts";
 
-const KINDS: readonly StreamKind<unknown, never>[] = [CONTROL, RUN, DECISIONS, WRITE];
+const KINDS: readonly StreamKind<unknown, never>[] = [CONTROL, RUN, DECISIONS, TOKENS, WRITE];
 const PAGE = 200;
 const PROBLEMS_KEPT = 100;
 

@@ -7,6 +7,7 @@ import { type Story, type Twists, tell } from "../demo/story.ts";
 import { indented } from "../lines.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { print, show, warn } from "../output.ts";
+import { DEFAULT_ADDRESS, serveUntilStopped } from "../serving.ts";
 
 export function register(program: Command): void {
   program
@@ -16,19 +17,24 @@ export function register(program: Command): void {
     .addOption(new Option("--typo", "mistype the limit in the prompt").conflicts(["badChange", "promptEdit"]))
     .addOption(new Option("--bad-change", "once live, make the model refund everything").conflicts("promptEdit"))
     .option("--prompt-edit", "once live, edit the prompt")
+    .addOption(new Option("--serve [address]", "then open the console on its data").preset(DEFAULT_ADDRESS))
     .action(async (_: unknown, command: Command) => {
-      const options = optionsOf<Twists & { out?: string }>(command);
+      const options = optionsOf<Twists & { out?: string; serve?: string }>(command);
       const isScripted = !process.env.SHADOWGATE_MODEL_URL;
       checkFlags(options, isScripted);
       const dir = makeFolder(options.out);
       const model = isScripted ? "a script, not a language model" : process.env.SHADOWGATE_MODEL;
       show(options, [`A refund agent for an invented shop. Its model is ${model}.`, ""]);
       // The ledger is named here so that SHADOWGATE_LEDGER can never point the demo at a real one.
-      const story = await Ledger.use(join(dir, ".shadowgate", "ledger.db"), { create: true }, (ledger) =>
+      const file = join(dir, ".shadowgate", "ledger.db");
+      const story = await Ledger.use(file, { create: true }, (ledger) =>
         tell(dir, ledger, options, (heading, lines) => show(options, [heading, ...indented(lines), ""])),
       );
       print(options, { folder: dir, scripted: isScripted, ...story }, closingLines(dir, story));
       if (process.env.SHADOWGATE_LEDGER) warn("unset SHADOWGATE_LEDGER before you try other commands in that folder");
+      if (options.serve === undefined) return;
+      const site = { config: join(dir, "shadowgate.yaml"), ledger: file, json: options.json };
+      await serveUntilStopped({ ...site, listen: options.serve, logLevel: "warn" });
     });
 }
 

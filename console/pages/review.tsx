@@ -1,0 +1,115 @@
+import type { VNode } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { amount } from "../../src/base/text.ts";
+import type { Queue, Run } from "../../src/server/schemas/evidence.ts";
+import { pathOf, useApi } from "../api.ts";
+import { useKeys } from "../events.ts";
+import { Badge, Empty, Heading, Loaded, NoRuns, Prose, When } from "../parts/basics.tsx";
+import { RunCard } from "../parts/run-card.tsx";
+import { ReleaseSelect } from "../parts/select.tsx";
+import { linkTo } from "../place.ts";
+import { OUTCOME_TONES, RULING_WORDS, visible } from "../words.ts";
+import type { PageProps } from "./page.ts";
+
+export function ReviewPage({ status, query, refine }: PageProps): VNode {
+  const { agent } = status;
+  const release = query.release ?? status.release;
+  const isLive = query.queue === "live";
+  const path = release && pathOf(agent, "/review", { release, queue: isLive ? "live" : undefined });
+  const reading = useApi<Queue>(path);
+  return (
+    <>
+      <Heading title="Review">
+        <nav class="segments" aria-label="Queue">
+          <a href={linkTo("review", { ...query, queue: undefined })} aria-current={!isLive}>
+            Disagreements
+          </a>
+          <a href={linkTo("review", { ...query, queue: "live" })} aria-current={isLive}>
+            Live sample
+          </a>
+        </nav>
+        <ReleaseSelect agent={agent} label="Release" value={release} onChoose={(id) => refine({ release: id })} />
+      </Heading>
+      {path === undefined ? (
+        <NoRuns />
+      ) : (
+        <Loaded reading={reading}>{(queue) => <Desk key={path} agent={agent} queue={queue} isLive={isLive} />}</Loaded>
+      )}
+    </>
+  );
+}
+
+function Desk({
+  agent,
+  queue,
+  isLive,
+}: {
+  readonly agent: string;
+  readonly queue: Queue;
+  readonly isLive: boolean;
+}): VNode {
+  const [ruled, setRuled] = useState<{ readonly run: Run; readonly stale: Queue }>();
+  const [chosen, choose] = useState<string>();
+  // Until the server's next answer, the queue still lists the run that was just ruled on.
+  const runs = queue.runs.filter(({ id }) => ruled?.stale !== queue || id !== ruled.run.id);
+  const shown = chosen ?? runs[0]?.id;
+  const at = runs.findIndex(({ id }) => id === shown);
+  // Once shown, a run stays: a riskier one that arrives must not slip under a key that is about to be pressed.
+  useLayoutEffect(() => choose(shown), [shown]);
+  useLayoutEffect(
+    () => void document.querySelector(".queue [aria-current=true]")?.scrollIntoView({ block: "nearest" }),
+    [shown],
+  );
+  useKeys({ j: () => choose(runs[at + 1]?.id ?? shown), k: () => choose(runs[at - 1]?.id ?? shown) });
+
+  function onRuled(run: Run): void {
+    setRuled({ run, stale: queue });
+    choose((runs[at + 1] ?? runs.find(({ id }) => id !== run.id))?.id);
+  }
+
+  const lastRuling = ruled?.run.review && (
+    <p class="note" role="status">
+      {visible(ruled.run.case)}: {RULING_WORDS[ruled.run.mode][ruled.run.review.ruling]}.{" "}
+      <button type="button" class="link" onClick={() => choose(ruled.run.id)}>
+        Change
+      </button>
+    </p>
+  );
+  if (shown === undefined) {
+    return (
+      <>
+        <Empty title="Nothing waits for a ruling">
+          {isLive
+            ? "Completed live runs of this ramp step appear here, in a random order."
+            : "Shadow runs that disagree with what people decided appear here, riskier first."}
+        </Empty>
+        {lastRuling}
+      </>
+    );
+  }
+  return (
+    <div class="desk">
+      <aside>
+        <p class="note">
+          {amount(queue.waiting - (queue.runs.length - runs.length))} waiting, as of <When time={queue.as_of} />
+          <span class="keys">
+            <kbd>J</kbd> <kbd>K</kbd>
+          </span>
+        </p>
+        <ol class="queue card">
+          {runs.map(({ id, outcome, summary, ...run }) => (
+            <li key={id}>
+              <button type="button" aria-current={id === shown} onClick={() => choose(id)}>
+                <strong>{visible(run.case)}</strong>
+                {outcome && <Badge tone={OUTCOME_TONES[outcome]} word={outcome} />}
+                <Prose text={summary} />
+              </button>
+            </li>
+          ))}
+        </ol>
+        {lastRuling}
+      </aside>
+      <RunCard key={shown} agent={agent} id={shown} onRuled={onRuled} />
+    </div>
+  );
+}

@@ -1,0 +1,136 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { RULINGS, type Ruling } from "../../src/base/words.ts";
+import type { Run } from "../../src/server/schemas/evidence.ts";
+import { type ApiError, asApiError, change, pathOf, useApi } from "../api.ts";
+import { useKeys } from "../events.ts";
+import { OUTCOME_TONES, RULING_WORDS, shortId, visible } from "../words.ts";
+import { Badge, Loaded, Notice, Problem, When } from "./basics.tsx";
+import { ActionRow, Call, Fields } from "./call.tsx";
+
+/** With more reads than this, each starts folded. */
+const READS_OPENED = 3;
+
+interface Props {
+  readonly agent: string;
+  readonly id: string;
+  readonly onRuled?: (run: Run) => void;
+}
+
+export function RunCard({ agent, id, onRuled }: Props): VNode {
+  const path = pathOf(agent, `/runs/${encodeURIComponent(id)}`);
+  const reading = useApi<Run>(path);
+  return (
+    <article class="card run">
+      <Loaded reading={reading}>
+        {(run) => (
+          <>
+            <header>
+              <h2>{visible(run.case)}</h2>
+              <Badge tone={run.outcome ? OUTCOME_TONES[run.outcome] : "info"} word={run.outcome ?? "live"} />
+              <span class="note">
+                <When time={run.at} /> · release <code>{shortId(run.release)}</code>
+              </span>
+            </header>
+            {run.error && <Notice tone="warn">The run ended with an error: {visible(run.error)}</Notice>}
+            {run.erased ? <p class="note">This case was erased.</p> : <Sides run={run} />}
+            <Steps run={run} />
+            {!run.erased && <Rulings run={run} path={path} onRuled={onRuled} />}
+          </>
+        )}
+      </Loaded>
+    </article>
+  );
+}
+
+function Sides({ run: { differences, against, decision, mode, actions } }: { readonly run: Run }): VNode {
+  const pairs = differences.filter(({ agent, person }) => agent ?? person);
+  if (pairs.length === 0) {
+    const acted = actions.filter(({ effect, state }) => effect !== "read" && state !== undefined && state !== "failed");
+    return (
+      <section>
+        <h3>{mode === "live" ? "What the agent did" : "What the agent proposed"}</h3>
+        <div class="sides">
+          {acted.map((call) => (
+            <Call key={call.id} call={call} />
+          ))}
+        </div>
+        {acted.length === 0 && <p class="note">Nothing.</p>}
+        {mode === "shadow" && !decision && <p class="note">No decision is recorded yet.</p>}
+      </section>
+    );
+  }
+  return (
+    <div class="sides">
+      <h3>Agent</h3>
+      <h3>{against === "people" ? "Person" : against}</h3>
+      {pairs.flatMap(({ agent, person, kind, fields, riskier }, at) =>
+        [agent, person].map((call, side) => (
+          <div key={`${at}/${side}`} class={side === 1 ? "info" : riskier ? "bad" : "warn"}>
+            {call ? (
+              <Call call={call} marked={fields.map(({ path }) => path)} isToolMarked={kind !== "other_args"} />
+            ) : (
+              <p class="call note">No such action</p>
+            )}
+          </div>
+        )),
+      )}
+    </div>
+  );
+}
+
+function Steps({ run: { actions, input, context } }: { readonly run: Run }): VNode {
+  const reads = actions.filter(({ effect }) => effect === "read").length;
+  return (
+    <section>
+      <h3>How it got there</h3>
+      {input && <Fields value={input} />}
+      {context && <Fields value={{ context }} />}
+      {actions.length === 0 && <p class="note">The agent made no call.</p>}
+      {actions.map((action) => (
+        <ActionRow key={action.id} action={action} isOpen={action.effect === "read" && reads <= READS_OPENED} />
+      ))}
+    </section>
+  );
+}
+
+function Rulings({ run, path, onRuled }: Pick<Props, "onRuled"> & { readonly run: Run; readonly path: string }): VNode {
+  const [note, setNote] = useState("");
+  const [isBusy, setBusy] = useState(false);
+  const [error, setError] = useState<ApiError>();
+  const words = RULING_WORDS[run.mode];
+
+  function rule(ruling: Ruling): void {
+    if (isBusy) return;
+    setBusy(true);
+    setError(undefined);
+    change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined })
+      .then(onRuled, (cause) => setError(asApiError(cause)))
+      .finally(() => setBusy(false));
+  }
+  useKeys(Object.fromEntries(RULINGS.map((ruling) => [ruling.charAt(0), () => rule(ruling)])));
+
+  return (
+    <div class="rulings">
+      {error && <Problem error={error} />}
+      {run.review && (
+        <p class="note">
+          {run.review.by} ruled “{words[run.review.ruling]}” <When time={run.review.at} />
+          {run.review.note && `: ${visible(run.review.note)}`}
+        </p>
+      )}
+      {RULINGS.map((ruling) => (
+        <button key={ruling} type="button" aria-keyshortcuts={ruling.charAt(0)} onClick={() => rule(ruling)}>
+          <kbd aria-hidden="true">{ruling.charAt(0).toUpperCase()}</kbd> {words[ruling]}
+        </button>
+      ))}
+      <input
+        aria-label="Note"
+        placeholder="Note (optional)"
+        value={note}
+        onInput={(event) => setNote(event.currentTarget.value)}
+        onKeyDown={({ key, currentTarget }) => ["Enter", "Escape"].includes(key) && currentTarget.blur()}
+      />
+    </div>
+  );
+}

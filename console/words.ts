@@ -1,0 +1,75 @@
+import { percent } from "../src/base/text.ts";
+import type { Outcome, Ruling } from "../src/base/words.ts";
+import type { Action, Status } from "../src/server/schemas/records.ts";
+
+export type Tone = "good" | "bad" | "warn" | "info" | "quiet";
+
+export const OUTCOME_TONES: Readonly<Record<Outcome, Tone>> = {
+  match: "good",
+  safer: "info",
+  riskier: "bad",
+  different: "warn",
+  errored: "warn",
+  undecided: "quiet",
+};
+
+export const RULING_WORDS: Readonly<Record<"shadow" | "live", Readonly<Record<Ruling, string>>>> = {
+  shadow: { agent_right: "Agent right", person_right: "Person right", both_fine: "Both fine" },
+  live: { agent_right: "Agent right", person_right: "A person would differ", both_fine: "Either is fine" },
+};
+
+/** The one word that says most of an action: how a real one ended, or else its verdict. */
+export function standingOf({ verdict, state, approval }: Action): { readonly word: string; readonly tone: Tone } {
+  if (verdict === "blocked") return { word: verdict, tone: "bad" };
+  if (verdict === "simulated") return { word: verdict, tone: "quiet" };
+  if (approval && approval.status !== "waiting")
+    return { word: approval.status === "rejected" ? "rejected" : "approved", tone: "quiet" };
+  const tones = { succeeded: "good", running: "info", failed: "warn", unknown: "warn", pending: "warn" } as const;
+  return { word: state ?? verdict, tone: tones[state ?? "pending"] };
+}
+
+export function stageOf({ killed, stage, percent: signed }: Status): { readonly word: string; readonly tone: Tone } {
+  if (killed) return { word: "Killed", tone: "bad" };
+  if (stage === "canary") return { word: `Canary at ${signed}%`, tone: "info" };
+  if (stage === "live") return { word: "Live", tone: "good" };
+  return { word: stage === "off" ? "Off" : "Shadow", tone: "quiet" };
+}
+
+export function shortId(release: string): string {
+  return release.slice(0, 12);
+}
+
+export function share(value: number | null | undefined): string {
+  return value === null || value === undefined ? "–" : percent(value);
+}
+
+const UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+/** "3 minutes ago", "in 2 hours". */
+export function fromNow(time: string): string {
+  const ms = Date.parse(time) - Date.now();
+  const [unit, size] = UNITS.find(([, each]) => Math.abs(ms) >= each) ?? [];
+  if (unit === undefined) return ms > 5_000 ? "in under a minute" : "just now";
+  return new Intl.RelativeTimeFormat("en").format(Math.trunc(ms / size), unit);
+}
+
+export function clock(time: string): string {
+  return new Date(time).toLocaleString(undefined, {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+  });
+}
+
+/** Spells out characters that show nothing or reorder their neighbours, so that what is read is what would be sent. */
+export function visible(text: string): string {
+  return text.replace(
+    /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
+  );
+}

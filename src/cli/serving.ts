@@ -1,0 +1,27 @@
+import { configOf } from "./open.ts";
+import type { CommonOptions } from "./options.ts";
+import { print, warn } from "./output.ts";
+
+export const DEFAULT_ADDRESS = "127.0.0.1:7420";
+
+export interface ServeFlags {
+  readonly listen: string;
+  readonly logLevel: string;
+}
+
+/** Runs the server until SIGINT or SIGTERM, and then lets its requests finish. */
+export async function serveUntilStopped(options: CommonOptions & ServeFlags): Promise<void> {
+  const { serve } = await import("../server/serve.ts");
+  const { url, firstToken, isLoopback, close } = await serve(await configOf(options), options);
+  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  // A browser never sends what follows `#`, so the token reaches no proxy's log.
+  const link = firstToken && `${url}/#token=${firstToken}`;
+  if (!isLoopback)
+    warn("the server speaks plain HTTP: put TLS in front of it, or tokens cross the network unencrypted");
+  const signIn = link
+    ? ["Sign in as the operator with this link, which is shown only once:", link]
+    : ["To sign in, make a token: shadowgate token create NAME --role operator"];
+  print(options, { url, sign_in: link }, [`listening on ${url}`, ...signIn]);
+  await stopped;
+  await close();
+}

@@ -1,0 +1,126 @@
+import { fileURLToPath } from "node:url";
+import { serveStatic } from "@hono/node-server/serve-static";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { secureHeaders } from "hono/secure-headers";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import type { Logger } from "pino";
+import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
+import { withoutCredentials } from "../base/redact.ts";
+import { now } from "../ledger/store.ts";
+import { tokenStream } from "../ledger/streams/tokens.ts";
+import { authenticate, authorise } from "./access.ts";
+import { BODY_BYTES, readInput, tooMuch } from "./input.ts";
+import { openApiDocument } from "./openapi.ts";
+import type { Route, Services } from "./route.ts";
+import { ACTION_ROUTES } from "./routes/actions.ts";
+import { AUTHORITY_ROUTES } from "./routes/authority.ts";
+import { EVIDENCE_ROUTES } from "./routes/evidence.ts";
+import { GATE_ROUTES } from "./routes/gate.ts";
+import { INBOX_ROUTES } from "./routes/inbox.ts";
+import type { Caller } from "./schemas/records.ts";
+
+interface Env {
+  readonly Variables: { caller: Caller; operation?: string };
+}
+
+const ROUTES = [...GATE_ROUTES, ...AUTHORITY_ROUTES, ...EVIDENCE_ROUTES, ...INBOX_ROUTES, ...ACTION_ROUTES];
+const CONSOLE = fileURLToPath(new URL("../console", import.meta.url));
+
+const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  invalid_input: 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  not_found: 404,
+  refused: 409,
+  in_progress: 409,
+  unknown_outcome: 409,
+  result_unavailable: 409,
+  limit_exceeded: 413,
+  ledger_unavailable: 503,
+};
+
+const SECURE_HEADERS = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'self'"],
+    baseUri: ["'none'"],
+    formAction: ["'none'"],
+    frameAncestors: ["'none'"],
+  },
+  xFrameOptions: "DENY",
+  // That is for whatever serves TLS in front to say.
+  strictTransportSecurity: false,
+});
+
+export function buildApp(services: Services, log: Logger): Hono<Env> {
+  const { ledger, metrics } = services;
+  const tokens = tokenStream(ledger);
+  const document = openApiDocument(ROUTES);
+  const app = new Hono<Env>().use(observed(services, log), SECURE_HEADERS);
+
+  app.get("/health", async (c) => ledger.read(now).then(() => c.json({ status: "ok" })));
+  app.get("/metrics", async (c) => c.text(await metrics.scrape(), 200, { "content-type": metrics.contentType }));
+  app.get("/openapi.json", (c) => c.json(document));
+
+  app.use("/v1/*", async (c, next) => {
+    c.header("cache-control", "no-store");
+    c.set("caller", await authenticate(ledger, tokens, c.req.header("authorization")));
+    await next();
+  });
+  for (const route of ROUTES) mount(app, route, services);
+
+  app.get("/*", revalidated, serveStatic({ root: CONSOLE }));
+  app.notFound((c) => failure(c, new ShadowgateError("not_found", "there is no such route: see /openapi.json")));
+  return app.onError((error, c) => failure(c, error));
+}
+
+/** Access is settled before any of the body is read. */
+function mount(app: Hono<Env>, route: Route, services: Services): void {
+  const path = route.path.replaceAll(/{(\w+)}/g, ":$1");
+  const guard: MiddlewareHandler<Env> = (c, next) => {
+    c.set("operation", route.name);
+    authorise(c.var.caller, route.roles, c.req.param("agent"));
+    return next();
+  };
+  const limit = bodyLimit({
+    maxSize: BODY_BYTES,
+    onError: (c) => failure(c, tooMuch(`is larger than ${BODY_BYTES} bytes`)),
+  });
+  app.on(route.method, path, guard, limit, async (c) => {
+    const asked = { ...services, caller: c.var.caller, input: await readInput(c.req, route) };
+    const answer = await route.answer(asked, c.req.param());
+    return answer instanceof Response ? c.newResponse(answer.body, answer) : c.json(answer);
+  });
+}
+
+/** So that a browser picks up the console of an upgraded server. */
+const revalidated: MiddlewareHandler = (c, next) => {
+  c.header("cache-control", "no-cache");
+  return next();
+};
+
+function failure(c: Context, error: Error): Response {
+  if (!(error instanceof ShadowgateError))
+    return c.json({ error: { code: "fault", message: "the server failed: see its log" } }, 500);
+  const { code, message, verdict } = error;
+  if (code === "unauthenticated") c.header("www-authenticate", "Bearer");
+  const body = { error: { code, message: withoutCredentials(message), action: verdict?.action } };
+  return c.json(body, STATUSES[code] ?? 500);
+}
+
+/** Logs and times each request by its operation. Paths, queries and bodies may be personal, and are left out. */
+function observed({ metrics }: Services, log: Logger): MiddlewareHandler<Env> {
+  return async (c, next) => {
+    const began = performance.now();
+    await next();
+    const ms = performance.now() - began;
+    const { caller, operation = "other" }: Partial<Env["Variables"]> = c.var;
+    const { status } = c.res;
+    metrics.requests.observe({ operation, status }, ms / 1000);
+    const code = c.error instanceof ShadowgateError ? c.error.code : undefined;
+    const line = { operation, method: c.req.method, status, ms: Math.round(ms), token: caller?.name, code };
+    const isRoutine = c.req.method === "GET" && status < 400 && operation !== "exportActions";
+    if (status >= 500) log.error({ ...line, error: withoutCredentials(c.error?.stack ?? "") }, "request");
+    else log[isRoutine ? "debug" : "info"](line, "request");
+  };
+}

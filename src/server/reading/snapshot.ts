@@ -1,0 +1,57 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { AgentSpec } from "../../base/spec.ts";
+import { inWords } from "../../evidence/criteria.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import type { RunRow } from "../../ledger/runs.ts";
+import { now } from "../../ledger/store.ts";
+import { ReviewQueue } from "../../operations/review.ts";
+import { iso } from "../../operations/views.ts";
+import { gather } from "../../report/gather.ts";
+import type { Check, Trends } from "../schemas/evidence.ts";
+import { TrendReader } from "./trends.ts";
+
+/** More than anyone rules on between two snapshots. */
+const NOMINATED = 500;
+const RUNS_A_TURN = 200;
+
+export const QUEUES = {
+  disagreements: (limit: number): ReviewQueue => ReviewQueue.ofDisagreements(limit),
+  live: (limit: number): ReviewQueue => ReviewQueue.ofLiveSample(limit),
+};
+
+export type QueueName = keyof typeof QUEUES;
+
+interface Nominated {
+  readonly waiting: number;
+  readonly first: readonly Pick<RunRow, "id" | "case_id" | "mode">[];
+}
+
+/** All that takes a reading of every run of a release. It holds no arguments, so `erase` leaves nothing in it. */
+export interface Snapshot {
+  readonly check: Check;
+  readonly trends: Trends;
+  readonly queues: Readonly<Record<QueueName, Nominated>>;
+}
+
+export async function takeSnapshot(ledger: Ledger, spec: AgentSpec, release: string): Promise<Snapshot> {
+  const [disagreements, live] = [QUEUES.disagreements(NOMINATED), QUEUES.live(NOMINATED)];
+  const reader = new TrendReader(spec, await ledger.read(now));
+  let runs = 0;
+  const gathered = await gather(ledger, spec, release, async (assessment, counts) => {
+    for (const each of [disagreements, live, reader]) each.add(assessment, counts);
+    // SQLite never yields by itself, and a small release must not wait for a large one.
+    if (++runs % RUNS_A_TURN === 0) await nextTurn();
+  });
+  const { standing, check, judgedAs, warnings } = gathered;
+  const criteria = check.criteria.map((criterion) => ({ ...criterion, words: inWords(criterion) }));
+  return {
+    check: { release, as_of: iso(standing.now), judged_as: judgedAs, ...check, criteria, warnings },
+    trends: reader.trends(gathered),
+    queues: { disagreements: nominated(disagreements, standing.now), live: nominated(live, standing.now) },
+  };
+}
+
+function nominated(queue: ReviewQueue, at: number): Nominated {
+  const first = queue.items(at).map(({ id, mode, ...item }) => ({ id, case_id: item.case, mode }));
+  return { waiting: queue.waiting, first };
+}

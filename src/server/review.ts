@@ -1,0 +1,76 @@
+import type { AgentSpec } from "../base/spec.ts";
+import { PEOPLE } from "../base/words.ts";
+import { assess } from "../evidence/assess.ts";
+import { describeCause } from "../evidence/differences.ts";
+import { loadEvidence } from "../ledger/evidence.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { findRun } from "../ledger/runs.ts";
+import { now } from "../ledger/store.ts";
+import type { ReviewItem } from "../operations/review.ts";
+import { actionView, iso } from "../operations/views.ts";
+import { QUEUES, type QueueName, type Snapshot } from "./reading/snapshot.ts";
+import type { Queue, Run } from "./schemas/evidence.ts";
+
+/** The snapshot only nominates runs. Each is read again, so one that is ruled on or erased, by anyone, goes at once. */
+export function queueOf(
+  ledger: Ledger,
+  spec: AgentSpec,
+  { check: { release, as_of }, queues }: Snapshot,
+  { queue: name, limit }: { readonly queue: QueueName; readonly limit: number },
+): Promise<Queue> {
+  const { waiting, first } = queues[name];
+  return ledger.read(function* () {
+    const at = yield* now();
+    const queue = QUEUES[name](limit);
+    let read = 0;
+    while (read < first.length && queue.waiting < limit) {
+      const rows = first.slice(read, read + limit);
+      read += rows.length;
+      for (const evidence of yield* loadEvidence(ledger, spec.name, rows))
+        queue.add(assess(spec, evidence, spec.criteria.shadow ?? {}, at), true);
+    }
+    const runs = queue
+      .items(at)
+      .map((item) => ({ id: item.id, case: item.case, outcome: item.outcome, summary: summaryOf(item) }));
+    return { release, as_of, waiting: waiting - (read - queue.waiting), runs };
+  });
+}
+
+/** It reads on from "the agent". */
+function summaryOf({ mode, differences: [leading], actions }: ReviewItem): string {
+  if (mode === "shadow" && leading) return describeCause(leading);
+  const acted = actions.filter(({ effect, verdict }) => effect !== "read" && verdict === "allowed");
+  const tools = [...new Set(acted.map(({ tool }) => `\`${tool}\``))];
+  return tools.length === 0 ? "took no action" : `called ${tools.join(", ")}`;
+}
+
+export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<Run> {
+  return ledger.read(function* () {
+    const at = yield* now();
+    const run = (yield* findRun(ledger, spec.name, id)).state;
+    const [evidence] = yield* loadEvidence(ledger, spec.name, [{ id: run.id, case_id: run.case, mode: run.mode }]);
+    if (!evidence) throw new Error("a run that was just found has no evidence");
+    const criteria = spec.criteria.shadow ?? {};
+    const { against = PEOPLE } = criteria;
+    const { outcome, differences, ruling } = assess(spec, evidence, criteria, at);
+    return {
+      id: run.id,
+      case: run.case,
+      release: run.release,
+      mode: run.mode,
+      status: run.status,
+      at: iso(run.at),
+      input: run.input,
+      context: run.context,
+      error: run.error,
+      cost: run.cost,
+      erased: run.erased !== undefined,
+      actions: run.actions.map((action) => actionView({ run, action }, at)),
+      against,
+      decision: evidence.decisions.find(({ source }) => source === against)?.actions,
+      outcome: run.mode === "shadow" ? outcome : undefined,
+      differences,
+      review: ruling && run.review && { ...run.review, at: iso(run.review.at) },
+    };
+  });
+}

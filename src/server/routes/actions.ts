@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { VERDICTS } from "../../base/verdict.ts";
+import { ROLES } from "../../base/words.ts";
+import { findAction, findRun } from "../../ledger/runs.ts";
+import { now } from "../../ledger/store.ts";
+import { actionView } from "../../operations/views.ts";
+import { CSV_HEADER, csvRow } from "../csv.ts";
+import { CURSOR } from "../reading/search.ts";
+import { agentRoute, Id, limitOf, NoInput, PEOPLE_ROLES } from "../route.ts";
+import { Action, ActionPage } from "../schemas/records.ts";
+
+const EXPORT_PAGE = 200;
+
+const Filter = z.strictObject({
+  case: Id.optional(),
+  tool: Id.optional(),
+  verdict: z.enum(VERDICTS).optional(),
+  release: Id.optional().describe("A prefix of its id, or its label. The default is every release"),
+  since: z.iso.datetime({ offset: true }).optional(),
+});
+
+async function* csvOf(first: ActionPage, after: (before: string) => Promise<ActionPage>): AsyncGenerator<Buffer> {
+  yield Buffer.from(CSV_HEADER);
+  for (let page: ActionPage | undefined = first; page; page = page.next ? await after(page.next) : undefined) {
+    yield Buffer.from(page.actions.map(csvRow).join(""));
+  }
+}
+
+export const ACTION_ROUTES = [
+  agentRoute(
+    {
+      name: "searchActions",
+      method: "get",
+      path: "/actions",
+      summary: "Find actions, newest first",
+      roles: PEOPLE_ROLES,
+      input: Filter.extend({
+        before: z.string().regex(CURSOR, "is not a page's `next`").optional(),
+        limit: limitOf(50),
+      }),
+      output: ActionPage,
+    },
+    ({ searches, spec, input }) => searches.run("search", { agent: spec.name, ...input }),
+  ),
+  agentRoute(
+    {
+      name: "exportActions",
+      method: "get",
+      path: "/actions.csv",
+      summary: "Every action that a search finds, as CSV",
+      roles: PEOPLE_ROLES,
+      input: Filter,
+      output: z.string(),
+      media: "text/csv",
+    },
+    async ({ searches, spec, input }) => {
+      const page = (before?: string): Promise<ActionPage> =>
+        searches.run("search", { agent: spec.name, ...input, before, limit: EXPORT_PAGE });
+      // The first page is read before the answer begins, so that a bad filter is an error and not an empty file.
+      return new Response(csvOf(await page(), page), {
+        headers: {
+          "content-type": "text/csv; charset=utf-8",
+          "content-disposition": "attachment; filename=actions.csv",
+        },
+      });
+    },
+  ),
+  agentRoute(
+    {
+      name: "getAction",
+      method: "get",
+      path: "/actions/{action}",
+      summary: "One action. An agent polls this to learn that an approval was answered",
+      roles: ROLES,
+      input: NoInput,
+      output: Action,
+    },
+    ({ ledger, spec, id }) =>
+      ledger.read(function* () {
+        const run = (yield* findRun(ledger, spec.name, id)).state;
+        return actionView({ run, action: findAction(run, id) }, yield* now());
+      }),
+  ),
+];

@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { OUTCOMES, RULINGS } from "../../base/words.ts";
+import { Action, AnyObject, listOf, Mode, Time } from "./records.ts";
+
+const Outcome = z.enum(OUTCOMES);
+const Share = z.number().nullable();
+const OfSnapshot = { release: z.string(), as_of: Time.describe("When the reading of the release's runs began") };
+
+export const Check = z.object({
+  ...OfSnapshot,
+  judged_as: z.enum(["shadow", "canary"]),
+  result: z.enum(["PASS", "HOLD"]),
+  criteria: listOf(
+    z.object({
+      name: z.string(),
+      required: z.union([z.number(), z.boolean(), z.string()]),
+      measured: z.union([z.number(), z.boolean(), z.string()]).nullable(),
+      met: z.boolean(),
+      note: z.string().optional(),
+      words: z.object({ measured: z.string(), required: z.string() }),
+    }),
+  ),
+  reasons: listOf(z.string()),
+  warnings: listOf(z.string()),
+});
+export type Check = z.infer<typeof Check>;
+
+const Point = z
+  .object({
+    from: Time,
+    to: Time,
+    runs: z.int(),
+    agreement: Share,
+    cost_per_case: Share,
+    rates: listOf(Share).describe("One for each of the trends' `rates`, in order"),
+    findings: z.object({ CONFIRMED: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() }),
+  })
+  .meta({ id: "Point" });
+export type Point = z.infer<typeof Point>;
+
+export const Trends = z.object({
+  ...OfSnapshot,
+  required: z.object({ agreement: z.number().optional(), cost_per_case: z.number().optional() }),
+  shadow: z.object({
+    runs: z.int(),
+    outcomes: z.record(Outcome, z.int()),
+    agreement: z.object({ value: Share, lower: Share, confidence: z.number(), method: z.string() }),
+    cost_per_case: Share,
+    points: listOf(Point),
+  }),
+  live: z.object({
+    runs: z.int(),
+    handed_back: z.int(),
+    findings: z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() }),
+    cost_per_case: Share,
+    points: listOf(Point),
+  }),
+  rates: listOf(
+    z.object({
+      tools: listOf(z.string()),
+      among: listOf(z.string()),
+      tripwire: z.string().optional(),
+      above: z.number().optional(),
+      window: z.int().optional(),
+      shadow: Share,
+      live: Share,
+    }),
+  ),
+  totals: listOf(
+    z.object({
+      tripwire: z.string(),
+      total: z.number(),
+      per: z.string(),
+      exposure: z.number().describe("Of this release's live actions in the latest period"),
+    }),
+  ),
+});
+export type Trends = z.infer<typeof Trends>;
+
+export const Queue = z.object({
+  ...OfSnapshot,
+  waiting: z.int(),
+  runs: listOf(z.object({ id: z.string(), case: z.string(), outcome: Outcome.optional(), summary: z.string() })),
+});
+export type Queue = z.infer<typeof Queue>;
+
+const Call = z.object({ tool: z.string(), args: AnyObject }).meta({ id: "Call" });
+
+export const Run = z.object({
+  id: z.string(),
+  case: z.string(),
+  release: z.string(),
+  mode: Mode,
+  status: z.string(),
+  at: Time,
+  input: AnyObject.optional(),
+  context: AnyObject.optional(),
+  error: z.string().optional(),
+  cost: z.number().optional(),
+  erased: z.boolean(),
+  actions: listOf(Action),
+  against: z.string(),
+  decision: listOf(Call).optional(),
+  outcome: Outcome.optional(),
+  differences: listOf(
+    z.object({
+      kind: z.string(),
+      cause: z.string(),
+      riskier: z.boolean(),
+      agent: Call.optional(),
+      person: Call.optional(),
+      fields: listOf(z.object({ path: z.string(), agent: z.unknown().optional(), person: z.unknown().optional() })),
+    }),
+  ),
+  review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
+});
+export type Run = z.infer<typeof Run>;

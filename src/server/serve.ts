@@ -1,0 +1,94 @@
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { messageOf, ShadowgateError } from "../base/errors.ts";
+import type { Config } from "../config/load.ts";
+import { Upkeep } from "../gate/upkeep.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { issueFirstToken } from "../operations/tokens.ts";
+import { buildApp } from "./app.ts";
+import { Metrics } from "./metrics.ts";
+import { Snapshots } from "./reading/snapshots.ts";
+import { Thread } from "./reading/thread.ts";
+import { RemoteGate } from "./remote-gate.ts";
+import type { Served, Services } from "./route.ts";
+
+/** How long requests get to finish once the server is told to stop. */
+const GRACE_MS = 5_000;
+
+export interface Serving {
+  readonly url: string;
+  readonly isLoopback: boolean;
+  /** The operator's token, on a ledger's first start. */
+  readonly firstToken?: string;
+  readonly close: () => Promise<void>;
+}
+
+/** Starts the API and the console. It holds no state that matters, so any number may share a ledger. */
+export async function serve(config: Config, options: { listen: string; logLevel: string }): Promise<Serving> {
+  const { host, port } = parseAddress(options.listen);
+  const log = pino(
+    { level: options.logLevel, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    destination(2),
+  );
+  const ledger = await Ledger.open(config.ledger, { create: true });
+  const evidence = new Thread(config);
+  const services = servicesOf(config, ledger, evidence, log);
+  const answer = getRequestListener(buildApp(services, log).fetch);
+  const server = createServer((request, response) => void answer(request, response));
+
+  async function close(): Promise<void> {
+    const impatience = setTimeout(() => server.closeAllConnections(), GRACE_MS);
+    await new Promise((closed) => server.close(closed));
+    clearTimeout(impatience);
+    const upkeep = [...services.agents.values()].map((agent) => agent.upkeep.stop());
+    await Promise.all([...upkeep, evidence.stop(), services.searches.stop()]);
+    await ledger.close();
+  }
+
+  try {
+    const bound = await listen(server, host, port);
+    // Only now: a start that fails must not use up the one link.
+    const firstToken = await issueFirstToken(ledger);
+    return { url: `http://${host}:${bound.port}`, isLoopback: /^(127\.|::1$)/.test(bound.address), firstToken, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function servicesOf(config: Config, ledger: Ledger, evidence: Thread, log: Logger): Services {
+  const specs = [...config.agents.values()];
+  const served = specs.map((spec): [string, Served] => {
+    const upkeep = new Upkeep(ledger, spec, (problem) => log.warn({ agent: spec.name }, problem));
+    return [spec.name, { spec, upkeep, gate: new RemoteGate(ledger, spec) }];
+  });
+  return {
+    ledger,
+    agents: new Map(served),
+    snapshots: new Snapshots(ledger, evidence),
+    searches: new Thread(config),
+    metrics: new Metrics(ledger, specs),
+  };
+}
+
+function parseAddress(address: string): { host: string; port: number } {
+  const [, host = "127.0.0.1", port] = /^(?:([^:[\]/]+|\[[\da-f:]+\]):)?(\d{1,5})$/i.exec(address) ?? [];
+  if (Number(port) <= 65_535) return { host, port: Number(port) };
+  throw new ShadowgateError("invalid_input", `\`${address}\` is not an address to listen on`, {
+    help: "give a port or HOST:PORT, such as 127.0.0.1:7420",
+  });
+}
+
+async function listen(server: Server, host: string, port: number): Promise<AddressInfo> {
+  try {
+    await once(server.listen(port, host.replace(/[[\]]/g, "")), "listening");
+    return server.address() as AddressInfo;
+  } catch (error) {
+    throw new ShadowgateError("invalid_input", `the server cannot listen on ${host}:${port}: ${messageOf(error)}`, {
+      help: "choose another address with --listen",
+    });
+  }
+}
