@@ -19,9 +19,13 @@ export const RULING_WORDS: Readonly<Record<"shadow" | "live", Readonly<Record<Ru
 };
 
 /** The one word that says most of an action: how a real one ended, or else its verdict. */
-export function standingOf({ verdict, state, approval }: Action): { readonly word: string; readonly tone: Tone } {
+export function standingOf({ effect, verdict, state, approval }: Action): {
+  readonly word: string;
+  readonly tone: Tone;
+} {
   if (verdict === "blocked") return { word: verdict, tone: "bad" };
   if (verdict === "simulated") return { word: verdict, tone: "quiet" };
+  if (effect === "read" && state === "succeeded") return { word: "read", tone: "quiet" };
   if (approval && approval.status !== "waiting")
     return { word: approval.status === "rejected" ? "rejected" : "approved", tone: "quiet" };
   const tones = { succeeded: "good", running: "info", failed: "warn", unknown: "warn", pending: "warn" } as const;
@@ -63,6 +67,7 @@ export function clock(time: string): string {
     day: "numeric",
     hour: "2-digit",
     minute: "2-digit",
+    hourCycle: "h23",
   });
 }
 

@@ -39,7 +39,7 @@ export function ActionsPage({ status: { agent, tools }, query, refine }: PagePro
           <input
             key={query.case}
             type="search"
-            placeholder="Exact id, then Enter"
+            placeholder="Its exact id"
             defaultValue={query.case}
             onChange={(event) => by("case")(event.currentTarget.value.trim())}
           />

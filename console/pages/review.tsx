@@ -56,10 +56,9 @@ function Desk({
   const at = runs.findIndex(({ id }) => id === shown);
   // Once shown, a run stays: a riskier one that arrives must not slip under a key that is about to be pressed.
   useLayoutEffect(() => choose(shown), [shown]);
-  useLayoutEffect(
-    () => void document.querySelector(".queue [aria-current=true]")?.scrollIntoView({ block: "nearest" }),
-    [shown],
-  );
+  useLayoutEffect(() => {
+    document.querySelector(".queue [aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }, [shown]);
   useKeys({ j: () => choose(runs[at + 1]?.id ?? shown), k: () => choose(runs[at - 1]?.id ?? shown) });
 
   function onRuled(run: Run): void {

@@ -7,7 +7,7 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Logger } from "pino";
 import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
 import { withoutCredentials } from "../base/redact.ts";
-import { now } from "../ledger/store.ts";
+import { readHeads } from "../ledger/stream.ts";
 import { tokenStream } from "../ledger/streams/tokens.ts";
 import { authenticate, authorise } from "./access.ts";
 import { BODY_BYTES, readInput, tooMuch } from "./input.ts";
@@ -58,7 +58,7 @@ export function buildApp(services: Services, log: Logger): Hono<Env> {
   const document = openApiDocument(ROUTES);
   const app = new Hono<Env>().use(observed(services, log), SECURE_HEADERS);
 
-  app.get("/health", async (c) => ledger.read(now).then(() => c.json({ status: "ok" })));
+  app.get("/health", async (c) => ledger.read(() => readHeads([tokens])).then(() => c.json({ status: "ok" })));
   app.get("/metrics", async (c) => c.text(await metrics.scrape(), 200, { "content-type": metrics.contentType }));
   app.get("/openapi.json", (c) => c.json(document));
 

@@ -69,7 +69,7 @@ function servicesOf(config: Config, ledger: Ledger, evidence: Thread, log: Logge
     ledger,
     agents: new Map(served),
     snapshots: new Snapshots(ledger, evidence),
-    searches: new Thread(config),
+    searches: new Thread({ ledger: config.ledger }),
     metrics: new Metrics(ledger, specs),
   };
 }

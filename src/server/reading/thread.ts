@@ -3,6 +3,7 @@ import { type ErrorCode, ShadowgateError } from "../../base/errors.ts";
 import type { Config } from "../../config/load.ts";
 import type { Jobs } from "./worker.ts";
 
+/** A thread with no config `file` can only search. */
 export type Setting = Pick<Config, "file" | "ledger">;
 
 export interface Order {
@@ -30,7 +31,8 @@ export class Thread {
 
   constructor({ file, ledger }: Setting) {
     this.#setting = { file, ledger };
-    this.#worker = this.#start();
+    // At once, so that it reads the same config as the server did.
+    if (file !== undefined) this.#worker = this.#start();
   }
 
   async run<Job extends keyof Jobs>(

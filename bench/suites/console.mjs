@@ -1,0 +1,1 @@
+export { benchConsole as default } from "../console.mjs";
