@@ -18,6 +18,8 @@ export type ErrorCode =
   // The server does not know the token, or the token may not do this.
   | "unauthenticated"
   | "forbidden"
+  // An MCP server crashed, could not be reached or wrote something else than MCP.
+  | "server_failed"
   // The ledger cannot be trusted or understood.
   | "ledger_corrupt"
   | "ledger_too_new";

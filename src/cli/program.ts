@@ -47,6 +47,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   watch: () => import("./commands/watch.ts"),
   serve: () => import("./commands/serve.ts"),
   token: () => import("./commands/token.ts"),
+  mcp: () => import("./commands/mcp.ts"),
 };
 
 export async function buildProgram(args: readonly string[]): Promise<Command> {

@@ -61,7 +61,7 @@ interface Refusal {
   readonly audits?: readonly string[];
 }
 
-const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with people" };
+export const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with people" };
 
 /** The whole path of an action, in both modes. It is pure: the caller locks, loads the facts and appends the step. */
 export function decide(facts: Facts, call: Call): Step {

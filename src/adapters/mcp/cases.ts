@@ -1,0 +1,74 @@
+import { randomUUID } from "node:crypto";
+import { checkId } from "../../base/id.ts";
+import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
+import { parsePath, valuesAt } from "../../base/path.ts";
+import type { CaseInput } from "../../gate/assign.ts";
+import { refused } from "./call-params.ts";
+import { objectAt, plain } from "./messages.ts";
+
+export interface CaseOptions {
+  /** The case of every call. */
+  readonly case?: string;
+  /** The path of the argument that names each call's case. */
+  readonly caseArg?: string;
+  /** Run in shadow and assign nothing, even where a case is named. */
+  readonly observe?: boolean;
+}
+
+export interface CallCase extends CaseInput {
+  readonly callId?: string;
+}
+
+/** Says which case each call of a connection belongs to. */
+export class Cases {
+  readonly #options: CaseOptions;
+  /** The case of calls that name none. Where clients share a connection, each such call is a case of its own. */
+  readonly #unnamed: string | undefined;
+  #expectsNames: boolean;
+
+  constructor(options: CaseOptions, isShared: boolean) {
+    this.#options = options;
+    this.#unnamed = isShared ? undefined : unnamedCase();
+    this.#expectsNames = options.caseArg !== undefined;
+  }
+
+  /**
+   * Each call is a turn of its own, so that an equal call is judged as a repeat and never answered from the record.
+   * Only a client that sends its own call id can say that a call is the same one again.
+   */
+  of(params: JsonObject, isRead: boolean): CallCase {
+    const meta = plain(objectAt(params, "_meta"));
+    const key = (name: string): string | undefined => keyOf(meta[`shadowgate/${name}`], `\`shadowgate/${name}\``);
+    const context = meta["shadowgate/context"];
+    if (context !== undefined && !isObject(context)) throw refused(`\`shadowgate/context\` is ${kindOf(context)}`);
+    const callId = key("call_id");
+    const call = { context, callId, turn: callId ?? randomUUID(), sliceKey: key("slice_key") };
+
+    const id = this.#options.case ?? this.#fromArguments(params) ?? key("case");
+    this.#expectsNames ||= id !== undefined;
+    if (id !== undefined) return { ...call, id, observe: this.#options.observe };
+    // Simulating it would tell an agent that may be live on a case that it had done something.
+    if (this.#expectsNames && !isRead) {
+      throw refused(`it names no case in \`${this.#options.caseArg ?? "shadowgate/case"}\``);
+    }
+    return { ...call, id: this.#unnamed ?? unnamedCase(), observe: true };
+  }
+
+  #fromArguments(params: JsonObject): string | undefined {
+    const { caseArg } = this.#options;
+    if (caseArg === undefined) return undefined;
+    const found = plain(valuesAt(params.arguments, parsePath(caseArg)));
+    const [id, another] = new Set(found.flatMap((value) => keyOf(value, `\`${caseArg}\``) ?? []));
+    if (another !== undefined) throw refused(`\`${caseArg}\` names several cases`);
+    return id;
+  }
+}
+
+function keyOf(value: Json | undefined, what: string): string | undefined {
+  if (value === undefined || value === null) return undefined;
+  return checkId(typeof value === "number" ? String(value) : value, what);
+}
+
+function unnamedCase(): string {
+  return `mcp-${randomUUID()}`;
+}

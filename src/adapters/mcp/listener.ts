@@ -1,0 +1,114 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { ShadowgateError } from "../../base/errors.ts";
+import { textOf } from "./lines.ts";
+import { decode, encode, errorReply, isRequest, versionOf } from "./messages.ts";
+import type { ProxyOptions } from "./relay.ts";
+import { Session } from "./session.ts";
+
+const PATH = "/mcp";
+const SESSIONS = 100;
+const LOOPBACK = /^(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/i;
+const SHARED = Symbol("the session of clients that have none");
+
+/** Serves clients over streamable HTTP. It has no authentication, and so listens only on loopback. */
+export class Listener {
+  readonly #options: ProxyOptions;
+  readonly #sessions = new Map<string | symbol, Session>();
+  readonly #closing = new Set<Promise<void>>();
+  readonly #http = createServer((request, response) => {
+    this.#handle(request, response).catch((error: unknown) => {
+      const isTooLarge = error instanceof ShadowgateError && error.code === "limit_exceeded";
+      reject(response, isTooLarge ? 413 : 400, error);
+    });
+  });
+
+  constructor(options: ProxyOptions) {
+    this.#options = options;
+  }
+
+  /** Listens on `HOST:PORT`, and gives the URL for clients. */
+  async listen(address: string): Promise<string> {
+    const [, host, port] = /^(.+):(\d{1,5})$/.exec(address) ?? [];
+    if (host === undefined || !LOOPBACK.test(address) || Number(port) > 65_535) {
+      throw new ShadowgateError("invalid_input", `\`${address}\` is not a loopback address and port`, {
+        help: "the proxy has no authentication of its own, so give one such as 127.0.0.1:3000",
+      });
+    }
+    await once(this.#http.listen(Number(port), host.replace(/[[\]]/g, "")), "listening");
+    return `http://${host}:${(this.#http.address() as AddressInfo).port}${PATH}`;
+  }
+
+  async close(): Promise<void> {
+    this.#http.close();
+    for (const key of this.#sessions.keys()) this.#end(key);
+    await Promise.all(this.#closing);
+    this.#http.closeAllConnections();
+  }
+
+  async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method, headers, url = "" } = request;
+    if (!isFromLoopback(request)) return reject(response, 403, "the Host and any Origin must be a loopback address");
+    if (url.split("?")[0] !== PATH) return reject(response, 404, `MCP is served at ${PATH}`);
+    if (method === "POST") return this.#post(request, response);
+    const key = headers["mcp-session-id"];
+    if (typeof key !== "string" || (method !== "GET" && method !== "DELETE")) {
+      return reject(response.setHeader("allow", "POST"), 405, "use POST, or GET and DELETE with an Mcp-Session-Id");
+    }
+    const session = this.#sessions.get(key);
+    if (!session) return reject(response, 404, "that session has ended");
+    if (method === "GET") return session.listen(response);
+    this.#end(key);
+    response.writeHead(200).end();
+  }
+
+  async #post(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { "content-type": type = "", "mcp-session-id": key } = request.headers;
+    if (!/^application\/json\s*(;|$)/i.test(type)) return reject(response, 415, "send application/json");
+    const message = decode(await textOf(request.iterator({ destroyOnReturn: false })));
+    if (!this.#http.listening) return reject(response, 503, "the proxy is stopping");
+
+    if (isRequest(message) && message.method === "initialize") {
+      if (this.#sessions.size >= SESSIONS) return reject(response, 503, `${SESSIONS} sessions are open already`);
+      const id = randomUUID();
+      return this.#open(id).post(message, response.setHeader("mcp-session-id", id));
+    }
+    if (typeof key === "string") {
+      const session = this.#sessions.get(key);
+      return session ? session.post(message, response) : reject(response, 404, "that session has ended");
+    }
+    if (message.method === undefined || versionOf(message.params) === undefined) {
+      return reject(response, 400, "send an Mcp-Session-Id, or begin with `initialize`");
+    }
+    (this.#sessions.get(SHARED) ?? this.#open(SHARED)).post(message, response);
+  }
+
+  #open(key: string | symbol): Session {
+    const session: Session = new Session(this.#options, key === SHARED, () => {
+      if (this.#sessions.get(key) === session) this.#end(key);
+    });
+    this.#sessions.set(key, session);
+    return session;
+  }
+
+  #end(key: string | symbol): void {
+    const session = this.#sessions.get(key);
+    if (!session) return;
+    this.#sessions.delete(key);
+    const closing: Promise<void> = session.close().then(() => void this.#closing.delete(closing));
+    this.#closing.add(closing);
+  }
+}
+
+/** A web page can reach loopback too, under its own origin or by pointing its own name at this machine. */
+function isFromLoopback({ headers: { host = "", origin } }: IncomingMessage): boolean {
+  return LOOPBACK.test(host) && (origin === undefined || LOOPBACK.test(origin.replace(/^https?:\/\//, "")));
+}
+
+function reject(response: ServerResponse, status: number, problem: unknown): void {
+  const error = typeof problem === "string" ? new ShadowgateError("invalid_input", problem) : problem;
+  if (!response.headersSent) response.writeHead(status, { "content-type": "application/json", connection: "close" });
+  response.end(encode({ id: null, ...errorReply(error) }));
+}

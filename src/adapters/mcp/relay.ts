@@ -1,0 +1,157 @@
+import { setMaxListeners } from "node:events";
+import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import type { AgentSpec } from "../../base/spec.ts";
+import type { Gate } from "../../gate/gate.ts";
+import { refused, resemblesCall, toolOf } from "./call-params.ts";
+import { type CaseOptions, Cases } from "./cases.ts";
+import { type Connection, GatedCall } from "./gated-call.ts";
+import {
+  CALL,
+  CANCELLED,
+  errorReply,
+  type Id,
+  isId,
+  isRequest,
+  type Message,
+  type Notification,
+  type Request,
+} from "./messages.ts";
+import { type Asked, Rounds } from "./rounds.ts";
+import { type Connect, Server } from "./server.ts";
+import { OwnTasks } from "./tasks.ts";
+import { Releases } from "./tool-list.ts";
+
+export interface ProxyOptions extends CaseOptions {
+  readonly gate: Gate;
+  readonly spec: AgentSpec;
+  readonly connect: Connect;
+  /** How long a call is held for a person's approval. */
+  readonly wait: number;
+  readonly warn: (problem: string) => void;
+}
+
+/** The client's side of a connection. */
+export interface Client {
+  /** `during` is the client's request that the message belongs to, if that is known. */
+  readonly send: (message: Message, during?: Id) => void;
+  readonly onFailure: (error: ShadowgateError) => void;
+  /** Several clients use it, and cannot be told apart. */
+  readonly isShared?: boolean;
+}
+
+const OPEN_REQUESTS = 1_000;
+
+/** One connection between a client and a server. Every message passes as it is, but for `tools/call`. */
+export class Relay {
+  readonly #spec: AgentSpec;
+  readonly #client: Client;
+  readonly #connection: Connection;
+  readonly #cases: Cases;
+  readonly #releases: Releases;
+  readonly #gone = new AbortController();
+  /** The client's open requests. The server numbers its own apart, and they need no keeping. */
+  readonly #open = new Map<Id, AbortController>();
+  readonly #calls = new Set<Promise<void>>();
+  #onQuiet: () => void = () => undefined;
+
+  constructor(options: ProxyOptions, client: Client) {
+    const { gate, spec, connect, wait, warn } = options;
+    const server = new Server(connect, {
+      onMessage: (message, during) => {
+        if (message.method === "notifications/tools/list_changed") this.#releases.forget();
+        client.send(message, during);
+      },
+      onFailure: client.onFailure,
+    });
+    setMaxListeners(0, this.#gone.signal);
+    this.#spec = spec;
+    this.#client = client;
+    this.#connection = { server, wait, warn, rounds: new Rounds(), tasks: new OwnTasks(), gone: this.#gone.signal };
+    this.#cases = new Cases(options, client.isShared ?? false);
+    this.#releases = new Releases(gate, spec.name, server);
+  }
+
+  /** Takes a message from the client. */
+  receive(message: Message): void {
+    if (isRequest(message)) this.#request(message);
+    else if (message.method === undefined) this.#connection.server.tell(message);
+    else this.#notification(message);
+  }
+
+  /** The client will ask for nothing more. Resolves once all that it has asked for is answered. */
+  drain(): Promise<void> {
+    this.#gone.abort();
+    return new Promise((resolve) => {
+      this.#onQuiet = resolve;
+      if (this.#open.size === 0) resolve();
+    });
+  }
+
+  /** Ends the connection now, and resolves once the ledger has every call's ending. */
+  async close(): Promise<void> {
+    this.#gone.abort();
+    await Promise.all([this.#connection.server.close(), ...this.#calls]);
+  }
+
+  #notification(notification: Notification): void {
+    const { method, params } = notification;
+    const { server, warn } = this.#connection;
+    if (resemblesCall(method)) warn(refused("it has no id, and so could not be answered").message);
+    else if (method !== CANCELLED) server.tell(notification);
+    else if (isId(params?.requestId)) this.#end(params.requestId)?.abort(params.reason);
+  }
+
+  #request(request: Request): void {
+    const { id, method, params = {} } = request;
+    const problem = this.#problemWith(request);
+    if (problem) return this.#client.send({ id, ...errorReply(problem) });
+
+    const cancel = new AbortController();
+    this.#open.set(id, cancel);
+    const { signal } = cancel;
+    const answer: Asked["answer"] = (reply) => {
+      if (this.#open.get(id) !== cancel) return;
+      this.#client.send({ id, ...reply });
+      this.#end(id);
+    };
+    if (method === CALL) return this.#track(this.#call({ id, params, signal, answer }));
+    const own = this.#connection.tasks.answer(request);
+    if (own) return answer(own);
+    this.#connection.server.pass(request, { signal, during: id }, (outcome) => {
+      if (method === "tools/list") this.#releases.forget();
+      answer(outcome instanceof Error ? errorReply(outcome) : outcome);
+    });
+  }
+
+  #problemWith({ id, method }: Request): ShadowgateError | undefined {
+    if (method !== CALL && resemblesCall(method)) return refused(`its method is spelled ${JSON.stringify(method)}`);
+    if (this.#open.has(id)) return new ShadowgateError("invalid_input", "a request with that id is still open");
+    if (this.#open.size < OPEN_REQUESTS) return undefined;
+    return new ShadowgateError("limit_exceeded", `a connection may have ${OPEN_REQUESTS} requests open`);
+  }
+
+  async #call(asked: Asked): Promise<void> {
+    try {
+      const tool = toolOf(asked.params);
+      if (this.#connection.rounds.resume(asked)) return;
+      const input = this.#cases.of(asked.params, this.#spec.tools.get(tool)?.effect === "read");
+      const listing = await this.#releases.for(tool, asked.params);
+      if (!asked.signal.aborted) await new GatedCall(this.#connection, listing, tool, asked, input).answer();
+    } catch (error) {
+      this.#connection.warn(messageOf(error));
+      asked.answer(errorReply(error));
+    }
+  }
+
+  #track(call: Promise<void>): void {
+    this.#calls.add(call);
+    void call.then(() => this.#calls.delete(call));
+  }
+
+  #end(id: Id): AbortController | undefined {
+    const cancel = this.#open.get(id);
+    this.#open.delete(id);
+    if (this.#open.size === 0) this.#onQuiet();
+    return cancel;
+  }
+}

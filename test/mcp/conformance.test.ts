@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import { conformance } from "../adapters/conformance.ts";
+import {
+  type ClientKind,
+  connect,
+  inCase,
+  jsonLines,
+  listen,
+  node,
+  ORDERS_SERVER,
+  ordersOverHttp,
+  textOf,
+} from "./support.ts";
+
+function over(kind: ClientKind, transport: "stdio" | "HTTP") {
+  conformance(`the MCP proxy, with ${kind} and ${transport} on both sides,`, async ({ config, dir }) => {
+    const proxy =
+      transport === "stdio"
+        ? ["--config", config, ...node(ORDERS_SERVER, dir)]
+        : await listen(["--config", config, "--url", await ordersOverHttp(dir)]);
+    const client = await connect(kind, proxy);
+    await client.listTools();
+    return {
+      entered: () => jsonLines(join(dir, "entered.jsonl")).map(({ tool, args }) => ({ tool, args })),
+      async run(id, calls, before) {
+        const told = [];
+        for (const [index, { tool, args }] of calls.entries()) {
+          await before(index);
+          told.push(textOf(await client.callTool(inCase(id, tool, args))));
+        }
+        return told;
+      },
+    };
+  });
+}
+
+over("SDK 1", "stdio");
+over("client 2", "HTTP");
