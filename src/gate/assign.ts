@@ -12,7 +12,7 @@ import type { Opened, RunEvent } from "../ledger/streams/run-events.ts";
 import { grantFor, type Standing, switchedOff } from "../rollout/authority.ts";
 import type { Grant } from "../rollout/control.ts";
 import { bucketOf } from "../rollout/slice.ts";
-import { type Deployment, introduce, standingOf } from "./deployment.ts";
+import { type Deployment, introduce, standingOf, takeRun } from "./deployment.ts";
 import { handBack, handBackIfOverdue } from "./hand-back.ts";
 
 export interface CaseInput {
@@ -92,7 +92,7 @@ function* start(deployment: Deployment, standing: Standing, arrival: Arrival): W
   const { turn, context, input } = arrival;
   const runs = yield* runsOfCase(spec.name, arrival.id);
   const own = runs.find((row) => row.release === release.id);
-  const run = runStream(ledger, own?.id ?? newId(standing.now));
+  const run = own ? takeRun(deployment, own.id) : runStream(ledger, newId(standing.now));
   if (own) yield* resume(run, standing, arrival);
 
   const earlier = yield* currentHandler(deployment, runs, arrival);

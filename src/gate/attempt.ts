@@ -13,7 +13,7 @@ import { type AttemptState, approvalDeadline, type RunState } from "../ledger/st
 import { effectOf, type Standing } from "../rollout/authority.ts";
 import type { Opening } from "./assign.ts";
 import { type Call, decide, type Step } from "./decide.ts";
-import { type Deployment, standingOf } from "./deployment.ts";
+import { type Deployment, keepRun, standingOf } from "./deployment.ts";
 import { endingOf, errorText, type Report } from "./ending.ts";
 import { handBack, handBackIfOverdue } from "./hand-back.ts";
 import { type CallKeys, keysOf } from "./repeats.ts";
@@ -118,6 +118,7 @@ export class Attempt {
       if (run.state.status === "errored") yield* handBack(run, "errored");
       if (run.state.status === "stopped") yield* handBack(run, "killed");
     });
+    keepRun(this.deployment, run);
     return this.summary();
   }
 

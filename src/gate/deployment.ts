@@ -5,8 +5,11 @@ import type { Ledger } from "../ledger/ledger.ts";
 import { now, type Work } from "../ledger/store.ts";
 import { type AnyStream, refresh } from "../ledger/stream.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
+import { type RunStream, runStream } from "../ledger/streams/run.ts";
 import type { Standing } from "../rollout/authority.ts";
 import type { Control, ControlEvent, Release } from "../rollout/control.ts";
+
+const RECENT_RUNS = 16;
 
 export type NewRelease = Omit<Release, "at">;
 
@@ -17,10 +20,29 @@ export interface Deployment {
   readonly release: NewRelease;
   /** Kept between steps, and refreshed inside each. */
   readonly control: ControlStream;
+  /** The runs whose attempts ended last, so that a case of many turns is not read from its start for each. */
+  readonly recent: RunStream[];
 }
 
 export function deploy(ledger: Ledger, spec: AgentSpec, parts: ReleaseParts = spec.release): Deployment {
-  return { ledger, spec, release: { id: releaseId(parts), parts }, control: controlStream(ledger, spec.name) };
+  return {
+    ledger,
+    spec,
+    release: { id: releaseId(parts), parts },
+    control: controlStream(ledger, spec.name),
+    recent: [],
+  };
+}
+
+/** Keeps the run of an attempt that has ended. */
+export function keepRun({ recent }: Deployment, run: RunStream): void {
+  if (recent.push(run) > RECENT_RUNS) recent.shift();
+}
+
+/** A run's stream, to be refreshed before use. A kept one is handed over, so no two open attempts share it. */
+export function takeRun({ ledger, recent }: Deployment, id: string): RunStream {
+  const at = recent.findLastIndex((run) => run.state.id === id);
+  return (at < 0 ? undefined : recent.splice(at, 1)[0]) ?? runStream(ledger, id);
 }
 
 /** Loads the agent's authority as it is now, together with any other streams that the step needs. */
