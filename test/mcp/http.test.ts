@@ -110,7 +110,7 @@ describe("listening", () => {
 describe("a server at a URL", () => {
   async function serving(listener: RequestListener) {
     const server = createServer(listener).listen(0, "127.0.0.1");
-    onTestFinished(() => void server.close().closeAllConnections());
+    onTestFinished(() => server.close().closeAllConnections());
     await once(server, "listening");
     return `http://127.0.0.1:${(server.address() as any).port}/mcp`;
   }
@@ -138,6 +138,33 @@ describe("a server at a URL", () => {
     await expect(connect("SDK 1", [...flags, "--url", await serving(listener)])).rejects.toThrow(
       `the MCP server ${problem}`,
     );
+  });
+
+  /** A server that shakes hands, and announces a changed tool list on the stream that belongs to no request. */
+  const announcing: RequestListener = (sent, response) => {
+    const reply = (message: object) => JSON.stringify({ jsonrpc: "2.0", ...message });
+    if (sent.method === "GET") {
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      return void response.write(`data: ${reply({ method: "notifications/tools/list_changed" })}\n\n`);
+    }
+    void json(sent).then(({ id }: any) => {
+      const result = { protocolVersion: "2025-11-25", capabilities: {}, serverInfo: { name: "shop", version: "1" } };
+      return id === undefined ? response.writeHead(202).end() : response.end(reply({ id, result }));
+    });
+  };
+
+  it("has its list_changed passed on", async () => {
+    const heard: string[] = [];
+    const url = await listen([...(await project()).flags, "--url", await serving(announcing)]);
+    await connect("SDK 1", url, {
+      prepare: (client) => (client.fallbackNotificationHandler = async ({ method }: any) => heard.push(method)),
+    });
+    await until(() => expect(heard).toEqual(["notifications/tools/list_changed"]));
+  });
+
+  it("can have new sessions after 100 have been left open", async () => {
+    const url = await listen([...(await project()).flags, "--url", await serving(announcing)]);
+    for (let count = 0; count < 105; count += 1) expect(await statusOf(url, {})).toBe(200);
   });
 
   it("has a stream that it cut short resumed, and never gets the request twice", async () => {

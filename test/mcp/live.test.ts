@@ -125,7 +125,8 @@ describe("approvals", () => {
     await client.ping();
 
     await command("approve", first);
-    await Promise.all([command("approve", await pending("T-2")), command("reject", await pending("T-3"))]);
+    await command("approve", await pending("T-2"));
+    await command("reject", await pending("T-3"));
     expect(textOf(await approved)).toBe("refunded");
     expect(verdictOf(await rejected)).toMatchObject({ status: "blocked", code: "rejected" });
     expect(entered()).toMatchObject([{ args: { order_id: "T-2" } }]);

@@ -7,7 +7,7 @@ import { acceptedContent, createMcpHandler, inputRequired, McpServer } from "@mo
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 
-const [dir, transport] = process.argv.slice(2);
+const [dir, transport, only] = process.argv.slice(2);
 const note = (file, value) => appendFileSync(join(dir, file), `${JSON.stringify(value)}\n`);
 const text = (said) => ({ content: [{ type: "text", text: said }] });
 const order = z.object({ order_id: z.string().meta({ "x-mcp-header": "Order" }), ticket: z.string().optional() });
@@ -72,7 +72,7 @@ function untilCancelled({ signal }) {
 }
 
 if (transport === "http") {
-  const handler = createMcpHandler(shop);
+  const handler = createMcpHandler(shop, only === "only-2026" ? { legacy: "reject" } : {});
   const fetch = (request) => {
     note("headers.jsonl", Object.fromEntries(request.headers));
     return handler.fetch(request);

@@ -164,7 +164,7 @@ describe("the everything server", () => {
       expect(textOf(sampled)).toContain("a scripted haiku");
       expect(textOf(elicited)).toContain("Ada");
       expect((await client.listPrompts()).prompts).not.toEqual([]);
-      // Over HTTP this server announces the change before any client can have opened the stream for it.
+      // At a URL, this server's one announcement races the opening of the stream that would carry it.
       if (back === "a command") await until(() => expect(changes).toBeGreaterThan(0));
     },
   );
@@ -196,6 +196,7 @@ describe("the everything server", () => {
     expect((await client.experimental.tasks.listTasks()).tasks).toEqual([]);
     await sign();
     expect(await research("T-2")).toContain("Research Report");
+    await client.close();
     await until(async () => expect((await run("T-2")).status).toBe("completed"));
     const [action] = (await run("T-2")).actions;
     expect(action.state).toBe("succeeded");

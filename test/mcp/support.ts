@@ -75,8 +75,8 @@ export async function listen(args: string[], env: Record<string, string> = {}) {
   return (await proxy.printed(/listening on (\S+)\n/))[1] as string;
 }
 
-export async function ordersOverHttp(dir: string) {
-  return (await startNode([ORDERS_SERVER, dir, "http"]).printed(/(http\S+)\n/))[1] as string;
+export async function ordersOverHttp(dir: string, ...more: string[]) {
+  return (await startNode([ORDERS_SERVER, dir, "http", ...more]).printed(/(http\S+)\n/))[1] as string;
 }
 
 /** A folder with a config for the agent `support`, and what people can see and do in its ledger. */

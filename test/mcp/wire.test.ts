@@ -33,7 +33,7 @@ async function wire() {
     replies,
     received,
     calls: () => received().filter((line) => !line.includes('"tools/list"')),
-    reply: (id: unknown) => until(() => replies().find((reply) => reply.id === id) ?? expect.fail(`no reply to ${id}`)),
+    reply: (id: number) => until(() => replies().find((reply) => reply.id === id) ?? expect.fail(`no reply to ${id}`)),
     /** Writes the last lines, and waits for the proxy to answer them and end. */
     finish: (...lines: string[]) => {
       write(...lines);

@@ -10,8 +10,11 @@ const STDOUT_HELP = "a server may write only MCP messages to stdout, and must lo
 /** Starts a server as a child process, and speaks to it over its stdin and stdout. */
 export function commandTransport(command: string, args: readonly string[]): Connect {
   return ({ onMessage, onFailure }) => {
-    // A tool may show its environment to the model, and ours holds the ledger's password.
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("SHADOWGATE_")));
+    // A tool may show its environment to the model, and ours holds the ledger's password. The mark that
+    // keeps a trial in shadow is left, since the server may have a gate of its own.
+    const env = Object.fromEntries(
+      Object.entries(process.env).filter(([name]) => !/^SHADOWGATE_(?!OBSERVE$)/.test(name)),
+    );
     const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "inherit"] });
     const ended = new Promise<string>((resolve) => {
       child.on("error", (error) => resolve(`could not be started: ${error.message}`));

@@ -6,12 +6,13 @@ import { CALL, objectAt, type Reply } from "./messages.ts";
 import { withMeta } from "./results.ts";
 import type { Asked, Rounds } from "./rounds.ts";
 import type { Server } from "./server.ts";
-import { resultOfTask } from "./tasks.ts";
+import type { Tasks } from "./tasks.ts";
 
 /** What a call needs of its connection to reach the server. */
 export interface Route {
   readonly server: Server;
   readonly rounds: Rounds;
+  readonly tasks: Tasks;
   /** Aborts when the client has gone, and will ask for nothing more. */
   readonly gone: AbortSignal;
 }
@@ -63,8 +64,8 @@ export class Delivery {
     const { taskId } = objectAt(reply.result, "task");
     if (this.asked.params.task === undefined || typeof taskId !== "string") return reply;
     this.asked.answer(reply);
-    const { server, gone } = this.#route;
-    return within(lease, [gone], (until) => resultOfTask(server, taskId, until));
+    const { tasks, gone } = this.#route;
+    return within(lease, [gone], (until) => tasks.resultOf(taskId, until));
   }
 }
 

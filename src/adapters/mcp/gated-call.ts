@@ -11,12 +11,10 @@ import { Delivery, type Route, within } from "./delivery.ts";
 import { errorReply, objectAt, plain, type Reply, versionOf } from "./messages.ts";
 import { refusalResult, simulatedResult, withMeta } from "./results.ts";
 import type { Asked } from "./rounds.ts";
-import type { OwnTasks } from "./tasks.ts";
 import type { Listing } from "./tool-list.ts";
 
 /** What a call needs of its connection. */
 export interface Connection extends Route {
-  readonly tasks: OwnTasks;
   /** How long a call is held for a person's approval. */
   readonly wait: number;
   readonly warn: (problem: string) => void;

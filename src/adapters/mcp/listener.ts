@@ -71,7 +71,7 @@ export class Listener {
     if (!this.#http.listening) return reject(response, 503, "the proxy is stopping");
 
     if (isRequest(message) && message.method === "initialize") {
-      if (this.#sessions.size >= SESSIONS) return reject(response, 503, `${SESSIONS} sessions are open already`);
+      if (!this.#makeRoom()) return reject(response, 503, `${SESSIONS} sessions are in use already`);
       const id = randomUUID();
       return this.#open(id).post(message, response.setHeader("mcp-session-id", id));
     }
@@ -83,6 +83,14 @@ export class Listener {
       return reject(response, 400, "send an Mcp-Session-Id, or begin with `initialize`");
     }
     (this.#sessions.get(SHARED) ?? this.#open(SHARED)).post(message, response);
+  }
+
+  /** Many clients leave without ending their session, so at the limit the oldest idle one gives way. */
+  #makeRoom(): boolean {
+    if (this.#sessions.size < SESSIONS) return true;
+    const [key] = [...this.#sessions].find(([key, session]) => key !== SHARED && session.isIdle) ?? [];
+    if (key !== undefined) this.#end(key);
+    return key !== undefined;
   }
 
   #open(key: string | symbol): Session {

@@ -18,7 +18,7 @@ import {
 } from "./messages.ts";
 import { type Asked, Rounds } from "./rounds.ts";
 import { type Connect, Server } from "./server.ts";
-import { OwnTasks } from "./tasks.ts";
+import { Tasks } from "./tasks.ts";
 import { Releases } from "./tool-list.ts";
 
 export interface ProxyOptions extends CaseOptions {
@@ -40,6 +40,7 @@ export interface Client {
 }
 
 const OPEN_REQUESTS = 1_000;
+const DRAIN_MS = 5_000;
 
 /** One connection between a client and a server. Every message passes as it is, but for `tools/call`. */
 export class Relay {
@@ -50,7 +51,7 @@ export class Relay {
   readonly #releases: Releases;
   readonly #gone = new AbortController();
   /** The client's open requests. The server numbers its own apart, and they need no keeping. */
-  readonly #open = new Map<Id, AbortController>();
+  readonly #open = new Map<Id, { readonly method: string; readonly cancel: AbortController }>();
   readonly #calls = new Set<Promise<void>>();
   #onQuiet: () => void = () => undefined;
 
@@ -66,7 +67,7 @@ export class Relay {
     setMaxListeners(0, this.#gone.signal);
     this.#spec = spec;
     this.#client = client;
-    this.#connection = { server, wait, warn, rounds: new Rounds(), tasks: new OwnTasks(), gone: this.#gone.signal };
+    this.#connection = { server, wait, warn, rounds: new Rounds(), tasks: new Tasks(server), gone: this.#gone.signal };
     this.#cases = new Cases(options, client.isShared ?? false);
     this.#releases = new Releases(gate, spec.name, server);
   }
@@ -78,12 +79,14 @@ export class Relay {
     else this.#notification(message);
   }
 
-  /** The client will ask for nothing more. Resolves once all that it has asked for is answered. */
-  drain(): Promise<void> {
+  /** The client will ask for nothing more. Gives what it has asked for a few seconds to be answered. */
+  async drain(): Promise<void> {
     this.#gone.abort();
-    return new Promise((resolve) => {
+    for (const [id, { method }] of this.#open) if (method === "subscriptions/listen") this.#end(id)?.abort();
+    if (this.#open.size === 0) return;
+    await new Promise<void>((resolve) => {
       this.#onQuiet = resolve;
-      if (this.#open.size === 0) resolve();
+      setTimeout(resolve, DRAIN_MS).unref();
     });
   }
 
@@ -107,10 +110,10 @@ export class Relay {
     if (problem) return this.#client.send({ id, ...errorReply(problem) });
 
     const cancel = new AbortController();
-    this.#open.set(id, cancel);
+    this.#open.set(id, { method, cancel });
     const { signal } = cancel;
     const answer: Asked["answer"] = (reply) => {
-      if (this.#open.get(id) !== cancel) return;
+      if (this.#open.get(id)?.cancel !== cancel) return;
       this.#client.send({ id, ...reply });
       this.#end(id);
     };
@@ -119,7 +122,9 @@ export class Relay {
     if (own) return answer(own);
     this.#connection.server.pass(request, { signal, during: id }, (outcome) => {
       if (method === "tools/list") this.#releases.forget();
-      answer(outcome instanceof Error ? errorReply(outcome) : outcome);
+      const reply = outcome instanceof Error ? errorReply(outcome) : outcome;
+      this.#connection.tasks.overhear(request, reply);
+      answer(reply);
     });
   }
 
@@ -149,7 +154,7 @@ export class Relay {
   }
 
   #end(id: Id): AbortController | undefined {
-    const cancel = this.#open.get(id);
+    const cancel = this.#open.get(id)?.cancel;
     this.#open.delete(id);
     if (this.#open.size === 0) this.#onQuiet();
     return cancel;

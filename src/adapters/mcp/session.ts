@@ -51,7 +51,12 @@ export class Session {
     this.#relay = new Relay(options, { send: (message, during) => this.#send(message, during), onFailure, isShared });
     this.#isShared = isShared;
     this.#onEnd = onEnd;
-    this.#idle = setInterval(() => this.#endIfIdle(), IDLE_MS).unref();
+    this.#idle = setInterval(() => this.isIdle && onEnd(), IDLE_MS).unref();
+  }
+
+  /** No client has a stream open on it. */
+  get isIdle(): boolean {
+    return this.#posted.size === 0 && !this.#listening;
   }
 
   post(message: Message, response: ServerResponse): void {
@@ -75,7 +80,9 @@ export class Session {
 
   async close(): Promise<void> {
     clearInterval(this.#idle);
+    await this.#relay.drain();
     await this.#relay.close();
+    for (const { stream } of this.#posted.values()) stream.end();
     this.#listening?.end();
   }
 
@@ -133,10 +140,6 @@ export class Session {
     this.#posted.get(id)?.stream.end();
     this.#posted.delete(id);
     this.#idle.refresh();
-  }
-
-  #endIfIdle(): void {
-    if (this.#posted.size === 0 && !this.#listening) this.#onEnd();
   }
 }
 

@@ -1,11 +1,8 @@
 import type { Readable, Writable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import { linesOf } from "./lines.ts";
 import { decode, encode, errorReply, type Message } from "./messages.ts";
 import { type ProxyOptions, Relay } from "./relay.ts";
-
-const DRAIN_MS = 10_000;
 
 /** Serves one client over a pair of pipes, until it closes its end or `stopped` resolves. Throws if the server fails. */
 export async function serveStdio(
@@ -29,7 +26,7 @@ export async function serveStdio(
 
   async function read(): Promise<void> {
     for await (const line of linesOf(stdin)) if (line.trim() !== "") take(line);
-    await Promise.race([relay.drain(), sleep(DRAIN_MS, undefined, { ref: false })]);
+    await relay.drain();
   }
 
   try {
