@@ -161,9 +161,12 @@ class UrlTransport implements Transport {
     };
     const send = this.#url.protocol === "https:" ? httpsRequest : httpRequest;
     return new Promise((resolve, reject) => {
-      send(this.#url, { method, headers, signal }, resolve)
-        .on("error", reject)
-        .end(message && encode(message));
+      signal.throwIfAborted();
+      const request = send(this.#url, { method, headers }, resolve).on("error", reject);
+      // Given the signal itself, Node raises an uncaught error if it aborts while the socket returns to the pool.
+      const abort = (): void => void request.destroy();
+      signal.addEventListener("abort", abort);
+      request.once("close", () => signal.removeEventListener("abort", abort)).end(message && encode(message));
     });
   }
 }
