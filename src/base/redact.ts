@@ -8,6 +8,10 @@ export function redact(value: Json, paths: readonly Path[]): Json {
   return paths.reduce((kept, path) => changeAt(kept, path, () => REDACTED), value);
 }
 
+export function holdsRedacted(value: Json): boolean {
+  return JSON.stringify(value).includes(REDACTED);
+}
+
 /** Many tools answer with JSON in a string. Text that has nothing to redact stays just as it is. */
 function redactText(text: string, paths: readonly Path[]): string {
   try {

@@ -111,9 +111,11 @@ export class Agent {
     return this.#deployment.spec;
   }
 
-  /** @internal The run of this agent that the calling code is inside. */
+  /** @internal The run of this agent that the calling code is inside. From a shadow run, no live one is in reach. */
   get activeRun(): ActiveRun | undefined {
-    return enclosingRuns().findLast((run) => run.attempt.deployment.spec.name === this.name);
+    const runs = enclosingRuns();
+    const own = runs.findLast((run) => run.attempt.deployment.spec.name === this.name);
+    return own?.context.mode === "live" && runs.at(-1)?.context.mode === "shadow" ? undefined : own;
   }
 
   /** @internal Whether the agent's code, having returned this, has left its framework waiting. */

@@ -1,6 +1,6 @@
 import type { Json } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { redact } from "../base/redact.ts";
+import { holdsRedacted, redact } from "../base/redact.ts";
 import type { CallScope, ToolSpec } from "../base/spec.ts";
 import type { VerdictCode } from "../base/verdict.ts";
 import type { Effect } from "../base/words.ts";
@@ -114,6 +114,10 @@ function live(subject: Subject, permission: Permission): Step {
   const { run, call, effect, attempt, keys } = subject;
   const grant = effect === "read" ? undefined : unlock(subject, run.terms?.bucket ?? Number.NaN, call.tool);
   if (grant && "code" in grant) return halted(subject, grant);
+  if (grant && passesOnRedacted(subject)) {
+    const reason = "it would send the placeholder of a redacted value, from a recorded result";
+    return blocked(subject, { code: "invalid_args", reason, audits: permission.audits });
+  }
 
   let uses: number | undefined;
   if (permission.answer === "approve" || needsContactApproval(subject, permission, grant?.percent)) {
@@ -123,6 +127,11 @@ function live(subject: Subject, permission: Permission): Step {
   }
   if (grant) return claim(subject, permission, grant, uses);
   return record(subject, permission, { verdict: "allowed", uses });
+}
+
+/** A call that comes again is answered from the ledger, which has only a placeholder for each redacted value. */
+function passesOnRedacted({ run, call }: Subject): boolean {
+  return holdsRedacted(call.args) && run.actions.some(({ claim, result = null }) => claim && holdsRedacted(result));
 }
 
 /** A message has no canary, since the first send is already a send. At 100% the `recipients` list may stand in. */

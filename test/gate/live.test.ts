@@ -1,5 +1,5 @@
-import { afterEach, describe, expect, it, vi } from "vitest";
-import { ToolRefusal } from "../../src/index.ts";
+import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import { openGate, ToolRefusal } from "../../src/index.ts";
 import { demote } from "../../src/operations/demote.ts";
 import { acknowledge, listHandBacks } from "../../src/operations/hand-backs.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
@@ -339,5 +339,27 @@ describe("with the clock moved on", () => {
     });
     expect(run).toMatchObject({ ...HANDED_BACK, value: { code: "not_signed" } });
     expect(done).toEqual([]);
+  });
+});
+
+describe("a live run", () => {
+  it("lends no tool to another agent's shadow run inside it", async () => {
+    const { agent, refund, done, url } = await liveSupport();
+    const gate = await openGate({ config: { agents: { helper: { tools: { note: {} } } } }, ledger: url });
+    onTestFinished(() => gate.close());
+    const helper = await gate.agent("helper");
+    const run = await agent.runCase({ id: "T-1" }, () => helper.runCase({ id: "T-1" }, () => failure(refund(A17))));
+    expect(run.value).toMatchObject({ mode: "shadow", value: { code: "outside_run" } });
+    expect(done).toEqual([]);
+  });
+
+  it("never sends on the placeholder that a redelivery gets for a redacted value", async () => {
+    const tools = { register: { redact: ["born"] }, book: { redact: ["born"] } };
+    const { agent, tool, done } = await liveSupport(undefined, { tools, live_tools: ["register", "book"] });
+    const register = agent.tool("register", () => ({ born: "1980-01-31" }));
+    const work = async () => failure(tool("book")(await register()));
+    await agent.runCase({ id: "T-1" }, work);
+    expect((await agent.runCase({ id: "T-1" }, work)).value).toMatchObject({ code: "invalid_args" });
+    expect(done).toEqual([{ born: "1980-01-31" }]);
   });
 });
