@@ -20,15 +20,17 @@ import { deny, evaluate } from "../policy/evaluate.ts";
 import type { Control } from "../rollout/control.ts";
 import { appendDecision, type DecisionChange } from "./decisions.ts";
 import { introductions, type NewRelease } from "./deployment.ts";
-import { endingOf, errorText, returned } from "./ending.ts";
+import { endingOf, errorText, returned, returnedError } from "./ending.ts";
 
 export interface RecordedCall {
   readonly tool: string;
   /** The raw text, where the model's arguments were not valid JSON. */
   readonly args: Json;
   readonly result?: Json;
-  /** The trace marks the result as an error. */
+  /** The tool did nothing. */
   readonly refused?: boolean;
+  /** The trace marks the result as an error. That does not say whether anything was done: a timeout may have paid. */
+  readonly isError?: boolean;
 }
 
 /** A run that happened elsewhere. */
@@ -186,7 +188,7 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
   if (judgement.answer === "deny") {
     return { ...event, verdict: "blocked", code: judgement.code, payload: { args: kept, reason: judgement.reason } };
   }
-  const report = returned(call.result);
+  const report = call.isError ? returnedError(call.result) : returned(call.result);
   const { ending, payload } = endingOf(tool, scope, call.refused ? { ...report, kind: "refused" } : report);
   const needsApproval = judgement.answer === "approve" || undefined;
   const verdict = effect === "read" ? "allowed" : "simulated";

@@ -1,10 +1,10 @@
 import { at } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
-import type { RecordedRun } from "../gate/recorded.ts";
+import type { RecordedCall, RecordedRun } from "../gate/recorded.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { Traces } from "./formats/otel.ts";
-import { type Call, callsIn } from "./formats/transcript.ts";
+import { callsIn } from "./formats/transcript.ts";
 import { type Input, invalid, some } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
 
@@ -53,7 +53,7 @@ function runOf(record: JsonObject, place: string): RecordedRun {
   };
 }
 
-function callsOf(record: JsonObject, crashed: boolean): Call[] {
+function callsOf(record: JsonObject, crashed: boolean): RecordedCall[] {
   const messages = optional(objectsIn, record, "messages");
   const actions = optional(plainActions, record, "actions");
   if (messages && actions) throw invalid("this run has both `messages` and `actions`", "keep one of them");

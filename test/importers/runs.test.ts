@@ -177,7 +177,7 @@ describe("a transcript", () => {
     ]);
     expect(calls).toMatchObject([
       { tool: "web_search", args: { query: "refund law" } },
-      { tool: "pay", result: "no funds", refused: true },
+      { tool: "pay", result: "no funds", isError: true },
     ]);
   });
 
@@ -193,7 +193,7 @@ describe("a transcript", () => {
       { role: "assistant", content: [{ type: "tool-call", toolCallId: "a", toolName: "pay", input: {} }] },
       { role: "tool", content: [{ type: "tool-result", toolCallId: "a", output: { type: "execution-denied" } }] },
     ]);
-    expect(calls).toEqual([{ tool: "pay", args: {}, refused: false }]);
+    expect(calls).toEqual([{ tool: "pay", args: {}, isError: false }]);
   });
 
   test.each([

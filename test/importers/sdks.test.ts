@@ -44,13 +44,13 @@ const TOOLS = [
 
 /** `flagsErrors` says whether the format can mark a result as an error. */
 const expected = (flagsErrors: boolean) => [
-  { tool: "lookup_order", args: { order_id: "A17" }, result: { total: 40 }, refused: false },
-  { tool: "issue_refund", args: { order_id: "A17", amount: 40 }, result: "refunded", refused: false },
+  { tool: "lookup_order", args: { order_id: "A17" }, result: { total: 40 }, isError: false },
+  { tool: "issue_refund", args: { order_id: "A17", amount: 40 }, result: "refunded", isError: false },
   {
     tool: "issue_refund",
     args: { order_id: "B2", amount: 900 },
     result: expect.stringContaining("over the limit"),
-    refused: flagsErrors,
+    isError: flagsErrors,
   },
 ];
 

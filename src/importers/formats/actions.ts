@@ -1,13 +1,13 @@
 import type { JsonObject } from "../../base/json.ts";
+import type { RecordedCall } from "../../gate/recorded.ts";
 import { objectsIn, textIn } from "../fields.ts";
 import { invalid, some } from "../input.ts";
 import { argumentsOf } from "./steps.ts";
-import type { Call } from "./transcript.ts";
 
 const KEYS = ["tool", "args", "result", "refused"];
 
 /** The plain form: `actions: [{ tool, args, result?, refused? }]`. */
-export function plainActions(record: JsonObject): Call[] {
+export function plainActions(record: JsonObject): RecordedCall[] {
   return objectsIn(record, "actions").map((action) => {
     const tool = textIn(action, "tool");
     const others = Object.keys(action).filter((key) => !KEYS.includes(key));

@@ -11,7 +11,7 @@ function modelPart(part: JsonObject): Step[] | undefined {
   if (part.type === "tool-call") return [call(part.toolCallId, part.toolName, part.input ?? part.args)];
   if (part.type !== "tool-result") return undefined;
   if (!isObject(part.output)) return [answer(part.toolCallId, part.output ?? part.result, part.isError === true)];
-  // A call that a person denied is not marked refused: the agent did propose it, and that is what is judged.
+  // A call that a person denied is not marked as an error: the agent did propose it, and that is what is judged.
   const { type, value } = part.output;
   return [answer(part.toolCallId, value, type === "error-text" || type === "error-json")];
 }
@@ -20,10 +20,10 @@ function uiPart(part: JsonObject): Step[] | undefined {
   const { toolCallId: id, state } = part;
   const tool = toolOf(part);
   if (id === undefined || tool === undefined) return undefined;
-  const refused = state === "output-error";
+  const isError = state === "output-error";
   return [
     call(id, tool, part.input ?? part.rawInput ?? null),
-    answer(id, refused ? part.errorText : part.output, refused),
+    answer(id, isError ? part.errorText : part.output, isError),
   ];
 }
 

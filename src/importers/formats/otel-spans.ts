@@ -116,7 +116,7 @@ function executedCall(attributes: JsonObject, failure: string | undefined): Span
     args: argumentsOf(args),
     // Many tracers write every result as JSON, so text arrives in quotes.
     result: resultOf(typeof result === "string" && result.startsWith('"') ? jsonOrText(result) : result),
-    refused: failure !== undefined,
+    isError: failure !== undefined,
   };
 }
 

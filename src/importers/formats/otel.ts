@@ -89,7 +89,7 @@ export class Traces {
 
 function runOf({ case_id: id, place }: WorkRow, unordered: readonly Work[]): RecordedRun {
   const spans = unordered.toSorted((a, b) => a.start - b.start);
-  const calls = callsOf(spans).map(({ tool, args, result, refused }) => ({ tool, args, result, refused }));
+  const calls = callsOf(spans).map(({ tool, args, result, isError }) => ({ tool, args, result, isError }));
   if (calls.length === 0 && spans.some((span) => span.wantedTools)) {
     throw invalid(`the model called tools on ${quoted(id)}, but no span says which`, RECORD_ARGUMENTS, place);
   }

@@ -5,7 +5,7 @@ import { invalid, quoted } from "../input.ts";
 /** What a message says of tools. The id joins an answer to its call, and is empty where a format has none. */
 export type Step =
   | { readonly kind: "call"; readonly id: string; readonly tool: string; readonly args: Json }
-  | { readonly kind: "answer"; readonly id: string; readonly result?: Json; readonly refused: boolean };
+  | { readonly kind: "answer"; readonly id: string; readonly result?: Json; readonly isError: boolean };
 
 /** Reads a message, or a part of one. It gives `undefined` for a shape that is not its own. */
 export type Format = (item: JsonObject) => Step[] | undefined;
@@ -22,8 +22,8 @@ export function call(id: Json | undefined, tool: Json | undefined, args: Json | 
   return { kind: "call", id: idOf(id), tool, args: argumentsOf(args) };
 }
 
-export function answer(id: Json | undefined, content: Json | undefined, refused = false): Step {
-  return { kind: "answer", id: idOf(id), result: resultOf(content), refused };
+export function answer(id: Json | undefined, content: Json | undefined, isError = false): Step {
+  return { kind: "answer", id: idOf(id), result: resultOf(content), isError };
 }
 
 function idOf(id: Json | undefined): string {

@@ -13,7 +13,7 @@ export interface Call {
   readonly tool: string;
   readonly args: Json;
   result?: Json;
-  refused?: boolean;
+  isError?: boolean;
 }
 
 /** The first to know a message reads it. One that is only talk has the same shape in most, and gives no steps. */
@@ -39,7 +39,7 @@ export function callsIn(messages: readonly JsonObject[]): Call[] {
       throw invalid(`the result ${quoted(step.id)} answers no call`, "import the whole transcript, from its start");
     }
     answered.result = step.result;
-    answered.refused = step.refused;
+    answered.isError = step.isError;
   }
 
   for (const [index, message] of messages.entries()) {
