@@ -37,8 +37,15 @@ export interface Run {
   readonly handBack?: HandBack;
   /** The newest ruling. */
   readonly review?: Review;
-  /** Set once the case is erased, with the outcome that the run then had against each source. */
-  readonly erased?: { readonly outcomes: Readonly<Record<string, Outcome>> };
+  readonly erased?: Erasure;
+}
+
+/** What is kept of a run once its case is erased. */
+export interface Erasure {
+  /** The outcome that it then had against each source. */
+  readonly outcomes: Readonly<Record<string, Outcome>>;
+  /** They were judged under other criteria or effects than the run was recorded with. */
+  readonly rejudged?: boolean;
 }
 
 export interface Tokens {

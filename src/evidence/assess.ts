@@ -1,6 +1,6 @@
 import { isFailure } from "../base/failed.ts";
 import { isObject } from "../base/json.ts";
-import type { Action, DecidedAction, Decision, Run, RunEvidence, WriteFinding } from "../base/records.ts";
+import type { Action, DecidedAction, Decision, Erasure, Run, RunEvidence, WriteFinding } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { type Effect, type Handler, LIVE_SOURCE, type Outcome, PEOPLE, type Ruling } from "../base/words.ts";
 import { compare, type Judged } from "./compare.ts";
@@ -65,10 +65,19 @@ export function assess(
   };
 }
 
-/** A run's outcome against each source: what `erase` keeps of a case. */
-export function outcomesOf(spec: AgentSpec, { run, decisions }: RunEvidence): Record<string, Outcome> {
+/** What `erase` keeps of a run. */
+export function erasureOf(spec: AgentSpec, { run, decisions }: RunEvidence): Erasure {
   const judged = judgeAll(spec, run, proposalsOf(spec, run), decisions);
-  return Object.fromEntries([...judged].map(([source, { outcome }]) => [source, outcome]));
+  const outcomes = Object.fromEntries([...judged].map(([source, { outcome }]) => [source, outcome]));
+  const isRejudged = run.criteria !== spec.digests.criteria || changedEffects(spec, run).length > 0;
+  return isRejudged ? { outcomes, rejudged: true } : { outcomes };
+}
+
+/** The tools that a run called under another effect than they have today. */
+export function changedEffects({ tools }: AgentSpec, { actions }: Run): string[] {
+  return actions
+    .filter(({ tool, effect, verdict }) => verdict !== "blocked" && (tools.get(tool)?.effect ?? effect) !== effect)
+    .map(({ tool }) => tool);
 }
 
 function judgeAll(
@@ -78,6 +87,8 @@ function judgeAll(
   decisions: readonly Decision[],
 ): Map<string, Judged> {
   if (run.erased) {
+    // Otherwise a run could be erased under lenient settings, and that outcome counted under strict ones.
+    if (run.erased.rejudged && run.criteria === spec.digests.criteria) return new Map();
     const kept = Object.entries(run.erased.outcomes).filter(([, outcome]) => outcome !== "undecided");
     return new Map(kept.map(([source, outcome]) => [source, { outcome, differences: [] }]));
   }
@@ -114,6 +125,8 @@ function hasFailed(spec: AgentSpec, run: Run, { tool, args = null, result, refus
 }
 
 function rulingOf({ review, actions, imported, mode }: Run, decision: Decision | undefined): Ruling | undefined {
+  // What a live run did wrong stays done, whatever it does next.
+  if (mode === "live" && review?.ruling === "person_right") return review.ruling;
   if (!review || (mode === "shadow" && decision && decision.at > review.at)) return undefined;
   return !imported && actions.some(({ at }) => at > review.at) ? undefined : review.ruling;
 }

@@ -6,7 +6,7 @@ import { type Facts, isMeasure, MEASURES, type Measure, type MeasureName } from 
 
 /** One criterion, measured beside required. It is printed as JSON just as it is. */
 export interface Criterion {
-  readonly name: MeasureName | "evals" | "rehearsed" | "signer";
+  readonly name: MeasureName | "evals" | "rehearsed" | "signer" | "effects";
   readonly required: number | boolean | string;
   /** `null` when there is nothing to measure it on. */
   readonly measured: number | boolean | string | null;
@@ -34,6 +34,7 @@ export function checkCriteria(written: Criteria | undefined, facts: Facts): Chec
     ...(facts.evalsRequired ? [trial("evals", "eval", facts.evaluation)] : []),
     ...(bars.rehearsed ? [trial("rehearsed", "rehearse", facts.rehearsal)] : []),
     ...(bars.signer === undefined ? [] : [signer(bars.signer, facts.owners ?? [])]),
+    ...(facts.redefined?.length ? [effects(facts.redefined)] : []),
   ];
   const reasons = criteria.filter(({ met }) => !met).map(reasonOf);
   return { result: reasons.length === 0 ? "PASS" : "HOLD", criteria, reasons };
@@ -75,6 +76,13 @@ function signer(required: string, owners: readonly string[]): Criterion {
     met: false,
     note: `\`${required}\` is not an owner of this agent`,
   };
+}
+
+/** Runs are judged by today's effects, so calling a write a read or a handoff would hide what was done with it. */
+function effects(redefined: readonly string[]): Criterion {
+  const tools = redefined.map((tool) => `\`${tool}\``).join(", ");
+  const note = `this release ran ${tools} under another \`effect\`: check it with the config that it ran with`;
+  return { name: "effects", required: "unchanged", measured: "edited", met: false, note };
 }
 
 function reasonOf(criterion: Criterion): string {

@@ -17,6 +17,8 @@ export interface Facts {
   readonly evalsRequired?: boolean;
   readonly rehearsal?: Trial;
   readonly owners?: readonly string[];
+  /** Tools whose `effect` has been edited since the release called them. */
+  readonly redefined?: readonly string[];
 }
 
 /** `null` is a missing measure, which never passes; its note says what is missing. */

@@ -1,7 +1,7 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { checkId } from "../base/id.ts";
 import type { AgentSpec } from "../base/spec.ts";
-import { outcomesOf } from "../evidence/assess.ts";
+import { erasureOf } from "../evidence/assess.ts";
 import { handBackIfOverdue } from "../gate/hand-back.ts";
 import { caseAccess } from "../ledger/access.ts";
 import { loadEvidence } from "../ledger/evidence.ts";
@@ -42,7 +42,7 @@ function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string)
     throw new ShadowgateError("not_found", `\`${spec.name}\` has no case \`${caseId}\`, so nothing was erased`);
   }
 
-  const outcomes = new Map(evidence.map((each) => [each.run.id, outcomesOf(spec, each)]));
+  const erasures = new Map(evidence.map((each) => [each.run.id, erasureOf(spec, each)]));
   for (const run of yield* loadRuns(
     ledger,
     rows.map(({ id }) => id),
@@ -54,7 +54,7 @@ function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string)
         "erase it once it has completed or been handed back",
       );
     }
-    yield* erasePayloads(run, { type: "erased", by, outcomes: outcomes.get(run.state.id) ?? {} });
+    yield* erasePayloads(run, { type: "erased", by, outcomes: {}, ...erasures.get(run.state.id) });
   }
   const findings = evidence.flatMap((each) => each.findings);
   for (const { id } of findings) {

@@ -3,7 +3,7 @@ import { short } from "../base/digest.ts";
 import type { Run, Trial } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { counted } from "../base/text.ts";
-import { type Assessment, assess } from "../evidence/assess.ts";
+import { type Assessment, assess, changedEffects } from "../evidence/assess.ts";
 import { type Check, checkCriteria } from "../evidence/criteria.ts";
 import { Tally } from "../evidence/tally.ts";
 import { readEvidence } from "../ledger/evidence.ts";
@@ -56,6 +56,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
 
   const tallies = { shadow: new Tally(), live: new Tally(), counting: new Tally() };
   const shadowCalls = new Map<string, number>();
+  const redefined = new Set<string>();
   let [runs, outdated] = [0, 0];
   for await (const evidence of readEvidence(ledger, { agent: spec.name, release })) {
     const { run } = evidence;
@@ -64,6 +65,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     tallies[run.mode].add(assessment);
     if (counts) tallies.counting.add(assessment);
     else if (isOfStage(run)) outdated++;
+    if (counts) for (const tool of changedEffects(spec, run)) redefined.add(tool);
     if (run.mode === "shadow") addCalls(shadowCalls, run);
     await onRun?.(assessment, counts);
     if (++runs % RUNS_PER_TURN === 0) await setImmediate();
@@ -73,6 +75,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     await addUnjoined(ledger, spec.name, grant.stepAt, tallies.counting);
   }
 
+  const changed = changedParts(standing);
   const check = checkCriteria(criteria, {
     stage: judgedAs,
     tally: tallies.counting,
@@ -80,6 +83,8 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     evaluation: newestTrial(standing, "eval"),
     rehearsal: newestTrial(standing, "rehearsal"),
     owners: [...standing.control.owners.keys()],
+    // A read that was withheld also ran under another effect, but its part of the release is the same.
+    redefined: [...redefined].filter((tool) => changed.includes(`tools/${tool}`)),
   });
   const warnings = [...(outdated > 0 ? [outdatedWarning(outdated)] : []), ...warningsOf(standing, authority)];
   return { standing, authority, judgedAs, criteria, check, ...tallies, shadowCalls, warnings };

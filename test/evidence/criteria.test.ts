@@ -155,6 +155,12 @@ describe("canary criteria", () => {
     });
   });
 
+  it("keep a ruling against the agent when its conversation goes on", () => {
+    const [wrong, right] = [live(ruled("person_right")), live(ruled("agent_right"))];
+    for (const { run } of [wrong, right]) run.actions[0].at = 6;
+    expect(check({ reviewed: 2 }, [wrong, right]).unmet).toEqual({ reviewed: 1, riskier: 1 });
+  });
+
   it("need a review only if they name a measure that comes from one", () => {
     expect(check({ cases: 1 }, [live()]).result).toBe("PASS");
     expect(check({ agreement: 0, riskier: 0 }, [live()]).unmet).toEqual({ agreement: null, riskier: null });

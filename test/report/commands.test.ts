@@ -74,6 +74,32 @@ describe("check", () => {
     expect(runs.filter(({ counted }) => counted).map((each) => each.case)).toEqual(["T-21"]);
   });
 
+  it.each(["read", "handoff"])("holds when a riskier write has since been called a %s", async (effect) => {
+    const agent = (issue_refund) => ({ tools: { issue_refund }, criteria: { shadow: { cases: 1 } } });
+    const { run, configure } = await project([OVERPAID], agent({}));
+    configure(agent({ effect }));
+    expect(await run("check")).toMatchObject({ code: 1, stdout: expect.stringMatching(/effects +edited/) });
+  });
+
+  it.each([{ compare: false }, { effect: "read" }])(
+    "never counts an outcome that was erased under %j",
+    async (edit) => {
+      const agent = (issue_refund) => ({ tools: { issue_refund }, criteria: { shadow: { cases: 1 } } });
+      const { run, configure } = await project([OVERPAID], agent({}));
+      configure(agent(edit));
+      expect((await run("erase", "--case", OVERPAID.case)).code).toBe(0);
+      configure(agent({}));
+      expect(await run("check")).toMatchObject({ code: 1, stdout: expect.stringMatching(/undecided +1/) });
+    },
+  );
+
+  it("counts an imported call that ended in an error, unless `failed` says that it did nothing", async () => {
+    const errored = (result) => ({ calls: [{ ...refund(640), result, isError: true }], decided: [] });
+    const work = [errored("timed out"), errored("declined")];
+    const { report } = await project(work, { ...SUPPORT, failed: 'result == "declined"' });
+    expect((await report()).json.counts).toMatchObject({ riskier: 1, match: 1 });
+  });
+
   it("warns when the config is no longer the release that it checks", async () => {
     const { run, configure } = await project(GOOD_WORK);
     configure({ ...SUPPORT, release: { model: "another" } });

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { ActionState, Tokens } from "../../base/records.ts";
+import type { ActionState, Erasure, Tokens } from "../../base/records.ts";
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
-import type { Effect, Handler, Mode, Outcome, Ruling } from "../../base/words.ts";
+import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
 import type { Tally } from "../../rollout/tripwires.ts";
 
 // The stored form of a run. Ledgers hold these for good: a field may be added, and none may change its meaning.
@@ -113,4 +113,4 @@ export type RunEvent =
   | ({ readonly type: "resolved"; readonly action: number; readonly state: "succeeded" | "failed" } & ByPerson)
   | ({ readonly type: "undo"; readonly action: number; readonly state: ActionState } & ByPerson)
   | ({ readonly type: "reviewed"; readonly ruling: Ruling } & ByPerson)
-  | { readonly type: "erased"; readonly by: string; readonly outcomes: Readonly<Record<string, Outcome>> };
+  | ({ readonly type: "erased"; readonly by: string } & Erasure);

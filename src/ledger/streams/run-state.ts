@@ -106,7 +106,7 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
       run.review = { at, by: event.by, ruling: event.ruling, note: event.payload?.note };
       return [];
     case "erased":
-      run.erased ??= { outcomes: event.outcomes };
+      run.erased ??= { outcomes: event.outcomes, rejudged: event.rejudged };
       return [];
     default: {
       const action = run.actions[event.action - 1];
