@@ -61,6 +61,8 @@ export interface Action {
   readonly id: string;
   readonly at: number;
   readonly turn: string;
+  /** What rules saw as `context`. Each `runCase` gives its own. */
+  readonly context?: JsonObject;
   readonly tool: string;
   /** The effect it was treated as. An unlisted tool counts as a write. */
   readonly effect: Effect;

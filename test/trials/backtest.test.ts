@@ -63,10 +63,34 @@ test.each([
   const tools = { refund: { exposure: "args.amount" }, deny: {} };
   const amounts = [10, 0, 0, 20, 0, 30, 0, 10, 10, 10, 10];
   const support = { tools, tripwires: [tripwire], live_tools: ["refund", "deny"] };
-  const { refused } = await recorded(support, amounts, true);
+  const { refused, under } = await recorded(support, amounts, true);
   const { tripwires } = await (await recorded({ tools }, amounts)).under(support);
   expect(refused[0]).toBe("T-8");
   expect(tripwires[0]?.trips[0]?.case).toBe("T-8");
+  expect(await under(support)).toMatchObject({ changes: [], tripwires: [{ trips: [{ case: "T-8" }] }] });
+});
+
+test("each call is judged in the context of its own turn", async () => {
+  const support = { tools: { refund: { allow: "context.verified" } } };
+  const { agent, ledger } = await openSupport(support);
+  for (const [turn, verified] of [false, true].entries()) {
+    await agent.runCase({ id: "T-1", turn, context: { verified } }, () =>
+      agent
+        .tool(
+          "refund",
+          () => 1,
+        )({})
+        .catch(() => 0),
+    );
+  }
+  expect((await backtest(ledger, specOf(support), await recordedRelease(ledger, "support"))).changes).toEqual([]);
+});
+
+test("a call that cannot be judged again still counts towards a total", async () => {
+  const refund = { redact: ["card"], exposure: "args.amount", allow: "args.card != 1" };
+  const { under } = await recorded({ tools: { refund } }, [60, 60]);
+  const tripwires = [{ name: "total", tools: ["refund"], total: 100, per: "24h" }];
+  expect((await under({ tools: { refund }, tripwires })).tripwires[0]?.trips).toMatchObject([{ case: "T-1" }]);
 });
 
 const claims = (tools: string[]) =>

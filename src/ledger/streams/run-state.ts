@@ -145,7 +145,7 @@ function start(run: RunState, { turn, payload }: Started, seq: number, at: numbe
 function call(run: RunState, event: Called, at: number): RecordedAction[] {
   const attempt = run.attempts.get(event.attempt);
   if (!attempt) return [];
-  const action = actionOf(run, event, attempt.turn, at);
+  const action = actionOf(run, event, attempt, at);
   const { verdict, effect, payload } = event;
   run.actions.push(action);
   if (event.ending) end(action, event.ending, payload);
@@ -168,7 +168,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   return [action, request];
 }
 
-function actionOf(run: RunState, event: Called, turn: string, at: number): RecordedAction {
+function actionOf(run: RunState, event: Called, { turn, context }: AttemptState, at: number): RecordedAction {
   const { verdict, approvalExpiry, payload } = event;
   const number = run.actions.length + 1;
   return {
@@ -176,6 +176,7 @@ function actionOf(run: RunState, event: Called, turn: string, at: number): Recor
     number,
     at: run.imported ? run.at : at,
     turn,
+    context,
     tool: event.tool,
     effect: event.effect,
     args: payload?.args,

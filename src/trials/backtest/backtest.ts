@@ -1,5 +1,5 @@
 import type { Json } from "../../base/json.ts";
-import type { Run } from "../../base/records.ts";
+import type { Action, Run } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { readEvidence } from "../../ledger/evidence.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
@@ -68,20 +68,25 @@ function addRun({ counts, changes, claims, unmatched }: Findings, spec: AgentSpe
   // The action that used an approval stands for the request.
   for (const action of run.actions.filter(({ approval }) => approval?.status !== "used")) {
     counts.actions++;
-    const rejudged = rejudge(spec, run, action);
+    const { id, at, tool, args } = action;
+    const rejudged = rejudge(spec, action);
+    const passed = rejudged ? rejudged.judgement.answer !== "deny" && rejudged.judgement : passedThen(action);
+    if (passed && spec.tools.get(tool)?.effect !== "read") {
+      claims.push({ action: id, case: run.case, at, tool, exposure: passed.exposure });
+    }
     if (!rejudged) {
       counts.skipped++;
       continue;
     }
-    const { id, at, tool, args } = action;
-    const { judgement, matched } = rejudged;
-    for (const rule of matched) unmatched.delete(rule);
+    for (const rule of rejudged.matched) unmatched.delete(rule);
     for (const change of changesOf(action, rejudged)) {
       counts[change.change]++;
       changes.push({ ...change, action: id, case: run.case, tool, args });
     }
-    if (judgement.answer !== "deny" && spec.tools.get(tool)?.effect !== "read") {
-      claims.push({ action: id, case: run.case, at, tool, exposure: judgement.exposure });
-    }
   }
+}
+
+/** A call that cannot be judged again still counts towards the tripwires, if the policy of its day let it by. */
+function passedThen(action: Action): Action | undefined {
+  return action.verdict === "blocked" ? undefined : action;
 }

@@ -1,6 +1,6 @@
 import type { Json } from "../../base/json.ts";
 import { valuesAt } from "../../base/path.ts";
-import type { Action, Run } from "../../base/records.ts";
+import type { Action } from "../../base/records.ts";
 import { REDACTED } from "../../base/redact.ts";
 import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
@@ -13,7 +13,8 @@ export type PolicyChange = (typeof POLICY_CHANGES)[number];
 
 /** A recorded call under the new policy. */
 export interface Rejudged {
-  readonly before: Judgement["answer"];
+  /** Absent where a tripwire stopped it: the policy let it by, with or without an approval. */
+  readonly before?: Judgement["answer"];
   readonly judgement: Judgement;
   /** The rules whose condition the call meets. */
   readonly matched: readonly string[];
@@ -22,15 +23,14 @@ export interface Rejudged {
 const CHANGE_TO = { deny: "blocked", approve: "needs_approval", allow: "allowed" } as const;
 
 /** Judges a recorded call again. There is no answer where the ledger lacks what the old or the new policy said or reads. */
-export function rejudge(spec: AgentSpec, run: Run, action: Action): Rejudged | undefined {
-  const before = answerOf(action);
-  const { args } = action;
+export function rejudge(spec: AgentSpec, action: Action): Rejudged | undefined {
+  const { args, context = {} } = action;
   const tool = spec.tools.get(action.tool);
-  if (before === undefined || args === undefined || (tool && readsRedacted(tool, args))) return undefined;
-  const scope: CallScope = { agent: spec.name, tool: action.tool, args, context: run.context ?? {} };
+  if (!wasJudged(action) || args === undefined || (tool && readsRedacted(tool, args))) return undefined;
+  const scope: CallScope = { agent: spec.name, tool: action.tool, args, context };
   const matched = (tool?.rules ?? []).filter(({ when, negated }) => !when || when.test(scope).value === !negated);
   return {
-    before,
+    before: answerOf(action),
     judgement: evaluate(tool && lenientOnRedacted(tool, args), scope),
     matched: matched.map(({ name }) => name),
   };
@@ -39,6 +39,7 @@ export function rejudge(spec: AgentSpec, run: Run, action: Action): Rejudged | u
 export function changesOf({ audits }: Action, { before, judgement }: Rejudged): PolicyChangeWithRule[] {
   const { answer, rule } = judgement;
   const reason = answer === "deny" ? judgement.reason : undefined;
+  if (before === undefined) return answer === "deny" ? [{ change: "blocked", rule, reason }] : [];
   const marks = judgement.audits.filter((name) => !audits.includes(name));
   return [
     ...(answer === before ? [] : [{ change: CHANGE_TO[answer], rule, reason }]),
@@ -50,6 +51,10 @@ export interface PolicyChangeWithRule {
   readonly change: PolicyChange;
   readonly rule?: string;
   readonly reason?: string;
+}
+
+function wasJudged(action: Action): boolean {
+  return answerOf(action) !== undefined || action.code === "tripwire";
 }
 
 /** What the policy said then. A call stopped by a kill, a lock or the duplicate rule does not show it. */
