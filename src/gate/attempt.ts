@@ -139,6 +139,7 @@ export class Attempt {
     if (isClaim && !holdsAgentLock) return undefined;
 
     const attempt = this.#attempt();
+    if (attempt && !attempt.isOpen && isLeftUndone(this.run, attempt)) yield* handBack(this.#run, "outside_run");
     if (!attempt?.isOpen || this.run.erased)
       return unrecorded(spec.name, call.tool, "outside_run", "its run has ended");
     if (this.run.actions.length > LIMITS.actions) {
@@ -174,6 +175,11 @@ export class Attempt {
     this.#queue = step.catch(() => undefined);
     return step;
   }
+}
+
+/** A turn that completed with no call, and makes one afterwards, was returned from too soon: a stream was left unread. */
+function isLeftUndone({ status, erased, actions }: RunState, { turn }: AttemptState): boolean {
+  return status === "completed" && !erased && actions.every((action) => action.turn !== turn);
 }
 
 function isPending({ recalled, events }: Step): boolean {

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { ToolMessage } from "@langchain/core/messages";
 import { RunnableLambda } from "@langchain/core/runnables";
 import { StructuredTool, tool } from "@langchain/core/tools";
@@ -273,6 +274,16 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     const { run, recorded, agent } = await open([[refund("A17")]]);
     await run(ASK, { callbacks: [tokenCounter(agent)] });
     expect((await recorded()).tokens).toEqual({ input: 20, output: 6 });
+  });
+
+  it("hands back a case whose stream is read only after runCase has returned", async () => {
+    let release = () => {};
+    const returned = new Promise<void>((resolve) => (release = resolve));
+    const { agent, graph, paid, recorded } = await open([[refund("A17")]], { before: () => returned });
+    const { value } = await agent.runCase({ id: "T-1" }, () => graph.stream(ASK, { ...THREAD, streamMode: "values" }));
+    release();
+    await expect(Readable.from(value).toArray()).rejects.toThrow("outside runCase");
+    expect([paid, (await recorded()).handBack]).toMatchObject([[], { cause: "outside_run" }]);
   });
 
   it("fails outside runCase, and does not loop on", async () => {
