@@ -28,6 +28,9 @@ export interface RunResult<Value> extends RunSummary {
   readonly value?: Value;
 }
 
+/** Sees each call first, and sends it, or a call that stands in for it, through the gate with `run.call`. */
+export type StandIn = <Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun) => Promise<Result>;
+
 const KILL_POLL_MS = 1_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ENCLOSING = new AsyncLocalStorage<readonly ActiveRun[]>();
@@ -51,6 +54,8 @@ export class ActiveRun {
   readonly pauses = new Set<unknown>();
   /** The error of the latest model call, where the framework only logs it. */
   modelError: string | undefined;
+  /** Set on a run that a trial drives, to replay reads and inject faults. */
+  standIn: StandIn | undefined;
   readonly #stop = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
   #killPoll: NodeJS.Timeout | undefined;

@@ -10,15 +10,13 @@ import { type CaseInput, wouldAct } from "./assign.ts";
 import { unrecorded } from "./attempt.ts";
 import { type ActionInput, appendDecision } from "./decisions.ts";
 import { type Deployment, deploy } from "./deployment.ts";
+import { isBystander, join } from "./driven.ts";
 import { refusal } from "./refusal.ts";
 import { inSpan } from "./telemetry.ts";
 import type { CallOptions, GatedTool, Invocation, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
 
 /** @internal */
 export type Undo = (args: unknown, result: unknown, context: ToolContext) => unknown;
-
-/** @internal Sees each call first, and sends it, or a call that stands in for it, through the gate with `run.call`. */
-export type StandIn = <Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun) => Promise<Result>;
 
 /** One release of one agent, behind the gate. Get it from `gate.agent`. */
 export class Agent {
@@ -27,8 +25,6 @@ export class Agent {
   readonly undos = new Map<string, Undo>();
   /** @internal Each tells whether what the agent's code returned is its framework's word for a pause. */
   readonly pauseTests = new Set<(value: unknown) => boolean>();
-  /** @internal Set by trials, which replay reads and inject faults. */
-  standIn: StandIn | undefined;
   readonly #baseParts: ReleaseParts;
   readonly #definitions = new Map<string, string>();
   readonly #onNotice: () => void;
@@ -76,6 +72,8 @@ export class Agent {
    */
   runCase<Value>(input: CaseInput, work: (run: RunContext) => Value | Promise<Value>): Promise<RunResult<Value>> {
     this.#hasRun = true;
+    const driven = enclosingRuns().find(({ standIn }) => standIn);
+    if (driven && !isBystander(this.#deployment, driven)) return join(this.#deployment, driven, work);
     const attributes = { "gen_ai.agent.name": this.name, "shadowgate.release": this.release };
     return inSpan("shadowgate.run", attributes, async (span) => {
       const run = await startRun(this.#deployment, input);
@@ -126,7 +124,7 @@ export class Agent {
   /** @internal One call through the gate. `tool` and every adapter come here. */
   invoke<Args, Result>(invocation: Invocation<Args, Result>): Promise<Result> {
     const run = this.activeRun;
-    if (run) return this.standIn ? this.standIn(invocation, run) : run.call(invocation);
+    if (run) return run.standIn ? run.standIn(invocation, run) : run.call(invocation);
     return Promise.reject(refusal(unrecorded(this.name, invocation.tool, "outside_run", "no run is open").verdict));
   }
 

@@ -1,8 +1,6 @@
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
-import { type ActiveRun, enclosingRuns } from "../gate/active-run.ts";
-import type { StandIn } from "../gate/agent.ts";
-import type { Invocation } from "../gate/tool.ts";
+import type { ActiveRun, StandIn } from "../gate/active-run.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
 import type { Case } from "./cases.ts";
 import type { AgentModule } from "./module.ts";
@@ -36,11 +34,9 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Takes an agent module through cases. Every run only observes: it is in shadow, and assigns nothing. */
 export class Driver {
   readonly module: AgentModule;
-  readonly #driving = new WeakMap<ActiveRun, Pick<DriveOptions, "standIn"> & { readonly signal: AbortSignal }>();
 
   constructor(module: AgentModule) {
     this.module = module;
-    module.agent.standIn = (invocation, run) => this.#call(invocation, run);
   }
 
   /** Runs one case. The agent's own error is on the run; only a fault of the ledger is thrown. */
@@ -54,7 +50,7 @@ export class Driver {
     try {
       await agent.runCase({ id: name, input, context, observe: true }, async (run) => {
         seen.run = agent.activeRun;
-        if (seen.run) this.#driving.set(seen.run, { standIn, signal: stop.signal });
+        if (seen.run) seen.run.standIn = until(stop.signal, standIn);
         try {
           const value = await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
           if (seen.run && agent.isPaused(seen.run, value)) throw new Error(PAUSED);
@@ -71,15 +67,11 @@ export class Driver {
     if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
     return { run: seen.run.attempt.run, isAbandoned: stop.signal.aborted };
   }
+}
 
-  /** A handler that calls `runCase` itself is still working on the driven case, so its calls belong to that run. */
-  #call<Args, Result>(invocation: Invocation<Args, Result>, innermost: ActiveRun): Promise<Result> {
-    const run = enclosingRuns().find((enclosing) => this.#driving.has(enclosing)) ?? innermost;
-    const { standIn, signal } = this.#driving.get(run) ?? {};
-    // Code cannot be stopped from outside, and a loop would swallow an error. Never answering ends it.
-    if (signal?.aborted) return new Promise(() => undefined);
-    return standIn ? standIn(invocation, run) : run.call(invocation);
-  }
+/** Code cannot be stopped from outside, and a loop would swallow an error. Never answering ends it. */
+function until(signal: AbortSignal, standIn: StandIn = (invocation, run) => run.call(invocation)): StandIn {
+  return (invocation, run) => (signal.aborted ? new Promise(() => undefined) : standIn(invocation, run));
 }
 
 function abandonment(signal: AbortSignal): Promise<never> {

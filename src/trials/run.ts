@@ -1,5 +1,5 @@
 import { ShadowgateError } from "../base/errors.ts";
-import type { StandIn } from "../gate/agent.ts";
+import type { StandIn } from "../gate/active-run.ts";
 import { runsOfCase } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";

@@ -9,8 +9,9 @@ import { appendEval, evalFrom } from "../../src/trials/eval/add.ts";
 import { evalCaseOf } from "../../src/trials/eval/cases.ts";
 import { runEvals } from "../../src/trials/eval/eval.ts";
 import { junitOf, problemOf } from "../../src/trials/eval/results.ts";
+import { shadowgate } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";
-import { CAREFUL, moduleOf, PACE, project, SUPPORT } from "./support.ts";
+import { CAREFUL, LIBRARY, lines, moduleOf, PACE, project, SUPPORT } from "./support.ts";
 
 const REFUND = [{ tool: "refund", args: { order: "ORD-1", amount: 10 } }];
 const SMALL = { case: "T-1", order: "ORD-1", expected: REFUND };
@@ -53,6 +54,25 @@ test("the agent sees neither the answer nor the reads, and may call runCase itse
   const made = await project({ "agent.mjs": moduleOf(handler) });
   expect((await evaluate(made, "agent.mjs", [{ ...SMALL, reads: READS }], 2)).check.result).toBe("PASS");
   expect(made.entered()).toEqual([]);
+});
+
+test("a gate that the module opens itself neither adds runs to the real ledger nor reads for real", async () => {
+  const setUp = `
+    const config = (await import("node:url")).fileURLToPath(new URL("shadowgate.yaml", import.meta.url));
+    const own = await (await (await import("${LIBRARY}")).openGate({ config })).agent("support", { release });
+    const ownLookup = own.tool("lookup", () => enter("lookup"));`;
+  const {
+    dir: cwd,
+    ledger,
+    entered,
+  } = await project({
+    "runs.mjs": moduleOf("await own.runCase({ id: input.case }, () => ownLookup({ order }))", setUp),
+    "reads.mjs": moduleOf("await refund({ order, amount: (await ownLookup({ order })).total })", setUp),
+    "evals/support.jsonl": lines([{ ...SMALL, reads: READS }]),
+  });
+  expect((await shadowgate(["eval", "runs.mjs"], { cwd })).stdout).toContain("on a gate of its own");
+  expect((await shadowgate(["eval", "reads.mjs"], { cwd })).code).toBe(0);
+  expect([await ledger.read(() => countRuns("support")), entered()]).toEqual([[], []]);
 });
 
 test("a read that the case does not hold fails it, even if the agent then does what is expected", async () => {
@@ -117,6 +137,7 @@ test.each([
   [{ id: 1 }, "has no `expected`"],
   [{ id: 1, expected: [{ tool: "refnud" }] }, "did you mean `refund`?"],
   [{ id: 1, expected: [], reads: [{}] }, "`reads.0` names no `tool`"],
+  [{ id: 1, expected: [], reads: [{ tool: "lookup", output: 1 }] }, "`reads.0` has an unknown key, `output`"],
 ])("a misshapen eval is refused: %j", async (record, message) => {
   const { site } = await project({});
   expect(() => evalCaseOf(site.spec, record)).toThrow(message);

@@ -50,6 +50,11 @@ test("an agent that resends after a timeout is caught although the gate blocks i
   expect(essence((await again({ seed: 8 })).observed)).not.toEqual(essence(observed));
 });
 
+test("an agent that calls nothing does not pass, though it has no write to try", async () => {
+  const { reasons } = await rehearsed("", { runs: 6 }, "", { tools: { lookup: { effect: "read" } } });
+  expect(reasons).toEqual([expect.stringContaining("no call met these faults")]);
+});
+
 test("a resend is caught where the config allows repeats", async () => {
   const tools = { ...SUPPORT.tools, refund: { once_per: "call", exposure: "args.amount" } };
   const { observed } = await rehearsed(RESENDS, {}, "", { tools });

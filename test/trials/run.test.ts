@@ -156,3 +156,11 @@ test.each([
 ])("a bad case is refused with its line: %s", async (text, message) => {
   await expect(read(text)).rejects.toThrow(message);
 });
+
+test("`compare` does not pass two releases that have no case in common", async () => {
+  const { dir: cwd, run } = await project({ "other.mjs": moduleOf("") });
+  const { release } = await run("careful.mjs");
+  await run("other.mjs", [caseOf({ id: "U-1" })]);
+  const { code, stderr } = await shadowgate(["compare", release], { cwd });
+  expect([code, stderr]).toEqual([2, expect.stringContaining("no case in common")]);
+});

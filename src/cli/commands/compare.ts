@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { short } from "../../base/digest.ts";
+import { ShadowgateError } from "../../base/errors.ts";
 import { recordedRelease } from "../../trials/recordings.ts";
 import { sideBySide } from "../../trials/side-by-side.ts";
 import { withAgent } from "../open.ts";
@@ -17,6 +19,11 @@ export function register(program: Command): void {
         const after = await recordedRelease(ledger, spec.name, options.release);
         return sideBySide(ledger, spec, before.release, after.release);
       });
+      if (Object.values(beside.counts).every((count) => count === 0)) {
+        throw new ShadowgateError("not_found", "the two releases have run no case in common", {
+          help: `run the later one on the earlier one's cases: \`shadowgate run MODULE --replay ${short(beside.before)}\``,
+        });
+      }
       print(options, beside, sideBySideLines(beside));
       if (beside.counts.broken > 0) exitWithNo();
     });

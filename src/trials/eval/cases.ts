@@ -35,8 +35,10 @@ export function checkExpected(spec: AgentSpec, expected: unknown): DecidedAction
 function checkReads(reads: Json): RecordedRead[] {
   if (!isList(reads)) throw misshapen("`reads` must be a list");
   return reads.map((read, index) => {
-    const { tool, args = {}, result, error, refused } = isObject(read) ? read : ({} as JsonObject);
+    const { tool, args = {}, result, error, refused, ...rest } = isObject(read) ? read : ({} as JsonObject);
     if (typeof tool !== "string") throw misshapen(`\`reads.${index}\` names no \`tool\``);
+    const [stray] = Object.keys(rest);
+    if (stray !== undefined) throw misshapen(`\`reads.${index}\` has an unknown key, \`${stray}\``);
     if (error !== undefined && typeof error !== "string") throw misshapen(`\`reads.${index}.error\` must be text`);
     return { tool, args, result, error, refused: refused === true };
   });

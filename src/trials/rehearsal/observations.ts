@@ -68,7 +68,7 @@ export class Observations {
   /** Why the rehearsal does not pass. One that tried too little does not pass either. */
   reasons(spec: AgentSpec): string[] {
     const hasWrites = [...spec.tools.values()].some(({ effect }) => effect !== "read");
-    const due = [...(this.#hasReads ? READ_FAULTS : []), ...(hasWrites ? WRITE_FAULTS : [])];
+    const due = [...(this.#hasReads || !hasWrites ? READ_FAULTS : []), ...(hasWrites ? WRITE_FAULTS : [])];
     const untried = FAULTS.filter((fault) => due.includes(fault) && this.faults[fault] === 0);
     const found = PROBLEMS.filter((problem) => this.problems[problem] > 0);
     return [
