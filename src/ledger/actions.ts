@@ -92,9 +92,16 @@ export async function* readActions(ledger: Ledger, agent: string, filter: Action
   }
 }
 
-/** Actions that wait for an approval, or for word of how they ended. Oldest first. */
-export function* awaitingActions(ledger: Ledger, agent: string, awaits: Awaited, limit: number): Work<FoundAction[]> {
-  const query = "SELECT at, run, number FROM actions WHERE agent = ? AND awaits = ? ORDER BY at, run, number LIMIT ?";
+/** Actions that wait for an approval, or for word of how they ended. */
+export function* awaitingActions(
+  ledger: Ledger,
+  agent: string,
+  awaits: Awaited,
+  limit: number,
+  first: "oldest" | "newest" = "oldest",
+): Work<FoundAction[]> {
+  const order = first === "oldest" ? "at, run, number" : "at DESC, run DESC, number DESC";
+  const query = `SELECT at, run, number FROM actions WHERE agent = ? AND awaits = ? ORDER BY ${order} LIMIT ?`;
   return yield* load(ledger, yield* select<ActionKey>(sql(query, agent, awaits, limit)));
 }
 

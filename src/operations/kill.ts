@@ -58,7 +58,8 @@ function* controlEvenIfDamaged(ledger: Ledger, agent: string): Work<ControlStrea
 
 function* runningActions(ledger: Ledger, agent: string): Work<ActionView[]> {
   const at = yield* now();
-  const open = yield* awaitingActions(ledger, agent, "ending", IN_FLIGHT_SHOWN);
+  // An outage leaves a backlog of `unknown` actions, which must not crowd out those that are running.
+  const open = yield* awaitingActions(ledger, agent, "ending", IN_FLIGHT_SHOWN, "newest");
   return open.map((found) => actionView(found, at)).filter(({ state }) => state === "running");
 }
 
