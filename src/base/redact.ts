@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import { isObject, type Json } from "./json.ts";
 import { changeAt, type Path } from "./path.ts";
 
 export const REDACTED = "[redacted]";
@@ -6,6 +6,11 @@ export const REDACTED = "[redacted]";
 export function redact(value: Json, paths: readonly Path[]): Json {
   if (typeof value === "string" && paths.length > 0) return redactText(value, paths);
   return paths.reduce((kept, path) => changeAt(kept, path, () => REDACTED), value);
+}
+
+/** In malformed arguments, such as JSON that was cut short, no path can be found. So none of them is kept. */
+export function redactArgs(args: Json, paths: readonly Path[]): Json {
+  return paths.length > 0 && !isObject(args) ? REDACTED : redact(args, paths);
 }
 
 export function holdsRedacted(value: Json): boolean {

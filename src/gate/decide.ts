@@ -1,6 +1,6 @@
 import type { Json } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { holdsRedacted, redact } from "../base/redact.ts";
+import { holdsRedacted, redactArgs } from "../base/redact.ts";
 import type { CallScope, ToolSpec } from "../base/spec.ts";
 import type { VerdictCode } from "../base/verdict.ts";
 import type { Effect } from "../base/words.ts";
@@ -207,7 +207,7 @@ function record(subject: Subject, { rule, audits, exposure }: Omit<Permission, "
   const { verdict, code, needsApproval, diverged, approvalExpiry, uses, claim, reason, simulated } = entry;
   const isRecognisable = verdict === "pending" || (verdict !== "blocked" && effect !== "read");
   const payload = {
-    args: redact(call.args, tool?.redact ?? []),
+    args: redactArgs(call.args, tool?.redact ?? []),
     callId: call.callId,
     callKey: isRecognisable ? keys.callKey : undefined,
     repeatKey: isRecognisable ? keys.repeatKey : undefined,

@@ -5,7 +5,7 @@ import { asId, checkId } from "../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import type { DecidedAction } from "../base/records.ts";
-import { redact } from "../base/redact.ts";
+import { redactArgs } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { extendRelease, releaseId } from "../config/release.ts";
 import { agentLock, namedAccess } from "../ledger/access.ts";
@@ -184,7 +184,7 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
   const judgement = malformed === undefined ? evaluate(tool, scope) : deny("invalid_args", malformed);
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
   const event = { type: "called", attempt: ATTEMPT, tool: name, effect, rule: judgement.rule, audits } as const;
-  const kept = redact(args, tool?.redact ?? []);
+  const kept = redactArgs(args, tool?.redact ?? []);
   if (judgement.answer === "deny") {
     return { ...event, verdict: "blocked", code: judgement.code, payload: { args: kept, reason: judgement.reason } };
   }

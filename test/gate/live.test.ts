@@ -343,6 +343,25 @@ describe("with the clock moved on", () => {
 });
 
 describe("a live run", () => {
+  it("is listed by a kill, however many earlier actions are unknown", async () => {
+    const { agent, ledger } = await liveSupport();
+    const timeOut = agent.tool("tip", () => Promise.reject(new Error("timed out")));
+    const run = await agent.runCase({ id: "T-1" }, async () => {
+      for (let tips = 0; tips < 100; tips++) await failure(timeOut({ amount: 1 }));
+      return agent.tool("deny_request", () => kill(ledger, "support", ANN))();
+    });
+    expect(run.value.in_flight).toMatchObject([{ tool: "deny_request" }]);
+  });
+
+  it("keeps no redacted value from arguments that were cut short", async () => {
+    const { agent, ledger, tool } = await liveSupport(undefined, {
+      tools: { book: { redact: ["born"] } },
+      live_tools: ["book"],
+    });
+    await agent.runCase({ id: "T-1" }, () => failure(tool("book")('{"born": "1980-01-31", "wa')));
+    expect((await runsOf(ledger, agent))[0].actions).toMatchObject([{ code: "invalid_args", args: "[redacted]" }]);
+  });
+
   it("lends no tool to another agent's shadow run inside it", async () => {
     const { agent, refund, done, url } = await liveSupport();
     const gate = await openGate({ config: { agents: { helper: { tools: { note: {} } } } }, ledger: url });
