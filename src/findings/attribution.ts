@@ -44,7 +44,7 @@ export function attribute(episodes: readonly Episode[], changes: readonly Change
   // A write still under way has no faults yet, and must not hide another's behind its key.
   const answered = all.filter(({ episode }) => Number.isFinite(episode.answered));
   for (const trace of answered) book.takeAttempt(trace);
-  for (const trace of answered) book.takeRepeats(trace);
+  for (const trace of answered) book.takeRepeats(trace, all);
   for (const trace of answered) book.takeMisplaced(trace, episodes);
   return { index, traces, owners: book.owners };
 }
@@ -119,13 +119,15 @@ class Book {
   }
 
   /** Further changes that are as sent. A second new record is a duplicate; a key may rightly reach many old ones. */
-  takeRepeats(trace: Trace): void {
+  takeRepeats(trace: Trace, all: readonly Trace[]): void {
     const { made, expected, episode } = trace;
     if (!made && !trace.already) return;
     for (const change of this.#free(trace)) {
       const isReplaced = expected.change === "upsert" && !change.after && !made?.before && change.id !== made?.id;
       if (isReplaced && made && inFlight(change, episode)) this.#take(change, trace);
       if (!isAsSent(change, expected)) continue;
+      // A duplicate of what two episodes sent could be from either, so it is left to count against both.
+      if (!change.before && all.some((twin) => twin.episode !== episode && twin.candidates.includes(change))) continue;
       if (!change.before) trace.duplicates.push(this.#take(change, trace));
       else if (fits(change, expected) && inFlight(change, episode)) this.#take(change, trace);
     }

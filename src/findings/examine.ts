@@ -177,7 +177,9 @@ function doubtAboutAbsence(
   if (scene.index.about(expected).some((change) => change.by === "other" && overlaps(change, episode))) {
     return "the only change to its record is put down to someone other than the `actor`";
   }
-  if (isOvertaken(trace, scene, record)) return OVERTAKEN;
+  const isTaken = (change: Change): boolean => scene.spent.has(change) || scene.owners.has(change);
+  const isMerged = scene.index.about(expected).some((change) => overlaps(change, episode) && isTaken(change));
+  if ((isMerged && expected.change !== "insert") || isOvertaken(trace, scene, record)) return OVERTAKEN;
   if (lookup && !lookup.complete && !record) return "the reply names no record, and none was found; a search may lag";
   return undefined;
 }

@@ -1,6 +1,6 @@
 import type { Attribution, Trace } from "./attribution.ts";
 import { concerns } from "./compare.ts";
-import { type Change, type Episode, type Expected, type Held, overlaps } from "./facts.ts";
+import { type Change, type Episode, type Expected, type Held, type Intent, overlaps } from "./facts.ts";
 import { tokenOf } from "./values.ts";
 
 interface Surroundings extends Attribution {
@@ -27,6 +27,13 @@ export function isOvertaken(trace: Trace, scene: Surroundings, held?: Held, made
       return relation(expected, other) === "same" || (relation(expected, other) === "unknown" && !theirs);
     });
   });
+}
+
+/** Whether a write may alter a record that another has written. */
+export function follows(later: Intent, earlier: Intent): boolean {
+  const mayAlter = (one: Expected, other: Expected): boolean =>
+    one.change !== "insert" && !one.secondary && one.table === other.table && relation(one, other) !== "different";
+  return later.expected.some((one) => earlier.expected.some((other) => mayAlter(one, other)));
 }
 
 /** Whether two keys name one record. Keys on different columns may or may not. */

@@ -4,6 +4,7 @@ import { askOf, subjectOf } from "../findings/episodes.ts";
 import type { Change, Expected, Gap, Lookup, Mark } from "../findings/facts.ts";
 import { judge, type Ruling } from "../findings/judge.ts";
 import type { Request } from "../findings/request.ts";
+import { follows } from "../findings/rivals.ts";
 import { LiveEpisode } from "./episode.ts";
 import type { Head } from "./http/framer.ts";
 import type { Journal } from "./journal.ts";
@@ -53,10 +54,13 @@ export class Checker {
   }
 
   begin(head: Head): Write {
-    const { settings, protocol, journal } = this.#parts;
-    const onRequest = (write: Write, request: Request): void => {
+    const { settings, system, protocol, journal } = this.#parts;
+    const onRequest = async (write: Write, request: Request): Promise<void> => {
       this.#join(write);
       this.#parts.observer?.request(write, request);
+      const isFollowed = ([first, episode]: [Write, LiveEpisode]): boolean =>
+        first !== write && follows(write.intent, episode);
+      if (system.isCoarse && [...this.#open].some(isFollowed)) await this.#looks.pin(true);
     };
     const write = new Write(head, { holdMs: settings.holdMs, looks: this.#looks, protocol, journal, onRequest });
     if (this.#open.size === 0) this.#lastRound.at = performance.now();

@@ -4,19 +4,20 @@ import type { CheckSettings } from "./settings.ts";
 import type { System } from "./system.ts";
 import { causeOf } from "./write.ts";
 
-const AT_ONCE = 4;
+const WIDTH = 2;
 
 /** Maps a few items at a time, so that a round never floods the system that it watches. */
 export async function gently<Item, Result>(
   items: readonly Item[],
   work: (item: Item) => Promise<Result>,
+  width = WIDTH,
 ): Promise<Result[]> {
   const results: Result[] = [];
   const queue = items.entries();
   const drain = async (): Promise<void> => {
     for (const [at, item] of queue) results[at] = await work(item);
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, drain));
+  await Promise.all(Array.from({ length: width }, drain));
   return results;
 }
 
@@ -26,13 +27,17 @@ export function lookUp(
   { ignores }: CheckSettings,
   wanted: readonly { readonly expected: Expected; readonly id?: string }[],
 ): Promise<(Lookup | Error | undefined)[]> {
-  return gently(wanted, async ({ expected, id }) => {
-    try {
-      const lookup = await system.find(expected, id);
-      const held = lookup?.held.map((one) => ({ ...one, record: withoutIgnored(one.table, one.record, ignores) }));
-      return lookup && held && { ...lookup, held };
-    } catch (error) {
-      return new Error(`\`${expected.table}\` could not be read: ${causeOf(error)}`);
-    }
-  });
+  return gently(
+    wanted,
+    async ({ expected, id }) => {
+      try {
+        const lookup = await system.find(expected, id);
+        const held = lookup?.held.map((one) => ({ ...one, record: withoutIgnored(one.table, one.record, ignores) }));
+        return lookup && held && { ...lookup, held };
+      } catch (error) {
+        return new Error(`\`${expected.table}\` could not be read: ${causeOf(error)}`);
+      }
+    },
+    system.width,
+  );
 }

@@ -8,6 +8,7 @@ export class Looks {
   #latest: Mark = 0;
   #turn: Promise<unknown> = Promise.resolve();
   #nextPin: Promise<Mark> | undefined;
+  #isNextSharp = false;
 
   constructor(system: System) {
     this.#system = system;
@@ -19,12 +20,15 @@ export class Looks {
   }
 
   /** A look that begins after this call. Writes that arrive together share one. */
-  pin(): Promise<Mark> {
+  pin(isSharp = false): Promise<Mark> {
+    this.#isNextSharp ||= isSharp;
     this.#nextPin ??= this.#inTurn(async () => {
       await setImmediate();
+      const isWantedSharp = this.#isNextSharp;
       this.#nextPin = undefined;
+      this.#isNextSharp = false;
       const mark = ++this.#latest;
-      await this.#system.pin(mark);
+      await this.#system.pin(mark, isWantedSharp);
       return mark;
     });
     return this.#nextPin;

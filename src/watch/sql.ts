@@ -73,7 +73,10 @@ export function sqlProtocol(contracts: readonly SqlContract[], actor: ActorColum
 /** The same system, with each change and row put down to whoever its `actor` column names. */
 export function withActor(system: System, actor: ActorColumn): System {
   return {
-    pin: (mark) => system.pin(mark),
+    get isCoarse() {
+      return system.isCoarse;
+    },
+    pin: (mark, isSharp) => system.pin(mark, isSharp),
     cut: (mark, open) => system.cut(mark, open),
     rest: () => system.rest(),
     close: () => system.close(),

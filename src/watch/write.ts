@@ -19,7 +19,7 @@ export interface WriteContext {
   readonly protocol: Protocol;
   readonly journal: Journal;
   /** The request has been read, so it can be told whether it is a retry. */
-  onRequest(write: Write, request: Request): void;
+  onRequest(write: Write, request: Request): Promise<void>;
 }
 
 /** An error as a reason may quote it. */
@@ -142,7 +142,7 @@ export class Write implements Passage {
     this.#plan = await this.#context.protocol.plan(request);
     this.intent = this.#plan();
     this.fingerprint = digest([request.body, this.#headers.get("idempotency-key")]);
-    this.#context.onRequest(this, request);
+    await this.#context.onRequest(this, request);
   }
 
   async #request(): Promise<Request> {

@@ -2,6 +2,8 @@ import { messageOf } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { objectsAt, textAt } from "../../findings/fhir/resource.ts";
 
+/** Requests at once. With fewer, the checks fall behind a dozen busy writers. */
+export const WIDTH = 48;
 const TIMEOUT_MS = 15_000;
 const MOST_PAGES = 200;
 const MOST_MATCHES = 50;

@@ -6,7 +6,7 @@ import { interactionsOf } from "../../findings/fhir/interactions.ts";
 import { gently } from "../look-up.ts";
 import type { Protocol } from "../system.ts";
 import { splitTarget } from "../write.ts";
-import type { FhirClient } from "./client.ts";
+import { type FhirClient, WIDTH } from "./client.ts";
 
 /** The agent reaches the server under the path of `upstream` if that has one, and otherwise under that of `system`. */
 export function fhirProtocol({ upstream, system, contracts }: FhirWatch, client: FhirClient): Protocol {
@@ -22,12 +22,16 @@ export function fhirProtocol({ upstream, system, contracts }: FhirWatch, client:
       }
       const interactions = interactionsOf(request, request.steps.slice(prefix.length));
       const baseline = new Map<string, JsonObject>();
-      await gently(baselineQueries(interactions), async (query) => {
-        const [only, another] = query.includes("?")
-          ? await client.search(query).catch(() => [])
-          : [await client.read(query)];
-        if (only && !another) baseline.set(query, only);
-      });
+      await gently(
+        baselineQueries(interactions),
+        async (query) => {
+          const [only, another] = query.includes("?")
+            ? await client.search(query).catch(() => [])
+            : [await client.read(query)];
+          if (only && !another) baseline.set(query, only);
+        },
+        WIDTH,
+      );
       return (answer) => fhirIntent(interactions, { contracts, base: client.base, baseline, answer });
     },
   };

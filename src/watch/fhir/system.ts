@@ -12,7 +12,7 @@ import {
 import { contentOf } from "../../findings/fhir/resource.ts";
 import { gently } from "../look-up.ts";
 import { type Reading, type System, spanAmong } from "../system.ts";
-import { type FhirClient, Overflow, Refusal } from "./client.ts";
+import { type FhirClient, Overflow, Refusal, WIDTH } from "./client.ts";
 import { AUDIT, type Feed, HISTORY, type Notice } from "./feeds.ts";
 import { authorOf, versionsOf } from "./versions.ts";
 import { hadSeen, type Watermark, watermarkOf } from "./watermark.ts";
@@ -37,6 +37,7 @@ export interface FhirOptions {
  */
 export class FhirSystem implements System {
   readonly audited: boolean;
+  readonly width = WIDTH;
   readonly #options: FhirOptions;
   #feed: Feed | undefined;
   #looks: Watermark[] = [];
@@ -162,7 +163,11 @@ export class FhirSystem implements System {
 
   async #changesOf(notices: readonly Notice[], looks: readonly Watermark[], cut: Watermark): Promise<Change[]> {
     const { client, actor } = this.#options;
-    const versions = await gently(notices, async (notice) => ({ notice, ...(await versionsOf(client, notice)) }));
+    const versions = await gently(
+      notices,
+      async (notice) => ({ notice, ...(await versionsOf(client, notice)) }),
+      WIDTH,
+    );
     return versions.flatMap(({ notice, version, before, after }) => {
       const written = { ...notice, version };
       const isRepeat = after !== undefined && this.#known.has(versionKey(written));

@@ -35,5 +35,8 @@ export function hadSeen(
   { key, at }: Notice,
 ): boolean | undefined {
   if (keys.has(key) || at < newest) return true;
-  return (at === newest && isCrowded) || at < now - CLOCK_SLACK_MS ? undefined : false;
+  const isOld = at < now - CLOCK_SLACK_MS;
+  // A transaction gives many records one time. Only a time in whole seconds can also be shared with a later write.
+  if (at === newest && isCrowded) return isOld || at % 1_000 !== 0 ? true : undefined;
+  return isOld ? undefined : false;
 }

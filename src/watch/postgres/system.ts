@@ -10,7 +10,7 @@ import { Feed, type Line } from "./feed.ts";
 import { type Link, scan } from "./scan.ts";
 import { Sessions, type Snapshot, sees, type View } from "./sessions.ts";
 
-/** With no feed, two changes to a row between snapshots show as one, so a few baselines hold snapshots of their own. */
+/** With this many held, a sharp pin waits for the oldest two to be compared. */
 const MOST_SNAPSHOTS = 4;
 const SKIP_EVERY_MS = 10_000;
 
@@ -35,7 +35,9 @@ export class PostgresSystem implements System {
   /** Every look since the chain's first, that one included. */
   #views: View[] = [];
   #isResting = true;
-  #readTo: Mark = 0;
+  /** What lay between snapshots that have been let go, until it is read. */
+  #compared: (Reading & { readonly to: Mark })[] = [];
+  #comparing = Promise.resolve();
 
   constructor(options: PostgresOptions) {
     this.#options = options;
@@ -58,8 +60,14 @@ export class PostgresSystem implements System {
     }
   }
 
-  async pin(mark: Mark): Promise<void> {
-    if (this.#chain.length < (this.#feed ? 1 : MOST_SNAPSHOTS)) return this.cut(mark);
+  get isCoarse(): boolean {
+    return !this.#feed;
+  }
+
+  async pin(mark: Mark, isSharp = false): Promise<void> {
+    const oldest = this.#chain[1];
+    if (isSharp && oldest && this.#chain.length >= MOST_SNAPSHOTS) await this.#compareUpTo(oldest.view.mark);
+    if (isSharp || this.#chain.length === 0) return this.cut(mark);
     const view = await this.#sessions.view(mark);
     this.#views.push(view);
   }
@@ -72,23 +80,9 @@ export class PostgresSystem implements System {
   }
 
   async read(mark: Mark): Promise<Reading> {
-    const start = this.#chain[0]?.view.mark ?? mark;
-    const readings: Reading[] = [];
-    if (start > this.#readTo)
-      readings.push(blind({ from: this.#readTo, to: start, reason: "the database could not be read for a time" }));
-    for (
-      let [earlier, later] = this.#chain;
-      earlier && later && later.view.mark <= mark;
-      [earlier, later] = this.#chain
-    ) {
-      const span = { from: earlier.view.mark, to: later.view.mark };
-      const failed = (error: unknown): Reading =>
-        blind({ ...span, reason: `the database could not be read: ${causeOf(error)}` });
-      readings.push(await this.#between(earlier, later).catch(failed));
-      this.#views = this.#views.filter((view) => view.mark >= span.to);
-      await this.#chain.shift()?.release();
-    }
-    this.#readTo = mark;
+    await this.#compareUpTo(mark);
+    const readings = this.#compared.filter(({ to }) => to <= mark);
+    this.#compared = this.#compared.slice(readings.length);
     return { changes: readings.flatMap(({ changes }) => changes), gaps: readings.flatMap(({ gaps }) => gaps) };
   }
 
@@ -131,6 +125,26 @@ export class PostgresSystem implements System {
 
   async #tablesBy(query: Query): Promise<PostgresTable[]> {
     return (await tablesOf(query)).filter(({ name }) => !this.#options.ignores(name));
+  }
+
+  /** Compares the snapshots of the chain pair by pair, and lets each go when it is no longer needed. */
+  #compareUpTo(mark: Mark): Promise<void> {
+    this.#comparing = this.#comparing.then(async () => {
+      for (
+        let [earlier, later] = this.#chain;
+        earlier && later && later.view.mark <= mark;
+        [earlier, later] = this.#chain
+      ) {
+        const span = { from: earlier.view.mark, to: later.view.mark };
+        const failed = (error: unknown): Reading =>
+          blind({ ...span, reason: `the database could not be read: ${causeOf(error)}` });
+        const reading = await this.#between(earlier, later).catch(failed);
+        this.#compared.push({ ...reading, to: span.to });
+        this.#views = this.#views.filter((view) => view.mark >= span.to);
+        await this.#chain.shift()?.release();
+      }
+    });
+    return this.#comparing;
   }
 
   async #between(earlier: Snapshot, later: Snapshot): Promise<Reading> {

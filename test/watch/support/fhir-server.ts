@@ -89,7 +89,8 @@ export class FhirServer {
     if (this.failing?.test(path)) return { status: 503 };
     const [type, id, history] = path.split("/");
     const since = Date.parse(url.searchParams.get("_since") ?? url.searchParams.get("_lastUpdated")?.slice(2) ?? "");
-    const shown = () => this.log.slice(0, this.feedsShow).filter(({ at }) => !(Date.parse(at) < since));
+    const shown = () =>
+      this.log.slice(0, this.feedsShow).filter(({ at }) => Number.isNaN(since) || Date.parse(at) >= since);
     if (type === "_history" && this.has.history) return this.#page(url, "history", shown(), historyEntry);
     if (type === "AuditEvent" && this.has.audit)
       return this.#page(url, "searchset", shown(), (one) => this.#auditEntry(one));
