@@ -44,7 +44,7 @@ async function shop(changes = {}, flags: string[] = [], env = {}) {
     out,
     refund: (order: number, body: object, headers = {}) =>
       send(`${url}/orders/${order}/refunds`, "POST", body, headers),
-    async stop() {
+    stop: async () => {
       running.child.kill("SIGTERM");
       return { ...(await running.exited), report: JSON.parse(out("report.json")) };
     },

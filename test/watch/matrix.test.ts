@@ -24,7 +24,7 @@ interface Case {
   because?: RegExp;
   config?: object;
   tamper?: (system: any) => void;
-  run(w: World): Promise<unknown>;
+  run: (w: World) => Promise<unknown>;
 }
 
 /** Runs steps one after another. */

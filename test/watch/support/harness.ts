@@ -66,7 +66,7 @@ export async function watching(config: object, { tamper = (_system: any) => {}, 
   let skipped = 0;
   const now = performance.now.bind(performance);
   Object.defineProperty(performance, "now", { value: () => now() + skipped, configurable: true });
-  onTestFinished(() => void delete (performance as any).now);
+  onTestFinished(() => void Reflect.deleteProperty(performance, "now"));
 
   const watch = { settle: "1h", recheck: "9999d", hold_ms: 60_000, ...config };
   const spec = loadConfig({ agents: { clerk: { watch } } } as any).agents.get("clerk")!.watch!;
@@ -110,11 +110,11 @@ export async function watching(config: object, { tamper = (_system: any) => {}, 
     stop,
     isJudged,
     /** Lets every open window end, and gives all writes so far. */
-    async settled() {
+    settled: async () => {
       await pass(1, isJudged);
       return report().writes;
     },
-    async rechecked() {
+    rechecked: async () => {
       await pass(9_999 * 24, () => running.journal.entries.every(({ recheck }) => recheck !== "pending"));
       return report().writes;
     },

@@ -31,7 +31,7 @@ export interface Store {
 }
 
 /** What the service does with one request: `save` does the right thing. It gives a status, or "drop" for no reply. */
-export type Script = (save: () => Promise<unknown>) => Promise<number | "drop" | unknown>;
+export type Script = (save: () => Promise<unknown>) => Promise<unknown>;
 
 interface Backend {
   store: Store;
