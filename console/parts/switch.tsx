@@ -23,7 +23,8 @@ export function askToKill(agent: string): void {
       </p>
     ),
     async act(reason) {
-      const { length } = (await change<Killed>("POST", pathOf(agent, "/kill"), { reason })).in_flight;
+      const length = (await change<Killed>("POST", pathOf(agent, "/kill"), { reason })).in_flight?.length;
+      if (length === undefined) return `Killed ${agent}. What is in flight could not be read: see the inbox.`;
       const inFlight =
         length === 0 ? "Nothing is in flight." : `${counted(length, "action")} may still finish: see the inbox.`;
       return `Killed ${agent}. ${inFlight}`;

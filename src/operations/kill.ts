@@ -18,8 +18,8 @@ const REASON_LENGTH = 2_000;
 
 export interface Killed {
   readonly agent: string;
-  /** Actions admitted before the kill, which may still finish. */
-  readonly in_flight: readonly ActionView[];
+  /** Actions admitted before the kill, which may still finish. `null` if they could not be read. */
+  readonly in_flight: readonly ActionView[] | null;
 }
 
 /** Stops every action of an agent, in every process. It needs no key and no config. */
@@ -39,7 +39,7 @@ export async function kill(
     yield* control.append([{ type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() }]);
   });
   // The switch is off. Failing to list what is in flight must not make it look otherwise.
-  const inFlight = await ledger.read(() => runningActions(ledger, agent)).catch(() => []);
+  const inFlight = await ledger.read(() => runningActions(ledger, agent)).catch(() => null);
   return { agent, in_flight: inFlight };
 }
 

@@ -47,6 +47,7 @@ async function everyAgent(ledger: Ledger): Promise<string[]> {
 
 function linesOf({ agent, in_flight }: Killed, { location }: Ledger): string[] {
   const heading = `Killed ${agent} in ${location}.`;
+  if (!in_flight) return [`${heading} What is in flight could not be read: try \`shadowgate resolve\`.`];
   if (in_flight.length === 0) return [`${heading} Nothing is in flight.`];
   return [`${heading} These were admitted before the kill, and may still finish:`, ...indented(actionLines(in_flight))];
 }

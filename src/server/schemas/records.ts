@@ -93,7 +93,7 @@ const Kill = z
   .object({ at: Time, by: z.string(), reason: z.string().optional(), tripwire: z.string().optional() })
   .meta({ id: "Kill" });
 
-export const Killed = z.object({ agent: z.string(), in_flight: listOf(Action) });
+export const Killed = z.object({ agent: z.string(), in_flight: listOf(Action).nullable() });
 export type Killed = z.infer<typeof Killed>;
 
 export const Status = z
