@@ -47,12 +47,13 @@ function SignIn({ problem }: { readonly problem?: string }): VNode {
     <main class="door">
       <form class="card" onSubmit={submit}>
         <img src="icon.svg" alt="" width={40} height={40} />
-        <h1>Sign in to Shadowgate</h1>
+        <h1>Shadowgate</h1>
         {problem && <Notice tone="bad">{problem}</Notice>}
         <label>
           Token
           <input
             type="password"
+            autocomplete="current-password"
             required
             autofocus
             value={typed}

@@ -32,10 +32,15 @@ export function standingOf({ effect, verdict, state, approval }: Action): {
   return { word: state ?? verdict, tone: tones[state ?? "pending"] };
 }
 
-export function stageOf({ killed, stage, percent: signed }: Status): { readonly word: string; readonly tone: Tone } {
+export function stageOf({ killed, stage, percent: signed, also_signed }: Status): {
+  readonly word: string;
+  readonly tone: Tone;
+} {
   if (killed) return { word: "Killed", tone: "bad" };
   if (stage === "canary") return { word: `Canary at ${signed}%`, tone: "info" };
   if (stage === "live") return { word: "Live", tone: "good" };
+  // "Shadow" alone would say that the agent does nothing real.
+  if (stage === "shadow" && also_signed.length > 0) return { word: "Shadow, beside a signed release", tone: "info" };
   return { word: stage === "off" ? "Off" : "Shadow", tone: "quiet" };
 }
 

@@ -13,8 +13,9 @@ import type { PageProps } from "./page.ts";
 
 export function ReviewPage({ status, query, refine }: PageProps): VNode {
   const { agent } = status;
-  const release = query.release ?? status.release;
   const isLive = query.queue === "live";
+  const signed = status.sign_off ?? status.also_signed.at(-1);
+  const release = query.release ?? (isLive && signed ? signed.release : status.release);
   const path = release && pathOf(agent, "/review", { release, queue: isLive ? "live" : undefined });
   const reading = useApi<Queue>(path);
   return (

@@ -122,7 +122,12 @@ function draw(frame: HTMLElement, { lines, levels, format, top, onCursor }: Draw
       ],
       series: [
         {},
-        ...lines.map(({ tone }) => ({ stroke: colour(tone), width: 2, points: { size: 5, fill: colour(tone) } })),
+        ...lines.map(({ tone }) => ({
+          stroke: colour(tone),
+          width: 2,
+          alpha: tone === "quiet" ? 0.45 : 1,
+          points: { size: 5, fill: colour(tone) },
+        })),
         ...levels.map(({ tone }) => ({ stroke: colour(tone), width: 1.5, dash: [5, 5], points: { show: false } })),
       ],
       hooks: { setCursor: [({ cursor: { idx } }) => onCursor(typeof idx === "number" ? data[0][idx] : undefined)] },

@@ -107,7 +107,8 @@ class Run:
 
     def _settle(self, action, **ending):
         try:
-            self._agent.send("POST", f"/actions/{action}/settle", ending)
+            # A result may hold dates or decimals, which are recorded as text.
+            self._agent.send("POST", f"/actions/{action}/settle", json.loads(json.dumps(ending, default=str)))
         except (GateError, TypeError, ValueError):
             pass  # It has happened, so the agent gets its result. The claim stays open, and is listed as `unknown`.
 
