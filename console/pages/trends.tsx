@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { amount, percent } from "../../src/base/text.ts";
-import { FINDINGS, OUTCOMES } from "../../src/base/words.ts";
+import { OUTCOMES } from "../../src/base/words.ts";
 import type { Trends } from "../../src/server/schemas/evidence.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Heading, Loaded, NoRuns, Problem, When } from "../parts/basics.tsx";
@@ -108,8 +108,6 @@ function Charts({ trends, other }: Pair): VNode {
     return [...own, { label: `${shortId(other.release)}, ${mode}`, tone: "quiet", points: other[mode].points, value }];
   }
 
-  const hasFindings = Object.values(live.findings).some((count) => count > 0);
-  const tones = { CONFIRMED: "good", REFUTED: "bad", UNCERTAIN: "warn" } as const;
   return (
     <div class="tiles">
       <Chart
@@ -144,24 +142,7 @@ function Charts({ trends, other }: Pair): VNode {
           none="No action has been counted yet."
         />
       ))}
-      <Chart
-        title="Findings"
-        note={
-          hasFindings
-            ? `In all: ${Object.entries(live.findings)
-                .map(([name, count]) => `${amount(count)} ${name.toLowerCase()}`)
-                .join(", ")}.`
-            : undefined
-        }
-        lines={(hasFindings ? FINDINGS : []).map((finding) => ({
-          label: finding,
-          tone: tones[finding],
-          points: live.points,
-          value: (point) => point.findings[finding],
-        }))}
-        format={amount}
-        none="No live write has been checked. shadowgate watch checks them."
-      />
+      <Findings live={live} />
       {totals.map(({ tripwire, total, per, exposure }) => (
         <section key={tripwire} class="card chart">
           <h3>Exposure in the last {per}</h3>
@@ -173,6 +154,27 @@ function Charts({ trends, other }: Pair): VNode {
         </section>
       ))}
     </div>
+  );
+}
+
+const FINDING_TONES = [
+  ["CONFIRMED", "good"],
+  ["provisional", "info"],
+  ["REFUTED", "bad"],
+  ["UNCERTAIN", "warn"],
+] as const;
+
+function Findings({ live: { findings, points } }: Pick<Trends, "live">): VNode {
+  const found = FINDING_TONES.filter(([finding]) => findings[finding] > 0);
+  const counts = found.map(([finding]) => `${amount(findings[finding])} ${finding}`).join(", ");
+  return (
+    <Chart
+      title="Findings"
+      note={counts && `In all: ${counts}.`}
+      lines={found.map(([label, tone]) => ({ label, tone, points, value: (point) => point.findings[label] }))}
+      format={amount}
+      none={counts ? "None of them joins a run." : "No live write has been checked against the system of record."}
+    />
   );
 }
 

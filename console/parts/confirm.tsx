@@ -29,7 +29,10 @@ const SAID_MS = 8_000;
 export function Questions(): VNode {
   const [question, setQuestion] = useState<Question>();
   const [said, setSaid] = useState<string>();
-  useEvent<CustomEvent<Question>>(ASKED, ({ detail }) => setQuestion(detail));
+  useEvent<CustomEvent<Question>>(ASKED, ({ detail }) => {
+    setSaid(undefined);
+    setQuestion(detail);
+  });
   useLayoutEffect(() => {
     const timer = setTimeout(() => setSaid(undefined), SAID_MS);
     return () => clearTimeout(timer);

@@ -13,6 +13,10 @@ export function decidedIn({ match, safer, riskier, different, errored }: Outcome
   return match + safer + riskier + different + errored;
 }
 
+export function countedAs(finding: Finding, recheck: Recheck | undefined): Finding | "provisional" {
+  return finding === "CONFIRMED" && recheck !== "done" && recheck !== "off" ? "provisional" : finding;
+}
+
 /** Running sums over any number of runs, in constant memory. The criteria and the report both read them. */
 export class Tally {
   runs = 0;
@@ -56,8 +60,7 @@ export class Tally {
   }
 
   addFindings(finding: Finding, recheck: Recheck | undefined, count: number): void {
-    const isProvisional = finding === "CONFIRMED" && recheck !== "done" && recheck !== "off";
-    this.findings[isProvisional ? "provisional" : finding] += count;
+    this.findings[countedAs(finding, recheck)] += count;
   }
 
   get reviewed(): number {

@@ -2,6 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import { parse } from "csv-parse/sync";
 import { expect, it } from "vitest";
 import { importDecisions, importRuns } from "../../src/gate/recorded.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { rule } from "../../src/operations/review.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
@@ -32,12 +33,19 @@ onBothLedgers("what people read", (newLedger) => {
     expect((await reviewer("GET review")).body).toMatchObject({ waiting: 1, runs: [{ id: safer.id }] });
 
     await signOff(ledger, local);
-    await work("T-5", [refund(25)]);
+    const paid = await work("T-5", [refund(25)]);
+    const write = await noteWrite(ledger, {
+      agent: "support",
+      method: "POST",
+      path: "/",
+      idempotencyKey: `${paid.id}.2`,
+    });
+    await recordFinding(ledger, write, { finding: "CONFIRMED", recheck: "pending", reasons: [] });
     await work("T-6", [escalate]);
     const pending = (await (await open("T-7")).call(refund(400))).body;
     await eventually(async () => (await reviewer("GET trends")).body).toMatchObject({
       shadow: { runs: 4, points: [{ runs: 4, agreement: 0.5, cost_per_case: 0.02 }] },
-      live: { runs: 3 },
+      live: { runs: 3, points: [{ findings: { CONFIRMED: 0, provisional: 1 } }] },
       rates: [{ tripwire: "refund-rate", above: 0.9, shadow: 0.75, live: 0.5 }, {}, {}],
       totals: [{ tripwire: "payout", total: 5000, exposure: 25 }],
     });

@@ -45,7 +45,7 @@ export async function startServer(cwd: string, flags: string[] = []) {
 }
 
 /** A server, a token and a client for each role, and the same agent in this process on the same ledger. */
-export async function served({ support = SUPPORT, others = {}, ledgerUrl = undefined }: any = {}) {
+export async function served({ support = SUPPORT, others = {}, ledgerUrl }: any = {}) {
   const url = ledgerUrl ?? join(scratch(), "ledger.db");
   const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ ledger: url, agents: { support, ...others } }) });
   const { ledger, agent: local, gate } = await openSupport(support, url);

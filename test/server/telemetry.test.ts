@@ -9,7 +9,7 @@ it("emits a span for each run and action, with verdicts and without arguments, r
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
   onTestFinished(() => trace.disable());
   const { agent } = await openSupport(SUPPORT);
-  const refund = agent.tool("issue_refund", (_: object) => "paid");
+  const refund = agent.tool("issue_refund", (_args: object) => "paid");
   const run = await agent.runCase({ id: "private-case" }, async () => {
     await refund({ order_id: "private-order", amount: 40 });
     await refund({ order_id: "private-order", amount: -1 }).catch(() => undefined);

@@ -1,5 +1,6 @@
 import type { Finding } from "../../base/words.ts";
 import type { Assessment } from "../../evidence/assess.ts";
+import { countedAs } from "../../evidence/tally.ts";
 import { iso } from "../../operations/views.ts";
 import type { Point } from "../schemas/evidence.ts";
 
@@ -12,7 +13,7 @@ export interface Rate {
   readonly among: readonly string[];
 }
 
-type Measure = "runs" | "decided" | "match" | "cost" | "costed" | Finding | `tool/${string}`;
+type Measure = "runs" | "decided" | "match" | "cost" | "costed" | Finding | "provisional" | `tool/${string}`;
 
 /** Sums over some consecutive runs. */
 class Stretch {
@@ -66,7 +67,7 @@ export class Series {
       stretch.add("cost", run.cost);
       stretch.add("costed");
     }
-    for (const { finding } of findings) stretch.add(finding);
+    for (const { finding, recheck } of findings) stretch.add(countedAs(finding, recheck));
     for (const { tool, verdict } of run.actions) {
       if (verdict === "allowed" || verdict === "simulated") stretch.add(`tool/${tool}`);
     }
@@ -86,6 +87,7 @@ export class Series {
       rates: rates.map((rate) => stretch.share(rate)),
       findings: {
         CONFIRMED: stretch.sum("CONFIRMED"),
+        provisional: stretch.sum("provisional"),
         REFUTED: stretch.sum("REFUTED"),
         UNCERTAIN: stretch.sum("UNCERTAIN"),
       },

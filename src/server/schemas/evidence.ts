@@ -4,6 +4,7 @@ import { Action, AnyObject, listOf, Mode, Time } from "./records.ts";
 
 const Outcome = z.enum(OUTCOMES);
 const Share = z.number().nullable();
+const Findings = z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() });
 const OfSnapshot = { release: z.string(), as_of: Time.describe("When the reading of the release's runs began") };
 
 export const Check = z.object({
@@ -33,7 +34,7 @@ const Point = z
     agreement: Share,
     cost_per_case: Share,
     rates: listOf(Share).describe("One for each of the trends' `rates`, in order"),
-    findings: z.object({ CONFIRMED: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() }),
+    findings: Findings,
   })
   .meta({ id: "Point" });
 export type Point = z.infer<typeof Point>;
@@ -51,7 +52,7 @@ export const Trends = z.object({
   live: z.object({
     runs: z.int(),
     handed_back: z.int(),
-    findings: z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() }),
+    findings: Findings,
     cost_per_case: Share,
     points: listOf(Point),
   }),
