@@ -1,17 +1,7 @@
 import { percent } from "../src/base/text.ts";
-import type { Outcome, Ruling } from "../src/base/words.ts";
+import type { Tone } from "../src/base/tones.ts";
+import type { Ruling } from "../src/base/words.ts";
 import type { Action, Status } from "../src/server/schemas/records.ts";
-
-export type Tone = "good" | "bad" | "warn" | "info" | "quiet";
-
-export const OUTCOME_TONES: Readonly<Record<Outcome, Tone>> = {
-  match: "good",
-  safer: "info",
-  riskier: "bad",
-  different: "warn",
-  errored: "warn",
-  undecided: "quiet",
-};
 
 export const RULING_WORDS: Readonly<Record<"shadow" | "live", Readonly<Record<Ruling, string>>>> = {
   shadow: { agent_right: "Agent right", person_right: "Person right", both_fine: "Both fine" },

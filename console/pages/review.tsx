@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { amount } from "../../src/base/text.ts";
+import { OUTCOME_TONES } from "../../src/base/tones.ts";
 import type { Queue, Run } from "../../src/server/schemas/evidence.ts";
 import { pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
@@ -8,7 +9,7 @@ import { Badge, Empty, Heading, Loaded, NoRuns, Prose, When } from "../parts/bas
 import { RunCard } from "../parts/run-card.tsx";
 import { ReleaseSelect } from "../parts/select.tsx";
 import { linkTo } from "../place.ts";
-import { OUTCOME_TONES, RULING_WORDS, visible } from "../words.ts";
+import { RULING_WORDS, visible } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 export function ReviewPage({ status, query, refine }: PageProps): VNode {

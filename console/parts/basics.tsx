@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
+import type { Tone } from "../../src/base/tones.ts";
 import type { ApiError, Reading } from "../api.ts";
-import { fromNow, type Tone, visible } from "../words.ts";
+import { fromNow, visible } from "../words.ts";
 
 interface Parent {
   readonly children?: ComponentChildren;

@@ -2,8 +2,9 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { amount } from "../../src/base/text.ts";
+import type { Tone } from "../../src/base/tones.ts";
 import type { Point } from "../../src/server/schemas/evidence.ts";
-import { clock, type Tone } from "../words.ts";
+import { clock } from "../words.ts";
 
 const HEIGHT = 180;
 

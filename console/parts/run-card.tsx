@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { OUTCOME_TONES } from "../../src/base/tones.ts";
 import { RULINGS, type Ruling } from "../../src/base/words.ts";
 import type { Run } from "../../src/server/schemas/evidence.ts";
 import { type ApiError, asApiError, change, pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
-import { OUTCOME_TONES, RULING_WORDS, shortId, visible } from "../words.ts";
+import { RULING_WORDS, shortId, visible } from "../words.ts";
 import { Badge, Loaded, Notice, Problem, When } from "./basics.tsx";
 import { ActionRow, Call, Fields } from "./call.tsx";
 

@@ -1,8 +1,6 @@
 import { hash } from "node:crypto";
 import { type Content, type Html, html } from "./html.ts";
-
-/** A colour's meaning. As a class, it sets `--tone` and `--wash` for the element and all inside it. */
-export type Tone = "good" | "bad" | "warn" | "info" | "quiet";
+import type { Tone } from "./tones.ts";
 
 const STYLE = `
 :root { color-scheme: light; --paper: #fff; --ink: #1b1f24; --rule: #dde1e6; --panel: #f6f7f9;

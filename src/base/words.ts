@@ -13,10 +13,8 @@ export const OUTCOMES = ["match", "safer", "riskier", "different", "errored", "u
 /** A run against the decision on its case. */
 export type Outcome = (typeof OUTCOMES)[number];
 
-export const FINDINGS = ["CONFIRMED", "REFUTED", "UNCERTAIN"] as const;
-
 /** What the system of record says of a write. */
-export type Finding = (typeof FINDINGS)[number];
+export type Finding = "CONFIRMED" | "REFUTED" | "UNCERTAIN";
 
 /** Whether a `CONFIRMED` write has been read again. It is provisional unless this is `done` or `off`. */
 export type Recheck = "pending" | "done" | "skipped" | "off";

@@ -40,7 +40,7 @@ export function forecast(tripwire: Tripwire, baseline: Baseline, percent: number
 
 type Estimate = Omit<Forecast, "name" | "kind">;
 
-export function shareOf(
+function shareOf(
   { tools, among }: WindowTripwire | DriftTripwire,
   calls: Baseline["calls"],
 ): { hits: number; actions: number } {

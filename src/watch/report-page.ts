@@ -1,5 +1,6 @@
 import { type Content, type Html, html } from "../base/html.ts";
-import { badge, banner, page, type Tone } from "../base/page.ts";
+import { badge, banner, page } from "../base/page.ts";
+import type { Tone } from "../base/tones.ts";
 import type { Finding } from "../base/words.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 import type { ReportedWrite, WatchReport } from "./report.ts";

@@ -56,7 +56,7 @@ function extend(node: Node | undefined, step: string): Path | undefined {
   return path && [...path, step];
 }
 
-export function childrenOf(node: Node): readonly Node[] {
+function childrenOf(node: Node): readonly Node[] {
   const { exprKind } = node;
   switch (exprKind.case) {
     case "selectExpr":

@@ -3,7 +3,8 @@ import type { Projection } from "../projections.ts";
 import { type Position, Stream, type StreamKind } from "../stream.ts";
 import { notice } from "./notice.ts";
 import type { Claim, RunEvent } from "./run-events.ts";
-import { applyRun, emptyRun, type RecordedAction, type RunState } from "./run-state.ts";
+import { applyRun } from "./run-fold.ts";
+import { emptyRun, type RecordedAction, type RunState } from "./run-state.ts";
 
 /** One stream for each run. */
 export const RUN: StreamKind<RunState, RunEvent> = {

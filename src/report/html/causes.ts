@@ -1,10 +1,11 @@
 import { type Content, type Html, html } from "../../base/html.ts";
 import { badge } from "../../base/page.ts";
 import { amount, counted } from "../../base/text.ts";
+import { OUTCOME_TONES } from "../../base/tones.ts";
 import { decidedIn } from "../../evidence/tally.ts";
 import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";
-import { bar, capitalised, code, prose, TONES } from "./parts.ts";
+import { bar, capitalised, code, prose } from "./parts.ts";
 
 const TOP_CAUSES = 5;
 const TOP_ARGUMENTS = 3;
@@ -32,7 +33,7 @@ function ranking(top: readonly Mistake[]): Content {
   if (!first) return false;
   const rows = top.map((mistake) => {
     const { count, riskier } = mistake;
-    const tone = TONES[riskier > 0 ? "riskier" : "different"];
+    const tone = OUTCOME_TONES[riskier > 0 ? "riskier" : "different"];
     return html`<tr><th scope="row">${title(mistake)}${mostDiffering(mistake)}</th>
 <td>${bar(tone, count / first.count)}</td><td class="number">${amount(count)}</td><td class="number">${amount(riskier)}</td></tr>`;
   });
@@ -53,7 +54,7 @@ function mostDiffering({ args }: Mistake): Content {
 
 function outcomeSection(outcome: Disagreement, runs: number, causes: readonly Cause[], isFew: boolean): Html {
   const ungrouped = causes.reduce((rest, cause) => rest - (cause.outcome === outcome ? cause.count : 0), runs);
-  return html`<h3>${capitalised(outcome)} ${badge(TONES[outcome], counted(runs, "run"))}</h3>
+  return html`<h3>${capitalised(outcome)} ${badge(OUTCOME_TONES[outcome], counted(runs, "run"))}</h3>
 ${causes.map((cause, at) => cause.outcome === outcome && group(cause, isFew, at === 0))}
 ${ungrouped > 0 && html`<p class="note">report.json has ${counted(ungrouped, "more run")}, with other causes.</p>`}`;
 }

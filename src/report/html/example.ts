@@ -3,9 +3,10 @@ import type { Json } from "../../base/json.ts";
 import { badge } from "../../base/page.ts";
 import type { DecidedAction } from "../../base/records.ts";
 import { counted } from "../../base/text.ts";
+import { OUTCOME_TONES } from "../../base/tones.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import type { Difference } from "../../evidence/differences.ts";
-import { clipped, code, TONES } from "./parts.ts";
+import { clipped, code } from "./parts.ts";
 
 const MOST_DIFFERENCES = 8;
 const MOST_LINES = 16;
@@ -17,7 +18,7 @@ export function example({ run, outcome, differences, ruling }: Assessment): Html
     .slice(0, MOST_DIFFERENCES)
     .map((each) => html`<tr><td>${side(each, "agent")}</td><td>${side(each, "person")}</td></tr>`);
   const ending = run.error === undefined ? "The run never finished." : html`The run crashed: ${code(run.error)}`;
-  return html`<div class="example ${TONES[outcome]}">
+  return html`<div class="example ${OUTCOME_TONES[outcome]}">
 <p><b>${run.case}</b> ${ruling && badge("quiet", `ruled ${ruling.replace("_", " ")}`)}</p>
 ${ruling && run.review?.note !== undefined && html`<p class="note">${run.review.by}: ${clipped(run.review.note)}</p>`}
 ${sided.length < differences.length && html`<p class="note">${ending}</p>`}

@@ -1,9 +1,10 @@
 import { type Content, type Html, html } from "../../base/html.ts";
 import { amount, counted, percent } from "../../base/text.ts";
+import { OUTCOME_TONES } from "../../base/tones.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
 import { decidedIn, type Tally } from "../../evidence/tally.ts";
 import { agreementOf, type Report, sourceOf } from "../summary.ts";
-import { bar, capitalised, code, figures, list, TONES } from "./parts.ts";
+import { bar, capitalised, code, figures, list } from "./parts.ts";
 
 const MEANINGS: Readonly<Record<Outcome, string>> = {
   match: "Did what was decided",
@@ -20,7 +21,7 @@ export function outcomesSection(report: Report): Html {
   const rows = OUTCOMES.map((outcome) => {
     const [count, share] = [shadow.outcomes[outcome], shadow.outcomes[outcome] / shadow.runs];
     return html`<tr><th scope="row"><b>${capitalised(outcome)}</b> <span class="note">${MEANINGS[outcome]}</span></th>
-<td>${bar(TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
+<td>${bar(OUTCOME_TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
   });
   return html`<h2>Outcomes in shadow</h2>
 <p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report))}.</p>

@@ -1,15 +1,5 @@
 import { type Content, type Html, html } from "../../base/html.ts";
-import type { Tone } from "../../base/page.ts";
-import type { Outcome } from "../../base/words.ts";
-
-export const TONES: Readonly<Record<Outcome, Tone>> = {
-  match: "good",
-  safer: "info",
-  riskier: "bad",
-  different: "warn",
-  errored: "warn",
-  undecided: "quiet",
-};
+import type { Tone } from "../../base/tones.ts";
 
 const MOST_CHARACTERS = 300;
 

@@ -1,0 +1,226 @@
+import type { RunStatus } from "../../base/records.ts";
+import { isHalt } from "../../base/verdict.ts";
+import { actionId } from "../ids.ts";
+import type { Called, Ending, EndingPayload, Finished, Opened, RunEvent, Started } from "./run-events.ts";
+import { type AttemptState, approvalDeadline, isRedelivery, type RecordedAction, type RunState } from "./run-state.ts";
+
+// `verify` holds stored rows to this fold, so a change in what old events add up to needs a migration.
+
+/** Applies one event, and gives the actions that it changed. */
+export function applyRun(run: RunState, event: RunEvent, seq: number, at: number): RecordedAction[] {
+  switch (event.type) {
+    case "opened":
+      open(run, event, at);
+      return [];
+    case "assigned":
+      run.handler = event.handler;
+      return [];
+    case "started":
+      start(run, event, seq, at);
+      return [];
+    case "called":
+      return call(run, event, at);
+    case "finished":
+      finish(run, event);
+      return [];
+    case "handed_back":
+      run.handBack = { at, cause: event.cause };
+      run.status = "handed_back";
+      run.dueAt = undefined;
+      return run.approvals;
+    case "acknowledged":
+      run.handBack &&= { ...run.handBack, acknowledgedBy: event.by };
+      return [];
+    case "reviewed":
+      run.review = { at, by: event.by, ruling: event.ruling, note: event.payload?.note };
+      return [];
+    case "erased":
+      run.erased ??= { outcomes: event.outcomes, rejudged: event.rejudged };
+      return [];
+    default: {
+      const action = run.actions[event.action - 1];
+      if (!action) return [];
+      applyToAction(run, action, event, at);
+      return [action];
+    }
+  }
+}
+
+function open(run: RunState, event: Opened, at: number): void {
+  const { agent, release, mode, criteria, terms, imported } = event;
+  Object.assign(run, { agent, release, mode, criteria, terms, case: event.case, step: terms?.step });
+  run.imported = imported !== undefined;
+  run.fingerprint = event.payload?.fingerprint;
+  run.at = imported?.at ?? at;
+}
+
+function start(run: RunState, { turn, payload }: Started, seq: number, at: number): void {
+  const context = payload?.context ?? {};
+  run.attempts.set(seq, {
+    turn,
+    context,
+    isOpen: true,
+    met: new Set(),
+    isNewWork: false,
+    isOutrun: false,
+    isHalted: false,
+    wasPaused: false,
+  });
+  run.context = payload?.context ?? run.context;
+  run.input ??= payload?.input;
+  if (!run.turns.get(turn)) markRunning(run, turn, at);
+}
+
+function call(run: RunState, event: Called, at: number): RecordedAction[] {
+  const attempt = run.attempts.get(event.attempt);
+  if (!attempt) return [];
+  const action = actionOf(run, event, attempt, at);
+  const { verdict, effect, payload } = event;
+  run.actions.push(action);
+  if (event.ending) end(action, event.ending, payload);
+
+  attempt.met.add(action.number);
+  attempt.isHalted ||= isHalt(event.code);
+  attempt.wasPaused ||= verdict === "pending";
+  attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
+  if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
+
+  if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
+  if (payload?.repeatKey !== undefined) addTo(run.byRepeat, payload.repeatKey, action);
+  if (verdict === "pending") run.approvals.push(action);
+  if (verdict === "simulated" && effect !== "read") run.simulated.push(action);
+
+  const request = event.uses === undefined ? undefined : run.actions[event.uses - 1];
+  if (!request?.approval) return [action];
+  request.approval = { ...request.approval, status: "used" };
+  action.approvedBy = request.approval.by;
+  return [action, request];
+}
+
+function actionOf(run: RunState, event: Called, { turn, context }: AttemptState, at: number): RecordedAction {
+  const { verdict, approvalExpiry, payload } = event;
+  const number = run.actions.length + 1;
+  return {
+    id: actionId(run.id, number),
+    number,
+    at: run.imported ? run.at : at,
+    turn,
+    context,
+    tool: event.tool,
+    effect: event.effect,
+    args: payload?.args,
+    callId: payload?.callId,
+    verdict,
+    code: event.code,
+    rule: event.rule,
+    reason: payload?.reason,
+    audits: event.audits ?? [],
+    exposure: event.exposure,
+    needsApproval: event.needsApproval,
+    diverged: event.diverged,
+    claim: event.claim,
+    state: verdict === "allowed" || verdict === "simulated" ? "running" : undefined,
+    dueAt: event.claim && run.terms && at + run.terms.lease,
+    isSettled: false,
+    approvalExpiry,
+    approval: approvalExpiry === undefined ? undefined : { status: "waiting", expiresAt: at + approvalExpiry },
+  };
+}
+
+function applyToAction(
+  run: RunState,
+  action: RecordedAction,
+  event: Extract<RunEvent, { action: number }>,
+  at: number,
+): void {
+  switch (event.type) {
+    case "recalled": {
+      const attempt = run.attempts.get(event.attempt);
+      if (!attempt) return;
+      attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.met.has(action.number);
+      attempt.wasPaused ||= action.verdict === "pending";
+      attempt.met.add(action.number);
+      return;
+    }
+    case "settled":
+      // A late "I do not know" must not undo what a person has since found out.
+      if (action.resolvedBy === undefined || event.ending.state !== "unknown") end(action, event.ending, event.payload);
+      return;
+    case "answered": {
+      const status = event.approved ? "approved" : "rejected";
+      action.approval = { status, by: event.by, expiresAt: at + (action.approvalExpiry ?? 0) };
+      if (run.status === "awaiting_approval") run.dueAt = approvalDeadline(run) ?? at + (run.terms?.lease ?? 0);
+      return;
+    }
+    case "resolved":
+      Object.assign(action, { state: event.state, resolvedBy: event.by, unrecorded: true, dueAt: undefined });
+      return;
+    case "undo":
+      action.undo = event.state;
+      return;
+  }
+}
+
+function end(action: RecordedAction, { state, refused, unrecorded }: Ending, payload: EndingPayload | undefined): void {
+  action.state = state;
+  action.refused = refused;
+  action.unrecorded = unrecorded;
+  action.result = payload?.result;
+  action.error = payload?.error;
+  action.dueAt = undefined;
+  action.isSettled = true;
+}
+
+function finish(run: RunState, event: Finished): void {
+  const attempt = run.attempts.get(event.attempt);
+  if (!attempt) return;
+  const { cost, tokens, durationMs } = event;
+  attempt.isOpen = false;
+  attempt.isHalted ||= event.stopped === true;
+  attempt.wasPaused ||= event.paused === true;
+  if (cost !== undefined) run.cost = (run.cost ?? 0) + cost;
+  if (durationMs !== undefined) run.durationMs = (run.durationMs ?? 0) + durationMs;
+  if (tokens) {
+    run.tokens = { input: (run.tokens?.input ?? 0) + tokens.input, output: (run.tokens?.output ?? 0) + tokens.output };
+  }
+  if (attempt.isOutrun || isRedelivery(run, attempt)) return;
+  run.error ??= event.payload?.error;
+  if (!isOver(run)) endTurn(run, attempt, event);
+}
+
+function endTurn(run: RunState, attempt: AttemptState, event: Finished): void {
+  const deadline = approvalDeadline(run);
+  const isSound = !event.errored && !attempt.isHalted;
+  // It paused, and no request is open to time it. The lease holds until another attempt takes the work up.
+  if (isSound && attempt.wasPaused && deadline === undefined) return;
+  run.openTurns.delete(attempt.turn);
+  if (isSound && !attempt.wasPaused) run.turns.set(attempt.turn, true);
+  if (isSound && run.openTurns.size > 0) return;
+  run.status = statusAfter(attempt, event, deadline !== undefined);
+  run.dueAt = deadline;
+}
+
+function statusAfter(attempt: AttemptState, { errored }: Finished, isWaiting: boolean): RunStatus {
+  if (attempt.isHalted) return "stopped";
+  if (errored) return "errored";
+  return isWaiting ? "awaiting_approval" : "completed";
+}
+
+/** An error is for good, in shadow as it would be live: a release cannot retry a case until it is lucky. */
+function isOver({ status }: RunState): boolean {
+  return status === "handed_back" || status === "errored";
+}
+
+function markRunning(run: RunState, turn: string, at: number): void {
+  run.turns.set(turn, false);
+  run.openTurns.add(turn);
+  if (isOver(run)) return;
+  run.status = "running";
+  run.dueAt = run.terms && at + run.terms.lease;
+}
+
+function addTo(index: Map<string, RecordedAction[]>, key: string, action: RecordedAction): void {
+  const actions = index.get(key);
+  if (actions) actions.push(action);
+  else index.set(key, [action]);
+}
