@@ -109,6 +109,16 @@ describe("the relay", () => {
     expect(watch.warnings).toEqual([expect.stringContaining("the upstream cannot be reached")]);
   });
 
+  it("passes a long reply whole to a client that is slow to read it", async () => {
+    const text = Array.from({ length: 2_000_000 }, (_, count) => count).join();
+    const watch = await behind(await serve((_, res) => res.end(text)));
+    const client = dial(watch.url);
+    client.socket.pause().write("GET / HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n");
+    await until(() => client.socket.readableLength > 0);
+    await once(client.socket.resume(), "end");
+    expect(client.got.endsWith(`\r\n\r\n${text}`)).toBe(true);
+  });
+
   it("rewrites Host, and nothing else, when it is declared", async () => {
     const watch = await behind(await serve((req, res) => res.end(req.rawHeaders.join())), { host: "shop.example" });
     const client = dial(watch.url);

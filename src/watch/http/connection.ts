@@ -22,7 +22,7 @@ export interface Tap {
 }
 
 export interface Route {
-  connect(): Socket;
+  connect(onData: (chunk: Buffer) => void): Socket;
   /** Replaces the `Host` header: the one edit that is ever made. */
   readonly host?: string;
   /** How long an unfinished head may be kept back. */
@@ -171,8 +171,7 @@ export class Connection {
 
   /** Connects only once there is something to send, so that a write to a dead upstream is still recorded. */
   #connect(): Socket {
-    const upstream = this.#route.connect();
-    upstream.on("data", (chunk: Buffer) => {
+    const upstream = this.#route.connect((chunk) => {
       if (this.#client.writable && !this.#client.write(chunk)) upstream.pause();
       this.#responses.push(chunk, this.#fromUpstream);
       if (this.#client.destroyed && this.#exchanges.length === 0) upstream.destroy();

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
-import { Connection, type Tap } from "./connection.ts";
+import { Connection, type Route, type Tap } from "./connection.ts";
 
 /** How long requests under way may take to finish once the relay is closing. */
 const GRACE_MS = 5_000;
@@ -66,15 +66,22 @@ function connector(
   upstream: URL,
   virtualHost: string | undefined,
   warn: RelayOptions["warn"],
-): (() => Socket) & { destroyAll(): void } {
+): Route["connect"] & { destroyAll(): void } {
   const isTls = upstream.protocol === "https:";
   const host = upstream.hostname.replace(/^\[|\]$/g, "");
-  const options = { host, port: Number(upstream.port || (isTls ? 443 : 80)), allowHalfOpen: true };
+  const address = { host, port: Number(upstream.port || (isTls ? 443 : 80)), allowHalfOpen: true };
   const name = virtualHost?.replace(/:\d+$/, "") ?? host;
   const servername = isIP(name.replace(/^\[|\]$/g, "")) ? undefined : name;
   const open = new Set<Socket>();
   let lastProblem = "";
-  const connectOne = (): Socket => {
+  // Reading into one buffer and copying out is quicker than a stream, which allocates 64 KiB for every read.
+  const buffer = Buffer.allocUnsafe(64 * 1024);
+  const connectOne: Route["connect"] = (onData) => {
+    const callback = (size: number): boolean => {
+      onData(Buffer.from(buffer.subarray(0, size)));
+      return true;
+    };
+    const options = { ...address, onread: { buffer, callback } };
     const socket = isTls ? connectTls({ ...options, servername, ALPNProtocols: ["http/1.1"] }) : connect(options);
     const complain = (error: Error): void => {
       if (messageOf(error) !== lastProblem) warn(`the upstream cannot be reached: ${messageOf(error)}`);

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { renameSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { join } from "node:path";
@@ -121,7 +122,8 @@ export async function sqlite(journalMode: "WAL" | "DELETE") {
 
 /** The watch gets a role of its own, which can only read. */
 export async function postgres(url: string, replication: boolean) {
-  const role = `watch_${new URL(url).pathname.slice(-12)}`;
+  const role = `watch_${randomUUID().slice(0, 8)}`;
+  await query(url, "DROP TABLE IF EXISTS readings, bills");
   await query(
     url,
     `${SCHEMA("serial")}; CREATE ROLE ${role} LOGIN ${replication ? "REPLICATION" : ""}; GRANT SELECT ON readings, bills TO ${role}`,
@@ -238,9 +240,10 @@ export type World = Awaited<ReturnType<typeof world>>;
 
 /** Every kind of system, in each way that it can be read. `database` gives a new PostgreSQL database. */
 export function backends(database: (() => Promise<string>) | undefined): [string, () => Promise<Backend>][] {
+  let shared: Promise<string> | undefined;
   const onPostgres: ReturnType<typeof backends> = [
-    ["PostgreSQL with logical decoding", async () => postgres(await database!(), true)],
-    ["PostgreSQL by snapshots", async () => postgres(await database!(), false)],
+    ["PostgreSQL with logical decoding", async () => postgres(await (shared ??= database!()), true)],
+    ["PostgreSQL by snapshots", async () => postgres(await (shared ??= database!()), false)],
   ];
   return [
     ["SQLite in WAL mode", () => sqlite("WAL")],
