@@ -1,6 +1,7 @@
 import { configOf } from "./open.ts";
 import type { CommonOptions } from "./options.ts";
 import { print, warn } from "./output.ts";
+import { firstSignal } from "./signals.ts";
 
 export const DEFAULT_ADDRESS = "127.0.0.1:7420";
 
@@ -13,7 +14,7 @@ export interface ServeFlags {
 export async function serveUntilStopped(options: CommonOptions & ServeFlags): Promise<void> {
   const { serve } = await import("../server/serve.ts");
   const { url, firstToken, isLoopback, close } = await serve(await configOf(options), options);
-  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  const stopped = firstSignal();
   // A browser never sends what follows `#`, so the token reaches no proxy's log.
   const link = firstToken && `${url}/#token=${firstToken}`;
   if (!isLoopback)

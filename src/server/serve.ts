@@ -1,9 +1,7 @@
-import { once } from "node:events";
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { destination, type Logger, pino, stdTimeFunctions } from "pino";
-import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { isLoopback, listenAt, parseAddress } from "../base/address.ts";
 import type { Config } from "../config/load.ts";
 import { Upkeep } from "../gate/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -28,7 +26,7 @@ export interface Serving {
 
 /** Starts the API and the console. It holds no state that matters, so any number may share a ledger. */
 export async function serve(config: Config, options: { listen: string; logLevel: string }): Promise<Serving> {
-  const { host, port } = parseAddress(options.listen);
+  const address = parseAddress(options.listen);
   const log = pino(
     { level: options.logLevel, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     destination(2),
@@ -49,10 +47,10 @@ export async function serve(config: Config, options: { listen: string; logLevel:
   }
 
   try {
-    const bound = await listen(server, host, port);
+    const url = await listenAt(server, address);
     // Only now: a start that fails must not use up the one link.
     const firstToken = await issueFirstToken(ledger);
-    return { url: `http://${host}:${bound.port}`, isLoopback: /^(127\.|::1$)/.test(bound.address), firstToken, close };
+    return { url, isLoopback: isLoopback(new URL(url).hostname), firstToken, close };
   } catch (error) {
     await close();
     throw error;
@@ -72,23 +70,4 @@ function servicesOf(config: Config, ledger: Ledger, evidence: Thread, log: Logge
     searches: new Thread({ ledger: config.ledger }),
     metrics: new Metrics(ledger, specs),
   };
-}
-
-function parseAddress(address: string): { host: string; port: number } {
-  const [, host = "127.0.0.1", port] = /^(?:([^:[\]/]+|\[[\da-f:]+\]):)?(\d{1,5})$/i.exec(address) ?? [];
-  if (Number(port) <= 65_535) return { host, port: Number(port) };
-  throw new ShadowgateError("invalid_input", `\`${address}\` is not an address to listen on`, {
-    help: "give a port or HOST:PORT, such as 127.0.0.1:7420",
-  });
-}
-
-async function listen(server: Server, host: string, port: number): Promise<AddressInfo> {
-  try {
-    await once(server.listen(port, host.replace(/[[\]]/g, "")), "listening");
-    return server.address() as AddressInfo;
-  } catch (error) {
-    throw new ShadowgateError("invalid_input", `the server cannot listen on ${host}:${port}: ${messageOf(error)}`, {
-      help: "choose another address with --listen",
-    });
-  }
 }

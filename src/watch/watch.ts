@@ -2,7 +2,8 @@ import type { WatchSpec } from "../config/watch.ts";
 import { Checker } from "./checker.ts";
 import { Drafter } from "./drafter.ts";
 import type { Tap } from "./http/connection.ts";
-import { addressOf, startRelay } from "./http/relay.ts";
+import { parseLoopback } from "../base/address.ts";
+import { startRelay } from "./http/relay.ts";
 import { Journal, type JournalOptions } from "./journal.ts";
 import { type OpenSystem, openSystem } from "./open-system.ts";
 import { settingsOf } from "./settings.ts";
@@ -34,7 +35,7 @@ export interface Stopped {
 /** Starts the proxy. `opened` replaces the system that the config names. */
 export async function startWatch(options: WatchOptions, opened?: OpenSystem): Promise<Watch> {
   const { spec, listen, warn } = options;
-  addressOf(listen);
+  parseLoopback(listen);
   const { system, protocol } = opened ?? (await openSystem(spec, warn));
   const journal = new Journal(options);
   const drafter = options.draft ? new Drafter(spec) : undefined;

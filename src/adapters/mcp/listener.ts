@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import { isLoopback, listenAt, parseLoopback } from "../../base/address.ts";
 import { ShadowgateError } from "../../base/errors.ts";
 import { textOf } from "./lines.ts";
 import { decode, encode, errorReply, isRequest, versionOf } from "./messages.ts";
@@ -10,7 +9,6 @@ import { Session } from "./session.ts";
 
 const PATH = "/mcp";
 const SESSIONS = 100;
-const LOOPBACK = /^(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/i;
 const SHARED = Symbol("the session of clients that have none");
 
 /** Serves clients over streamable HTTP. It has no authentication, and so listens only on loopback. */
@@ -31,14 +29,7 @@ export class Listener {
 
   /** Listens on `HOST:PORT`, and gives the URL for clients. */
   async listen(address: string): Promise<string> {
-    const [, host, port] = /^(.+):(\d{1,5})$/.exec(address) ?? [];
-    if (host === undefined || !LOOPBACK.test(address) || Number(port) > 65_535) {
-      throw new ShadowgateError("invalid_input", `\`${address}\` is not a loopback address and port`, {
-        help: "the proxy has no authentication of its own, so give one such as 127.0.0.1:3000",
-      });
-    }
-    await once(this.#http.listen(Number(port), host.replace(/[[\]]/g, "")), "listening");
-    return `http://${host}:${(this.#http.address() as AddressInfo).port}${PATH}`;
+    return (await listenAt(this.#http, parseLoopback(address))) + PATH;
   }
 
   async close(): Promise<void> {
@@ -112,7 +103,7 @@ export class Listener {
 
 /** A web page can reach loopback too, under its own origin or by pointing its own name at this machine. */
 function isFromLoopback({ headers: { host = "", origin } }: IncomingMessage): boolean {
-  return LOOPBACK.test(host) && (origin === undefined || LOOPBACK.test(origin.replace(/^https?:\/\//, "")));
+  return [host, origin?.replace(/^https?:\/\//, "") ?? host].every((name) => isLoopback(name.replace(/:\d+$/, "")));
 }
 
 function reject(response: ServerResponse, status: number, problem: unknown): void {

@@ -14,6 +14,7 @@ import { type ServerOptions, serverOf, withServerOptions } from "../mcp-options.
 import { configOf } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { print, warn } from "../output.ts";
+import { firstSignal } from "../signals.ts";
 
 interface McpOptions extends CaseOptions, ServerOptions {
   readonly listen?: string;
@@ -51,7 +52,7 @@ export function register(program: Command): void {
 }
 
 async function serve(proxy: ProxyOptions, options: CommonOptions & McpOptions): Promise<void> {
-  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  const stopped = firstSignal();
   if (options.listen === undefined) return serveStdio(proxy, process, stopped);
   const listener = new Listener(proxy);
   const url = await listener.listen(options.listen);

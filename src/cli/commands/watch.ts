@@ -8,14 +8,13 @@ import { reportPage } from "../../watch/report-page.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { exitWithNo, inert, print, warn } from "../output.ts";
+import { firstSignal } from "../signals.ts";
 
 interface Options extends CommonOptions {
   readonly listen: string;
   readonly out?: string;
   readonly draft?: boolean;
 }
-
-const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
 export function register(program: Command): void {
   program
@@ -64,17 +63,6 @@ async function watch({ config, spec, ledger }: OpenAgent, options: Options): Pro
   if (unsaved > 0)
     throw new ShadowgateError("ledger_unavailable", `the ledger lacks ${unsaved} of the findings in the report`);
   if (report.counts.REFUTED > 0) exitWithNo();
-}
-
-/** A second signal finds no listener, and ends the process at once. */
-function firstSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      for (const signal of SIGNALS) process.off(signal, stop);
-      resolve();
-    };
-    for (const signal of SIGNALS) process.on(signal, stop);
-  });
 }
 
 function lineOf(entry: Entry): string {

@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, isIP, type Socket } from "node:net";
+import { connect, createServer, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import { listenAt, parseLoopback } from "../../base/address.ts";
+import { messageOf } from "../../base/errors.ts";
 import { Connection, type Route, type Tap } from "./connection.ts";
 
 /** How long requests under way may take to finish once the relay is closing. */
@@ -22,34 +23,18 @@ export interface Relay {
   close(): Promise<void>;
 }
 
-export function isLoopback(host: string): boolean {
-  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
-}
-
-/** The relay has no authentication of its own, so it is never offered to another machine. */
-export function addressOf(listen: string): { host: string; port: number } {
-  const [, host = "127.0.0.1", port] = /^(?:\[?([^[\]]+)\]?:)?(\d{1,5})$/.exec(listen.trim()) ?? [];
-  if (port !== undefined && Number(port) < 65_536 && isLoopback(host)) return { host, port: Number(port) };
-  throw new ShadowgateError("invalid_input", `\`${listen}\` is not a port on loopback`, {
-    help: "give `127.0.0.1:PORT`; port 0 picks a free one",
-  });
-}
-
 export async function startRelay({ listen, upstream, host, patienceMs, tap, warn }: RelayOptions): Promise<Relay> {
-  const address = addressOf(listen);
+  const address = parseLoopback(listen);
   const connections = new Map<Socket, Connection>();
   const route = { connect: connector(upstream, host, warn), host, patienceMs };
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     connections.set(client, new Connection(client, route, tap));
     client.once("close", () => connections.delete(client));
   });
-  await once(server.listen(address), "listening").catch((error: unknown) => {
-    throw new ShadowgateError("invalid_input", `cannot listen on ${listen}: ${messageOf(error)}`, { cause: error });
-  });
+  const url = await listenAt(server, address);
   server.on("error", (error) => warn(`a connection could not be accepted: ${error.message}`));
-  const bound = server.address() as AddressInfo;
   return {
-    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    url,
     async close() {
       const closed = once(server.close(), "close");
       for (const connection of connections.values()) connection.drain();

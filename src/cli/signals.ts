@@ -1,0 +1,12 @@
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
+/** Resolves when a server is told to stop. A second signal finds no listener, and ends the process at once. */
+export function firstSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      for (const signal of SIGNALS) process.off(signal, stop);
+      resolve();
+    };
+    for (const signal of SIGNALS) process.on(signal, stop);
+  });
+}
