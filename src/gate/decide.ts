@@ -95,7 +95,9 @@ function duplicate(subject: Subject, { audits }: Permission): Step | undefined {
   const id = first?.id ?? subject.claims?.targetHeldBy;
   if (id === undefined) return undefined;
   const { events } = blocked(subject, { code: "duplicate", reason: `it repeats action ${id}`, audits });
-  const isRunningElsewhere = first?.state === "running" && !subject.attempt.met.has(first.number);
+  // Another delivery of this turn will end it. Any other turn has only this attempt to do so.
+  const { turn, met } = subject.attempt;
+  const isRunningElsewhere = first?.state === "running" && first.turn === turn && !met.has(first.number);
   return { events: isRunningElsewhere ? [...recall(subject, first).events, ...events] : events };
 }
 
