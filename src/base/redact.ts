@@ -3,6 +3,8 @@ import { changeAt, type Path } from "./path.ts";
 
 export const REDACTED = "[redacted]";
 
+const WRAPPED: readonly Path[] = [["structuredContent"], ["content", "*", "text"]];
+
 export function redact(value: Json, paths: readonly Path[]): Json {
   if (typeof value === "string" && paths.length > 0) return redactText(value, paths);
   return paths.reduce((kept, path) => changeAt(kept, path, () => REDACTED), value);
@@ -15,6 +17,13 @@ export function redactArgs(args: Json, paths: readonly Path[]): Json {
 
 export function holdsRedacted(value: Json): boolean {
   return JSON.stringify(value).includes(REDACTED);
+}
+
+/** An MCP result wraps what the tool gave, and often has it twice: as a value, and as text. */
+export function redactResult(result: Json, paths: readonly Path[]): Json {
+  if (paths.length === 0) return result;
+  const unwrapped = (wrapper: Json, path: Path): Json => changeAt(wrapper, path, (inner) => redact(inner, paths));
+  return redact(WRAPPED.reduce(unwrapped, result), paths);
 }
 
 /** Many tools answer with JSON in a string. Text that has nothing to redact stays just as it is. */
@@ -32,6 +41,7 @@ const CREDENTIALS: readonly RegExp[] = [
   /(\b(?:Bearer|Basic) )[\w.~+/=-]{16,}/g,
   /((?:^|[?&;\s])[\w-]{0,40}(?:password|secret|token|api[_-]?key|signature)=)[^\s&;"']+/gi,
   /(\b(?:sk|rk)[-_])[\w-]{16,}/g,
+  /(\bsg_)[\w-]{43}/g,
 ];
 
 /** Text from an error or a URL, without the credentials that client libraries tend to quote. */

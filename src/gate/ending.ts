@@ -1,7 +1,7 @@
 import { messageOf, ToolRefusal } from "../base/errors.ts";
 import { isFailure } from "../base/failed.ts";
 import { type Json, toJson } from "../base/json.ts";
-import { redact, withoutCredentials } from "../base/redact.ts";
+import { redactResult, withoutCredentials } from "../base/redact.ts";
 import type { CallScope, ToolSpec } from "../base/spec.ts";
 import type { Ending, EndingPayload } from "../ledger/streams/run-events.ts";
 
@@ -52,7 +52,7 @@ export function endingOf(
   report: Report,
 ): { readonly ending: Ending; readonly payload: EndingPayload } {
   const raw = report.kind === "threw" ? undefined : report.result;
-  const result = raw === undefined ? undefined : redact(raw, tool?.redact ?? []);
+  const result = raw === undefined ? undefined : redactResult(raw, tool?.redact ?? []);
   if (report.kind === "returned") {
     const otherwise = report.isError ? "unknown" : "succeeded";
     const state = isFailure(tool, scope, raw) ? "failed" : otherwise;

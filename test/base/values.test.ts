@@ -78,6 +78,7 @@ describe("withoutCredentials", () => {
     "https://api.test/v1?access_token=hunter2&page=2",
     "Authorization: Bearer hunter2hunter2hunter2",
     "Incorrect API key: sk-hunter2hunter2hunter2",
+    `KeyError('sg_${"hunter2".padEnd(43, "x")}')`,
   ])("hides the secret in %s", (text) => {
     expect(withoutCredentials(text)).toContain("[redacted]");
     expect(withoutCredentials(text)).not.toContain("hunter2");
