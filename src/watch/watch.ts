@@ -1,8 +1,8 @@
+import { parseLoopback } from "../base/address.ts";
 import type { WatchSpec } from "../config/watch.ts";
 import { Checker } from "./checker.ts";
 import { Drafter } from "./drafter.ts";
 import type { Tap } from "./http/connection.ts";
-import { parseLoopback } from "../base/address.ts";
 import { startRelay } from "./http/relay.ts";
 import { Journal, type JournalOptions } from "./journal.ts";
 import { type OpenSystem, openSystem } from "./open-system.ts";

@@ -3,6 +3,8 @@ import { createServer, type RequestListener, request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { EventStream } from "../../src/adapters/mcp/event-stream.ts";
+import { MESSAGE_BYTES } from "../../src/adapters/mcp/messages.ts";
 import { CLI, startNode } from "../support/cli.ts";
 import {
   callWith,
@@ -30,6 +32,13 @@ async function statusOf(url: string, headers: object, body: object = HELLO, meth
   const [response] = await once(sent.end(method === "POST" ? JSON.stringify(body) : undefined), "response");
   await once(response.resume(), "end");
   return response.statusCode;
+}
+
+async function serving(listener: RequestListener) {
+  const server = createServer(listener).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as any).port}/mcp`;
 }
 
 describe("listening", () => {
@@ -107,14 +116,20 @@ describe("listening", () => {
   });
 });
 
-describe("a server at a URL", () => {
-  async function serving(listener: RequestListener) {
-    const server = createServer(listener).listen(0, "127.0.0.1");
-    onTestFinished(() => server.close().closeAllConnections());
-    await once(server, "listening");
-    return `http://127.0.0.1:${(server.address() as any).port}/mcp`;
-  }
+it("hangs up on a client that has stopped reading", async () => {
+  let isClosed = false;
+  const message = { method: "notifications/message", params: { data: "x".repeat(MESSAGE_BYTES / 8) } };
+  const url = await serving((_sent, response) => {
+    const stream = new EventStream(response, () => (isClosed = true));
+    for (let count = 0; count < 12; count += 1) stream.send(message);
+  });
+  request(url, (response) => response.pause().on("error", () => undefined))
+    .on("error", () => undefined)
+    .end();
+  await until(() => expect(isClosed).toBe(true));
+});
 
+describe("a server at a URL", () => {
   it("gets the headers that --header names, from the environment", async () => {
     const { flags, dir } = await project();
     const args = [...flags, "--url", await ordersOverHttp(dir), "--header", "Authorization: Bearer $SHOP_TOKEN"];
@@ -167,13 +182,16 @@ describe("a server at a URL", () => {
     for (let count = 0; count < 105; count += 1) expect(await statusOf(url, {})).toBe(200);
   });
 
-  it("has a stream that it cut short resumed, and never gets the request twice", async () => {
+  it.each(["ended", "broken"])("has a stream that is %s early resumed, and gets the request once", async (how) => {
     const posted: any[] = [];
     const url = await serving((sent, response) => {
       response.writeHead(200, { "content-type": "text/event-stream" });
       const answer = { jsonrpc: "2.0", id: 1, result: { resumed: sent.headers["last-event-id"] } };
       if (sent.method === "GET") response.end(`data: ${JSON.stringify(answer)}\n\n`);
-      else void json(sent).then((body) => posted.push(body) && response.end("id: 7\ndata:\n\n"));
+      else {
+        const cut = () => (how === "ended" ? response.end() : sent.socket.end());
+        void json(sent).then((body) => posted.push(body) && response.write("id: 7\ndata:\n\n", cut));
+      }
     });
     const proxy = startNode([CLI, "mcp", ...(await project()).flags, "--url", url]);
     proxy.child.stdin.write(`${JSON.stringify(HELLO)}\n`);

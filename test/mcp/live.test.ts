@@ -74,6 +74,14 @@ describe("cases", () => {
     expect(entered()[1]).toMatchObject({ tool: "issue_refund", key: (await run("T-1")).actions[0].id });
   });
 
+  it("does not pretend to a live agent for a read that names no case, and that it must withhold", async () => {
+    const tools = { ...SHOP.tools, lookup_order: { effect: "read", approve: "args.order_id == 'A18'" } };
+    const { client } = await live({ args: ["--case-arg", "ticket"], support: { ...SHOP, tools } });
+    const lookup = (order_id: string) => client.callTool({ name: "lookup_order", arguments: { order_id } });
+    expect(textOf(await lookup("A17"))).toContain("shipped");
+    await expect(lookup("A18")).rejects.toThrow("names no case in `ticket`");
+  });
+
   it("only shadows with --observe", async () => {
     const { client, entered } = await live({ args: ["--observe"] });
     expect(verdictOf(await client.callTool(refund("T-1", "A17")))).toMatchObject({ status: "simulated" });
@@ -86,6 +94,16 @@ describe("cases", () => {
     await client.callTool(refund("T-1", "A17", 40, { "shadowgate/context": { tier: "tin" } }));
     await client.callTool(refund("T-2", "A18", 40, { "shadowgate/context": { tier: "gold" } }));
     expect(entered()).toMatchObject([{ args: { order_id: "A18" } }]);
+  });
+
+  it("completes a case in which a write was repeated while the first was still running", async () => {
+    const { client, dir, entered, run } = await live();
+    const first = client.callTool(refund("T-1", "held"));
+    await until(() => expect(entered()).toHaveLength(1));
+    expect(verdictOf(await client.callTool(refund("T-1", "held")))).toMatchObject({ code: "duplicate" });
+    writeFileSync(join(dir, "release"), "");
+    await first;
+    expect(await run("T-1")).toMatchObject({ status: "completed", dueAt: undefined });
   });
 
   it("pays once for equal calls made at once, and answers from the record only a call with the same id", async () => {
@@ -132,6 +150,17 @@ describe("approvals", () => {
     expect(entered()).toMatchObject([{ args: { order_id: "T-2" } }]);
     expect((await run("T-1")).actions).toMatchObject([{ approval: { status: "approved" } }]);
   });
+});
+
+it("keeps a redacted field out of the ledger, whether a result has it as structure or as text", async () => {
+  const tools = { issue_refund: { redact: ["result.refund_id"] }, lookup_order: { effect: "read", redact: ["card"] } };
+  const { client, run } = await live({ support: { tools, live_tools: ["issue_refund"] } });
+  expect(textOf(await client.callTool(inCase("T-1", "lookup_order", { order_id: "paid" })))).toContain("4242");
+  expect((await client.callTool(refund("T-1", "A17"))).structuredContent).toEqual({ refund_id: "re_A17" });
+  expect((await run("T-1")).actions).toMatchObject([
+    { result: { content: [{ text: '{"card":"[redacted]"}' }] } },
+    { result: { structuredContent: { refund_id: "[redacted]" } } },
+  ]);
 });
 
 describe("endings", () => {
@@ -192,6 +221,17 @@ describe("a changed tool list", () => {
     expect(entered().map(({ tool }) => tool)).toEqual(["lookup_order", "reword"]);
     expect(await releases()).toHaveLength(2);
     expect((await run("T-1")).handBack.cause).toBe("release_changed");
+  });
+
+  it("is noticed by a call that was held for approval while it changed", async () => {
+    const { client, command, entered, pending, run } = await live({ args: ["--wait", "10m"] });
+    const held = callWith(client, refund("T-1", "A17", 400), { timeout: 120_000 });
+    const action = await pending("T-1");
+    await client.callTool(inCase("T-2", "reword", {}));
+    await command("approve", action);
+    expect(verdictOf(await held)).toMatchObject({ status: "blocked", code: "handed_back" });
+    expect(entered()).toMatchObject([{ tool: "reword" }]);
+    expect((await run("T-1")).status).toBe("handed_back");
   });
 
   it("is noticed before a write, though the server has not announced it", async () => {

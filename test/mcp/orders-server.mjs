@@ -2,6 +2,7 @@
 // (given `http`) on loopback, and appends every tool body that it enters to entered.jsonl in the given folder.
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { serve } from "@hono/node-server";
 import { acceptedContent, createMcpHandler, inputRequired, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
@@ -23,6 +24,7 @@ function shop() {
     });
 
   tool("lookup_order", { inputSchema: order, annotations: { readOnlyHint: true } }, async ({ order_id }, request) => {
+    if (order_id === "paid") return text('{"card":"4242"}');
     const progressToken = request._meta?.progressToken;
     if (progressToken === undefined) return text(`${order_id} was shipped`);
     await request.notify({
@@ -38,7 +40,8 @@ function shop() {
       inputSchema: refund,
       outputSchema: z.object({ refund_id: z.string() }),
     },
-    ({ order_id }, request) => {
+    async ({ order_id }, request) => {
+      while (order_id === "held" && !existsSync(join(dir, "release"))) await sleep(20);
       if (order_id === "slow") return untilCancelled(request);
       if (order_id === "crash") process.exit(3);
       if (order_id === "closed") throw new Error("that order is closed");

@@ -2,8 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { Cases } from "../../src/adapters/mcp/cases.ts";
 import { eventsOf } from "../../src/adapters/mcp/lines.ts";
 import { decode, encode, MESSAGE_BYTES } from "../../src/adapters/mcp/messages.ts";
+import { LIMITS } from "../../src/base/limits.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
 import { node, project, until } from "./support.ts";
 
@@ -108,6 +110,20 @@ it("keeps a number beyond 2^53 whole in both directions, and records its digits"
   expect(calls()[0]).toContain('"account":98765432109876543211}');
   expect(stdout).toContain('"account":12345678901234567891}');
   expect((await runs())[0].actions[0].args).toEqual({ account: "98765432109876543211" });
+});
+
+it("never shows a client how such a number is marked, with which it could write JSON of its own", async () => {
+  const { finish, calls } = await wire();
+  const { stdout, stderr } = await finish(call(1, "name").replace('"name":"name"', '"name":98765432109876543211'));
+  expect(stdout + stderr).not.toMatch(/[\da-f-]{36}98765/);
+  expect(stdout).toContain("its `name` is a number");
+  expect(calls()).toEqual([]);
+});
+
+it("begins a new case for a connection that names none, before its run is full", () => {
+  const cases = new Cases({}, false);
+  const ids = Array.from({ length: LIMITS.actions + 1 }, () => cases.of({}, true).id);
+  expect([...new Set(ids)].map((id) => ids.indexOf(id))).toEqual([0, LIMITS.actions]);
 });
 
 it("refuses a second request under an open id, and more than 1,000 open requests", async () => {

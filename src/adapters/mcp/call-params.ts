@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
-import { CALL } from "./messages.ts";
+import { CALL, plain } from "./messages.ts";
 
 const PARAMS = ["name", "arguments", "_meta", "task", "inputResponses", "requestState"];
 
@@ -13,6 +13,7 @@ export function resemblesCall(method: string): boolean {
 export function toolOf(params: JsonObject): string {
   const { name, arguments: args = null } = params;
   if (typeof name !== "string") throw refused(`its \`name\` is ${kindOf(name)}`);
+  if (plain(name) !== name) throw refused("its `name` is a number");
   if (args !== null && !isObject(args)) throw refused(`its \`arguments\` is ${kindOf(args)}`);
   const unknown = Object.keys(params).find((key) => !PARAMS.includes(key));
   if (unknown !== undefined) throw refused(`the gate cannot judge its ${JSON.stringify(unknown)}`);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { checkId } from "../../base/id.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { parsePath, valuesAt } from "../../base/path.ts";
 import type { CaseInput } from "../../gate/assign.ts";
 import { refused } from "./call-params.ts";
@@ -17,18 +18,21 @@ export interface CaseOptions {
 
 export interface CallCase extends CaseInput {
   readonly callId?: string;
+  /** The answer in place of a simulation. Even a read is simulated if it is withheld, or needs approval. */
+  readonly unlessSent?: Error;
 }
 
 /** Says which case each call of a connection belongs to. */
 export class Cases {
   readonly #options: CaseOptions;
-  /** The case of calls that name none. Where clients share a connection, each such call is a case of its own. */
-  readonly #unnamed: string | undefined;
+  /** How many calls that name no case belong to one. Where clients share a connection, each is a case of its own. */
+  readonly #unnamedCalls: number;
+  #unnamed = { id: "", room: 0 };
   #expectsNames: boolean;
 
   constructor(options: CaseOptions, isShared: boolean) {
     this.#options = options;
-    this.#unnamed = isShared ? undefined : unnamedCase();
+    this.#unnamedCalls = isShared ? 1 : LIMITS.actions;
     this.#expectsNames = options.caseArg !== undefined;
   }
 
@@ -48,10 +52,17 @@ export class Cases {
     this.#expectsNames ||= id !== undefined;
     if (id !== undefined) return { ...call, id, observe: this.#options.observe };
     // Simulating it would tell an agent that may be live on a case that it had done something.
-    if (this.#expectsNames && !isRead) {
-      throw refused(`it names no case in \`${this.#options.caseArg ?? "shadowgate/case"}\``);
-    }
-    return { ...call, id: this.#unnamed ?? unnamedCase(), observe: true };
+    const place = this.#options.caseArg ?? "shadowgate/case";
+    const unlessSent = this.#expectsNames ? refused(`it names no case in \`${place}\``) : undefined;
+    if (unlessSent && !isRead) throw unlessSent;
+    return { ...call, id: this.#unnamedCase(), observe: true, unlessSent };
+  }
+
+  /** A connection may last for weeks, and a run that is full would block even its reads. */
+  #unnamedCase(): string {
+    if (this.#unnamed.room === 0) this.#unnamed = { id: `mcp-${randomUUID()}`, room: this.#unnamedCalls };
+    this.#unnamed.room -= 1;
+    return this.#unnamed.id;
   }
 
   #fromArguments(params: JsonObject): string | undefined {
@@ -67,8 +78,4 @@ export class Cases {
 function keyOf(value: Json | undefined, what: string): string | undefined {
   if (value === undefined || value === null) return undefined;
   return checkId(typeof value === "number" ? String(value) : value, what);
-}
-
-function unnamedCase(): string {
-  return `mcp-${randomUUID()}`;
 }

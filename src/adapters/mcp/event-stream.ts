@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import { encode, type Message } from "./messages.ts";
+import { encode, MESSAGE_BYTES, type Message } from "./messages.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
@@ -26,7 +26,9 @@ export class EventStream {
     this.#response.end();
   }
 
+  /** A client that has stopped reading is taken to have hung up, since all that it is sent would stay in memory. */
   #write(text: string): void {
-    if (!this.#response.writableEnded) this.#response.write(text);
+    if (this.#response.writableLength > MESSAGE_BYTES) this.#response.destroy();
+    else if (!this.#response.writableEnded) this.#response.write(text);
   }
 }

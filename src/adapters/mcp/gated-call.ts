@@ -47,15 +47,24 @@ export class GatedCall {
     this.#delivery = new Delivery(connection, asked, tool, this.#definition);
   }
 
-  /** Answers the client, once the ledger has the whole of the call. */
-  async answer(): Promise<void> {
+  /** Resolves once the ledger has the whole of the call. */
+  async make(): Promise<void> {
     try {
       await this.#runCase();
-      if (await this.#isAnsweredInTime()) await this.#runCase();
     } catch (error) {
       this.#connection.warn(`${this.#tool}: ${messageOf(error)}`);
       this.#own = errorReply(error);
     }
+  }
+
+  /** Holds a call that is pending, and says whether a person has answered it. */
+  async isAnsweredInTime(): Promise<boolean> {
+    const [{ wait, gone }, { status, action }, attempt] = [this.#connection, this.#verdict, this.#attempt];
+    if (wait === 0 || status !== "pending" || !action || !attempt) return false;
+    return within(wait, [gone, this.#delivery.asked.signal], (signal) => untilAnswered(attempt, action, signal));
+  }
+
+  answer(): void {
     this.#delivery.asked.answer(this.#reply());
   }
 
@@ -91,13 +100,10 @@ export class GatedCall {
         return this.#resultOf(await this.#delivery.send(attempt, action));
       },
     });
+    if (this.#delivery.isSent) return result;
+    if (this.#case.unlessSent) throw this.#case.unlessSent;
     // The tool list changed under a live case, and this release only shadows it. Its agent must not think it acted.
-    if (
-      attempt.run.mode === "shadow" &&
-      !this.#delivery.isSent &&
-      !this.#case.observe &&
-      (await hasBeenLive(attempt))
-    ) {
+    if (attempt.run.mode === "shadow" && !this.#case.observe && (await hasBeenLive(attempt))) {
       this.#verdict = { ...this.#verdict, status: "blocked", code: "handed_back" };
       return refusalResult(new ShadowgateError("handed_back", `The call to ${tool} was refused.`));
     }
@@ -126,18 +132,13 @@ export class GatedCall {
   #note(error: unknown): void {
     if (!(error instanceof ShadowgateError) || !(error.verdict || isHalt(error.code))) {
       this.#own = errorReply(error);
+      if (!this.#delivery.isSent) this.#connection.warn(`${this.#tool}: ${messageOf(error)}`);
       return;
     }
     const { status = "blocked", action = this.#verdict.action, reason = error.code } = error.verdict ?? {};
     this.#verdict = { status, code: error.verdict?.code ?? (isHalt(error.code) ? error.code : undefined), action };
     this.#own = { result: refusalResult(error) };
     this.#connection.warn(`${this.#tool} is ${status}${action ? ` (action ${action})` : ""}: ${reason}`);
-  }
-
-  async #isAnsweredInTime(): Promise<boolean> {
-    const [{ wait, gone }, { status, action }, attempt] = [this.#connection, this.#verdict, this.#attempt];
-    if (wait === 0 || status !== "pending" || !action || !attempt) return false;
-    return within(wait, [gone, this.#delivery.asked.signal], (signal) => untilAnswered(attempt, action, signal));
   }
 
   #reply(): Reply {

@@ -35,9 +35,9 @@ const MESSAGE_DEPTH = 256;
 const INVALID_REQUEST = -32_600;
 const INTERNAL_ERROR = -32_603;
 
-/** Marks a number that a double cannot hold, while it travels as text. No peer can guess it. */
+/** Marks a number that a double cannot hold, while it travels as text. No peer can guess it, or may be shown it. */
 const LARGE = randomUUID();
-const MARKED = new RegExp(`"${LARGE}([^"]+)"`, "g");
+const MARKED = new RegExp(`"${LARGE}(-?\\d[\\d.eE+-]*)"`, "g");
 
 /**
  * Reads one message, keeping only the members that JSON-RPC defines. A peer is sent what `encode` makes of this value
@@ -58,7 +58,7 @@ export function encode(message: Message): string {
 
 /** Part of a message as the gate judges and records it: a number beyond 2^53 is its digits, as text. */
 export function plain<Value extends Json>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value).replaceAll(LARGE, "")) as Value;
+  return JSON.parse(JSON.stringify(value).replace(MARKED, '"$1"')) as Value;
 }
 
 function parse(text: string): Json {

@@ -139,13 +139,24 @@ export class Relay {
     try {
       const tool = toolOf(asked.params);
       if (this.#connection.rounds.resume(asked)) return;
-      const input = this.#cases.of(asked.params, this.#spec.tools.get(tool)?.effect === "read");
-      const listing = await this.#releases.for(tool, asked.params);
-      if (!asked.signal.aborted) await new GatedCall(this.#connection, listing, tool, asked, input).answer();
+      const call = await this.#make(tool, asked);
+      // It starts over after a wait, since the tool list may have changed in that time.
+      const last = (await call?.isAnsweredInTime()) ? await this.#make(tool, asked) : call;
+      last?.answer();
     } catch (error) {
       this.#connection.warn(messageOf(error));
       asked.answer(errorReply(error));
     }
+  }
+
+  /** Takes a call through the gate, unless the client cancels it first. */
+  async #make(tool: string, asked: Asked): Promise<GatedCall | undefined> {
+    const input = this.#cases.of(asked.params, this.#spec.tools.get(tool)?.effect === "read");
+    const listing = await this.#releases.for(tool, asked.params);
+    if (asked.signal.aborted) return undefined;
+    const call = new GatedCall(this.#connection, listing, tool, asked, input);
+    await call.make();
+    return call;
   }
 
   #track(call: Promise<void>): void {

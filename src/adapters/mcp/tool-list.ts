@@ -27,7 +27,7 @@ export async function listTools(server: Server, meta: JsonObject): Promise<ToolL
     const { result, error } = await server.ask("tools/list", params, { signal }).catch((failure: unknown) => {
       throw signal.aborted ? serverFailed(`did not list its tools within ${LIST_MS / 1_000} seconds`) : failure;
     });
-    if (error) throw serverFailed(`would not list its tools: ${JSON.stringify(error.message)}`);
+    if (error) throw serverFailed(`would not list its tools: ${JSON.stringify(plain(error).message)}`);
     addTools(tools, result.tools);
     if (!result.nextCursor) return tools;
     params = { ...first, cursor: result.nextCursor };

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { eventsOf, textOf } from "./lines.ts";
 import {
@@ -93,7 +94,11 @@ class UrlTransport implements Transport {
       const session = response.headers["mcp-session-id"];
       if (request.method === "initialize" && session) this.#headers["mcp-session-id"] = session;
       const cursor: OutgoingHttpHeaders = {};
-      while (!(await this.#read(response, cursor, request))) {
+      const ifResumable = (error: unknown): false => {
+        if (error instanceof ShadowgateError || cursor["last-event-id"] === undefined) throw error;
+        return false;
+      };
+      while (!(await this.#read(response, cursor, request).catch(ifResumable))) {
         if (cursor["last-event-id"] === undefined) throw serverFailed("ended its response without an answer");
         await sleep(RECONNECT_MS, undefined, { signal });
         response = await this.#fetch("GET", cursor, signal);
