@@ -2,8 +2,10 @@ import { readFileSync, statSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { digest, sha256 } from "../base/digest.ts";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { checkId } from "../base/id.ts";
 import { isObject, type Json, kindOf, toJson } from "../base/json.ts";
 import type { ReleaseParts } from "../base/spec.ts";
+import { amount } from "../base/text.ts";
 
 /**
  * What makes one version of an agent: any JSON fields, and the contents of `files`.
@@ -20,6 +22,7 @@ export interface ReleaseInput {
 type Part = readonly [name: string, digest: string];
 
 const FILE_BYTES = 64_000_000;
+const FIELD_PARTS = 10_000;
 
 /** Adds parts to a release. Where a name is already taken by other content, both count. */
 export function extendRelease(parts: ReleaseParts, input: ReleaseInput, dir: string): ReleaseParts {
@@ -32,13 +35,7 @@ export function extendRelease(parts: ReleaseParts, input: ReleaseInput, dir: str
   if (!Array.isArray(files) || !files.every((file) => typeof file === "string")) {
     throw new ShadowgateError("invalid_input", "`release.files` must be a list of paths");
   }
-  const added = [
-    ...Object.keys(fields)
-      .filter((name) => fields[name] !== undefined)
-      .sort()
-      .flatMap((name) => fieldParts(name, toJson(fields[name], `release.${name}`))),
-    ...new Map(files.map((file) => filePart(file, dir))),
-  ];
+  const added = [...fieldParts(fields), ...new Map(files.map((file) => filePart(file, dir)))];
   const extended = new Map(Object.entries(parts));
   for (const [name, content] of added) {
     const taken = extended.get(name) ?? content;
@@ -51,11 +48,29 @@ export function releaseId(parts: ReleaseParts): string {
   return digest({ version: 1, parts });
 }
 
+/** The names of a release's parts stay with the agent's authority for good, and every kill reads that. */
+function fieldParts(fields: ReleaseInput): Part[] {
+  const names = Object.keys(fields).filter((name) => fields[name] !== undefined);
+  checkCount(names.length);
+  const values = names.sort().flatMap((name) => {
+    checkId(name, "the name of a field of `release`");
+    return valuesOf(name, toJson(fields[name], `release.${name}`));
+  });
+  checkCount(values.length);
+  return values.map(([name, value]) => [name, contentDigest(value)]);
+}
+
 /** An object gives a part for each key, so that two releases can be told apart by name. */
-function fieldParts(name: string, value: Json): Part[] {
+function valuesOf(name: string, value: Json): [string, Json][] {
   const entries = isObject(value) ? Object.entries(value) : [];
-  if (entries.length === 0) return [[name, contentDigest(value)]];
-  return entries.map(([key, child]) => [`${name}/${key}`, contentDigest(child)]);
+  return entries.length === 0 ? [[name, value]] : entries.map(([key, child]) => [`${name}/${key}`, child]);
+}
+
+function checkCount(parts: number): void {
+  if (parts <= FIELD_PARTS) return;
+  throw new ShadowgateError("limit_exceeded", `\`release\` has more than ${amount(FIELD_PARTS)} fields and keys`, {
+    help: "put a large object inside a list, where it counts as one",
+  });
 }
 
 /** A prompt that code read from a file has the line ends of its checkout. */

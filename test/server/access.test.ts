@@ -126,6 +126,12 @@ it("refuses a body that is too large, too deep or not as described, and says why
   expect(await problem({ case: "T-1", obsreve: true })).toMatch(/^400 `obsreve`.*\n.*did you mean `observe`/);
   expect(await problem({ case: "T-1", observe: "false" })).toMatch(/^400 `observe`/);
   expect(await problem({ case: "T\u0000" })).toMatch(/^400 .*control character/);
+  const many = Object.fromEntries(Array.from({ length: 10_001 }, (_, index) => [index, 0]));
+  for (const release of [many, { many }])
+    expect(await problem({ case: "T-1", release })).toMatch(/^413 `release` has more than 10,000/);
+  expect(await problem({ case: "T-1", release: { "\ud800": 1 } })).toMatch(/^400 the name of a field/);
+  const actions = [...Array(10_001).fill({ tool: "escalate" }), "never looked at"];
+  expect((await agent("PUT cases/T-1/decision", { actions })).text).toContain("a decision may have 10000 actions");
   expect((await reviewer("GET actions?since=yesterday")).status).toBe(400);
   expect((await reviewer("GET actions.csv?release=nope")).status).toBe(404);
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { checkId } from "../../base/id.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { VERDICTS } from "../../base/verdict.ts";
 import { PEOPLE } from "../../base/words.ts";
 import { capture, simulationOf } from "../../gate/act.ts";
@@ -180,6 +181,11 @@ const wouldAct = agentRoute(
   }),
 );
 
+/** One too many is enough to refuse. Finding fault with each item of a huge list would hold up every other request. */
+function fewEnough(actions: unknown): unknown {
+  return Array.isArray(actions) ? actions.slice(0, LIMITS.actions + 1) : actions;
+}
+
 const decide = agentRoute(
   {
     name: "recordDecision",
@@ -188,7 +194,7 @@ const decide = agentRoute(
     summary: "Record what people did on a case",
     roles: ["agent", "operator"],
     input: z.strictObject({
-      actions: z.array(z.strictObject({ tool: Id, args: AnyObject.optional() })),
+      actions: z.preprocess(fewEnough, z.array(z.strictObject({ tool: Id, args: AnyObject.optional() }))),
       source: Id.default(PEOPLE),
     }),
     output: z.object({ change: z.enum(["recorded", "replaced", "unchanged", "skipped_live"]) }),
