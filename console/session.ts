@@ -25,5 +25,10 @@ export function takeTokenFromLink(): void {
   const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
   if (token === undefined) return;
   history.replaceState(null, "", "#/");
-  setToken(token);
+  if (currentToken() === null) return setToken(token);
+  // Any site can send a browser to such a link. A bad one must not cost a token that was shown only once.
+  void fetch("v1/me", { headers: { authorization: `Bearer ${token}` } }).then(
+    ({ ok }) => ok && setToken(token),
+    () => undefined,
+  );
 }

@@ -133,6 +133,12 @@ describe.skipIf(!hasBrowser)("the console", () => {
     const [posted] = await Promise.all([page.waitForResponse(kill), page.getByText("go").click()]);
     expect(posted.status()).toBe(401);
     expect((await site.operator("GET /v1/agents/support")).body.kills).toEqual([]);
+
+    const refused = page.waitForResponse((response) => response.url().endsWith("/v1/me") && response.status() === 401);
+    await Promise.all([refused, page.goto(`${site.server.url}/#token=sg_wrong`)]);
+    await shows("Signed in as olu");
+    await page.goto(`${site.server.url}/#token=${site.tokens.reviewer}`);
+    await shows("Signed in as rae");
   });
 
   it("says what an empty page is for, when a token is no good, and when a kill did not arrive", async () => {
