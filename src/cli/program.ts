@@ -45,6 +45,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<CommandModule>>> = {
   erase: () => import("./commands/erase.ts"),
   // Servers
   watch: () => import("./commands/watch.ts"),
+  findings: () => import("./commands/findings.ts"),
   serve: () => import("./commands/serve.ts"),
   token: () => import("./commands/token.ts"),
   mcp: () => import("./commands/mcp.ts"),

@@ -8,7 +8,6 @@ import { Readable } from "node:stream";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { startShop } from "../../examples/watch/shop.mjs";
-import { Ledger } from "../../src/ledger/ledger.ts";
 import { latestWrites } from "../../src/ledger/writes.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
 import { openSupport, signOff } from "../support/gate.ts";
@@ -96,9 +95,9 @@ describe("shadowgate watch", () => {
       }),
     );
     expect((await running.exited).signal).toBe("SIGKILL");
-    const ledger = await Ledger.open(join(running.dir, "ledger.db"));
-    onTestFinished(() => ledger.close());
-    const writes = await ledger.read(() => latestWrites(ledger, "support", 1_000));
+    const findings = (...flags: string[]) => shadowgate(["findings", ...flags], { cwd: running.dir });
+    expect((await findings("--limit", "1")).stdout).toMatch(/UNCERTAIN +POST .*\n +it has not been checked\n.*--limit/);
+    const { writes } = (await findings("--json")).json();
     expect(writes.map(({ path }) => path)).toEqual(expect.arrayContaining(forwarded));
     expect(new Set(writes.map(({ finding }) => finding))).toEqual(new Set(["UNCERTAIN"]));
   });
