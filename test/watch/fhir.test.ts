@@ -105,6 +105,31 @@ describe("a FHIR server", () => {
     expect(await found()).toMatch(finding);
   });
 
+  it("doubts an update whose body names another record than its path", async () => {
+    const { call, id, found } = await clinic({}, (body) => ({ ...body, id }));
+    await call("PUT", `Patient/${id}`, { ...BOB, id: "other" });
+    expect(await found()).toMatch(/^UNCERTAIN.*`id`/);
+  });
+
+  it("doubts a path that steps over a list, and so compares nothing", async () => {
+    const contract = { ...contracts[0], fields: ["name.family", "birthDate"], unchecked: ["name"] };
+    const { call, found } = await clinic({ contracts: [contract] }, (body) => ({ ...body, name: [{ family: "X" }] }));
+    await call("POST", "Patient", BOB);
+    expect(await found()).toMatch(/^UNCERTAIN.*`name\.\*\.family`/);
+  });
+
+  it("doubts a conditional update of a record that nothing shows was meant", async () => {
+    const contract = { resource: "Patient", fields: ["identifier", "name", "birthDate"] };
+    const { call, server, id, found } = await clinic({ contracts: [contract] });
+    const answer = server.answer.bind(server);
+    server.answer = (req, body) =>
+      req.method === "PUT"
+        ? answer(Object.assign(req, { url: `/R4/Patient/${id}` }), { ...body, id })
+        : answer(req, body);
+    await call("PUT", "Patient?identifier=bob", BOB);
+    expect(await found()).toMatch(/^UNCERTAIN.*`identity`/);
+  });
+
   it("resolves a conditional reference as the server should", async () => {
     const { call, id, found } = await clinic({}, () => bundle("transaction", reading(`Patient/${id}`)));
     await call("POST", "", bundle("transaction", reading("Patient?identifier=ann")));

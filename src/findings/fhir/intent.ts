@@ -132,7 +132,15 @@ function intentOf(interaction: Interaction, { named, reply }: Result, facts: Fhi
     values: isKeyed ? fields : [...identity, ...fields],
     search: id === undefined ? (criteria ?? searchFor(sent)) : undefined,
   };
-  return withDoubts(expected, sent, contract);
+  const intent = withDoubts(expected, sent, contract);
+  const doubts = [...intent.doubts];
+  if (method === "PUT" && id === undefined && !isKeyed) {
+    doubts.push("nothing shows that the criteria meant this record; give the contract an `identity`");
+  }
+  if (method === "PUT" && body.id !== undefined && body.id !== (expected.id ?? body.id)) {
+    doubts.push("the body's `id` names another record than the one that was written to");
+  }
+  return { ...intent, doubts };
 }
 
 function fieldsAt(resource: JsonObject, paths: readonly Path[]): Field[] {
@@ -178,7 +186,9 @@ function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, un
   const missed = uncovered(sent, [...SERVER_OWNED, ...identity, ...fields, ...unchecked]);
   const isOpen = ({ values }: Field): boolean => values.some((value) => hasPlaceholder(value));
   const open = [...expected.key, ...expected.values].filter(isOpen).map(({ path }) => path);
+  const hollow = [...identity, ...fields].flatMap((path) => throughList(sent, path) ?? []);
   const doubts = [
+    ...hollow.map((path) => `a path of the contract steps over a list and compares nothing; write ${listed([path])}`),
     ...(missed.length > 0 ? [`the contract neither checks ${listed(missed)} nor lists it as \`unchecked\``] : []),
     ...(open.length > 0
       ? [`${listed(open.map((path) => path.join(".")))} refers to a record that was never named`]
@@ -190,6 +200,12 @@ function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, un
   ];
   const free = [...(expected.free ?? []), ...open, ...missed.map(parsePath)];
   return { expected: [{ ...expected, key, values, free }], doubts, opaque: false };
+}
+
+/** The path as it should be written, if it names an element of a list's items and leaves out the `*`. */
+function throughList(sent: JsonObject, path: Path): string | undefined {
+  const at = path.findIndex((step, end) => !/^(\d+|\*)$/.test(step) && valuesAt(sent, path.slice(0, end)).some(isList));
+  return at < 0 ? undefined : path.toSpliced(at, 0, "*").join(".");
 }
 
 function hasPlaceholder(value: Json): boolean {
