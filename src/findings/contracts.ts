@@ -23,6 +23,10 @@ export interface SqlContract extends RowContract {
   readonly also: readonly RowContract[];
 }
 
+export function isOnRoute(steps: readonly string[], { route }: SqlContract): boolean {
+  return route.length === steps.length && route.every((step, at) => step.startsWith(":") || step === steps[at]);
+}
+
 export interface FhirContract {
   readonly resource: string;
   readonly identity: readonly Path[];

@@ -64,8 +64,9 @@ export function examine(trace: Trace, scene: Scene): Examination {
     const comparisons = scene.wording.comparisons(expected, made?.after);
     return { objections: [{ doubt: lookup.message }], comparisons, confirmation: "" };
   }
-  const result = made ? examineChange(trace, made, lookup, scene) : examineAbsence(trace, lookup, scene);
+  const result = made ? examineChange(trace, made, scene) : examineAbsence(trace, lookup, scene);
   const { objections, stored, held, confirmation = "" } = result;
+  if (held) for (const objection of leftovers(trace, lookup, scene)) objections.push(objection);
   for (const change of duplicates) {
     objections.push(
       unlessOpaque(`duplicate: ${nameOf(change)} is a second record of what was sent`, change, trace, scene),
@@ -84,7 +85,7 @@ function unlessOpaque(fault: string, change: Change, { episode }: Trace, { episo
   return isUnclear ? { doubt: `${describeChange(change)}, perhaps by a write that could not be checked` } : { fault };
 }
 
-function examineChange(trace: Trace, made: Change, lookup: Lookup | undefined, scene: Scene): Result {
+function examineChange(trace: Trace, made: Change, scene: Scene): Result {
   const { episode, expected } = trace;
   const held = { ...made, record: made.after ?? made.before ?? {} };
   if (!fits(made, expected)) {
@@ -93,7 +94,7 @@ function examineChange(trace: Trace, made: Change, lookup: Lookup | undefined, s
       : faultsOf(made, expected, scene.wording).map((fault) => unlessOpaque(fault, made, trace, scene));
     return { objections, stored: made.after };
   }
-  const objections = lookup ? leftovers(trace, made, lookup, scene) : [];
+  const objections: Objection[] = [];
   if (!within(made, episode)) objections.push({ doubt: `${describeChange(made)}, perhaps before the write` });
   if (trace.contested && !sharesState(trace)) objections.push({ doubt: CONTESTED });
   if ((expected.reply ?? episode.reply) === "refused") {
@@ -122,17 +123,21 @@ function faultsOf(made: Change, expected: Expected, wording: Wording): string[] 
 }
 
 /** Other records under the key, which nothing changed: the write should have reached them. */
-function leftovers({ episode, expected }: Trace, made: Change, { held }: Lookup, { index }: Scene): Objection[] {
-  if (expected.change === "insert" || (expected.secondary && expected.change === "upsert")) return [];
+function leftovers({ episode, expected, made }: Trace, lookup: Lookup | undefined, { index }: Scene): Objection[] {
+  const isNew = made !== undefined && !made.before;
+  // An `also` that adds a row may be one of many under its key, as in a history.
+  if (!lookup || expected.change === "insert" || (expected.secondary && isNew)) return [];
   const isTouched = ({ table, id }: Held): boolean => index.ofRecord(table, id).some((c) => overlaps(c, episode));
-  return held
-    .filter((other) => concerns(expected, other, other.record) && !isTouched(other) && !other.id.startsWith("#"))
+  return lookup.held
+    .filter((other) => concerns(expected, other, other.record) && !isTouched(other))
     .flatMap((other) => {
-      if (!made.before) return { fault: `duplicate: ${nameOf(made)} has the same key as ${nameOf(other)}` };
-      const isLeft = expected.change === "delete" || !isAlreadyAsSent(other, expected);
-      return isLeft && expected.id === undefined
-        ? { fault: `${nameOf(other)} has the key too, and was left as it was` }
-        : [];
+      const isLeft = expected.id === undefined && (expected.change === "delete" || !isAlreadyAsSent(other, expected));
+      if (!isNew && !isLeft) return [];
+      const text = isNew
+        ? `duplicate: ${nameOf(made)} has the same key as ${nameOf(other)}`
+        : `${nameOf(other)} has the key too, and was left as it was`;
+      // A position may not last, so the row may be one that was changed.
+      return made && !other.id.startsWith("#") ? { fault: text } : { doubt: text };
     });
 }
 

@@ -87,6 +87,8 @@ export interface Identified {
   readonly id: string;
   /** The columns that the id is made of. */
   readonly identity?: readonly string[];
+  /** One of those is redacted, so the id is never shown. */
+  readonly isRedacted?: boolean;
 }
 
 export interface Change extends Identified, Span {

@@ -1,13 +1,13 @@
 import type { Expression } from "../base/expression/expression.ts";
 import type { JsonObject } from "../base/json.ts";
-import type { RowContract, SqlContract } from "./contracts.ts";
+import { isOnRoute, type RowContract, type SqlContract } from "./contracts.ts";
 import { type Expected, type Field, type Intent, unreadable } from "./facts.ts";
 import { fieldsOf, type Request } from "./request.ts";
 import { listed, uncovered } from "./values.ts";
 
 /** What the first contract whose route matches makes of a request. */
 export function sqlIntent(request: Request, contracts: readonly SqlContract[]): Intent {
-  const contract = contracts.find((one) => matches(one, request));
+  const contract = contracts.find((one) => one.method === request.method && isOnRoute(request.steps, one));
   if (!contract) return unreadable("no contract covers this route");
   const params = contract.route.flatMap((step, at) =>
     step.startsWith(":") ? [[step.slice(1), request.steps[at]]] : [],
@@ -23,8 +23,9 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       `the request does not fit its contract: ${listed(failing.map(({ source }) => source))} gives no value`,
     );
   }
+  // `"note" in body` reads the whole body, and checks none of it.
   const checked = expressions
-    .flatMap(({ reads }) => reads)
+    .flatMap(({ reads, normalForm }) => reads.filter((path) => path.length > 1 || normalForm === "body"))
     .flatMap(([name, ...path]) => (name === "body" ? [path] : []));
   const unchecked = uncovered(request.body, [...checked, ...contract.unchecked]).map((path) => `body.${path}`);
   return {
@@ -37,11 +38,6 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       unchecked.length > 0 ? [`the contract neither checks ${listed(unchecked)} nor lists it as \`unchecked\``] : [],
     opaque: false,
   };
-}
-
-function matches({ method, route }: SqlContract, request: Request): boolean {
-  if (method !== request.method || route.length !== request.steps.length) return false;
-  return route.every((step, at) => step.startsWith(":") || step === request.steps[at]);
 }
 
 function expectedOf({ table, change, key, values }: RowContract, scope: JsonObject): Omit<Expected, "closed"> {

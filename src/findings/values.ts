@@ -3,7 +3,10 @@ import { isList, isObject, type Json } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 
 const DECIMAL = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,4}))?$/;
-const INSTANT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)?$/;
+const INSTANT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?(Z|[+-]\d\d(?::?\d\d)?)?$/;
+/** No program prints a number so. It is a code, which a numeric column would silently turn into another. */
+const CODE = /^\d+[eE]\d+$/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const TRUTH: ReadonlyMap<Json, number> = new Map<Json, number>([
   [true, 1],
@@ -30,20 +33,32 @@ export function exactNumber(text: string): number | string {
   return decimal !== undefined && decimal === decimalOf(String(Number(text))) ? Number(text) : text;
 }
 
+/** Parses JSON. A long number is kept as text, so that no change to it is lost in rounding. */
+export function exactJson(text: string): Json {
+  const exact = text.replace(STRING_OR_NUMBER, (token) =>
+    token.startsWith('"') ? token : JSON.stringify(exactNumber(token)),
+  );
+  return JSON.parse(exact) as Json;
+}
+
 /** One spelling for an instant, or for a UUID. An instant with no zone is in UTC. */
 function spellingOf(text: string): string {
   if (UUID.test(text)) return text.toLowerCase();
-  const [, day, time, fraction = "", zone = "Z"] = INSTANT.exec(text) ?? [];
+  const [, day, time, seconds = ":00", fraction = "", zone = "Z"] = INSTANT.exec(text) ?? [];
   // `Date.parse` takes 30 February for a day in March.
   if (day === undefined || new Date(day).getUTCDate() !== Number(day.slice(-2))) return text;
-  const second = Date.parse(`${day}T${time}${zone}`);
+  const offset = zone === "Z" ? zone : `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : "00"}`;
+  const second = Date.parse(`${day}T${time}${seconds}${offset}`);
   return Number.isNaN(second) ? text : `${new Date(second).toISOString()}+${decimalOf(`0.${fraction}0`)}`;
 }
 
-function structureOf(text: string): string | undefined {
+/** The list or object that a text holds as JSON, which is how a column with no such type keeps one. */
+export function structureOf(text: string): Json | undefined {
   if (!/^[[{]/.test(text)) return undefined;
   try {
-    return canonical(JSON.parse(text));
+    // Quoting long numbers could make JSON of what is not.
+    JSON.parse(text);
+    return exactJson(text);
   } catch {
     return undefined;
   }
@@ -53,7 +68,9 @@ function structureOf(text: string): string | undefined {
 export function tokenOf(value: Json): string {
   if (typeof value === "object") return canonical(value);
   const text = String(TRUTH.get(value) ?? value);
-  return decimalOf(text) ?? structureOf(text) ?? `"${spellingOf(text)}`;
+  const structure = structureOf(text);
+  if (structure !== undefined) return canonical(structure);
+  return (CODE.test(text) ? undefined : decimalOf(text)) ?? `"${spellingOf(text)}`;
 }
 
 /**

@@ -2,8 +2,9 @@ import type { Json, JsonObject } from "../base/json.ts";
 import { changeAt, type Path, valuesAt } from "../base/path.ts";
 import { REDACTED, withoutCredentials } from "../base/redact.ts";
 import { type Difference, holds, movedPaths } from "./compare.ts";
+import { isOnRoute, type SqlContract } from "./contracts.ts";
 import { type Change, type Expected, type Field, type Identified, kindOfChange } from "./facts.ts";
-import { covers, leavesOf, listed } from "./values.ts";
+import { covers, leavesOf, listed, structureOf } from "./values.ts";
 
 const VALUE_LENGTH = 300;
 const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
@@ -20,9 +21,9 @@ export interface Comparison {
 }
 
 /** A record by its id where that is a number or a resource's. Any other key could be personal, or a session's token. */
-export function nameOf({ table, id, identity }: Identified): string {
+export function nameOf({ table, id, identity, isRedacted }: Identified): string {
   if (!identity) return id.startsWith("#") ? `a row of \`${table}\`` : `\`${table}/${id}\``;
-  return /^\[\d+\]$/.test(id) ? `row ${id.slice(1, -1)} of \`${table}\`` : `a row of \`${table}\``;
+  return !isRedacted && /^\[\d+\]$/.test(id) ? `row ${id.slice(1, -1)} of \`${table}\`` : `a row of \`${table}\``;
 }
 
 export function describeChange(change: Change): string {
@@ -31,12 +32,44 @@ export function describeChange(change: Change): string {
   return `${nameOf(change)} was ${PAST[kindOfChange(change)]}${moved.length > 0 ? ` (${listed(moved)})` : ""}`;
 }
 
+/** Each part of a request that a contract reads, and the column that it goes into. */
+function sourcesOf(contract: SqlContract): { table: string; column: string; read: Path }[] {
+  return [contract, ...contract.also].flatMap(({ table, key, values }) =>
+    [...key, ...values].flatMap(([column, { reads }]) => reads.map((read) => ({ table, column, read }))),
+  );
+}
+
 /** The only way from a sent or stored value to a reason or a report, so that redaction cannot be forgotten. */
 export class Wording {
-  readonly #redact: readonly Path[];
+  readonly #redact: Path[];
+  readonly #contracts: readonly SqlContract[];
 
-  constructor(redact: readonly Path[]) {
-    this.#redact = redact;
+  /** A column that a contract fills from a hidden part of the request is hidden too, whatever its own name. */
+  constructor(redact: readonly Path[], contracts: readonly SqlContract[] = []) {
+    this.#redact = [...redact];
+    this.#contracts = contracts;
+    const derived = contracts.flatMap(sourcesOf).flatMap(({ table, column, read }) => {
+      const [scope = "", ...path] = read;
+      const inner = redact.filter((hidden) => covers([read], hidden)).map((hidden) => hidden.slice(read.length));
+      return (this.#hides(scope, path) ? [[]] : inner).map((rest) => [...table.split("."), column, ...rest]);
+    });
+    this.#redact.push(...derived);
+  }
+
+  /** A request's path, without the parameters of its route that are hidden or go into a hidden column. */
+  path(text: string): string {
+    const steps = text.split("/").filter((step) => step !== "");
+    const contracts = this.#contracts.filter((contract) => isOnRoute(steps, contract));
+    let at = 0;
+    return text.replace(/[^/]+/g, (step) => {
+      const place = at++;
+      return contracts.some((contract) => this.#hidesStep(contract, place)) ? REDACTED : step;
+    });
+  }
+
+  /** The same record or change, marked so that no reason names it by a hidden key. */
+  guarded<One extends Identified>(one: One): One {
+    return one.identity?.some((column) => this.#hides(one.table, [column])) ? { ...one, isRedacted: true } : one;
   }
 
   difference(record: Identified, stored: JsonObject, { kind, path, sent = [] }: Difference): string {
@@ -65,8 +98,17 @@ export class Wording {
     return safe.length > VALUE_LENGTH ? `${safe.slice(0, VALUE_LENGTH).toWellFormed()}…` : safe;
   }
 
-  #masked(table: string, path: Path, value: Json): Json {
+  #hidesStep(contract: SqlContract, at: number): boolean {
+    const [, name] = /^:(.*)/.exec(contract.route[at] ?? "") ?? [];
+    if (name === undefined) return false;
+    const filled = sourcesOf(contract).filter(({ read }) => covers([read], ["params", name]));
+    return this.#hides("params", [name]) || filled.some(({ table, column }) => this.#hides(table, [column]));
+  }
+
+  #masked(table: string, path: Path, given: Json): Json {
+    const value = typeof given === "string" ? (structureOf(given) ?? given) : given;
     const hidden = leavesOf(value).filter((leaf) => this.#hides(table, [...path, ...leaf.path]));
+    if (hidden.length === 0) return given;
     // Masking is by copy, so a value with very many hidden parts is hidden whole.
     if (hidden.length > VALUE_LENGTH) return REDACTED;
     return hidden.reduce((kept, leaf) => changeAt(kept, leaf.path, () => REDACTED), value);
@@ -77,7 +119,8 @@ export class Wording {
     const bare = (steps: Path): Path => steps.filter((step) => !/^(\d+|\*)$/.test(step));
     const patterns = this.#redact.map(bare);
     return (
-      path.some((step) => SECRET_NAME.test(step)) || [path, [table, ...path]].some((p) => covers(patterns, bare(p)))
+      path.some((step) => SECRET_NAME.test(step)) ||
+      [path, [...table.split("."), ...path]].some((p) => covers(patterns, bare(p)))
     );
   }
 }

@@ -62,7 +62,7 @@ export class Checker {
         first !== write && follows(write.intent, episode);
       if (system.isCoarse && [...this.#open].some(isFollowed)) await this.#looks.pin(true);
     };
-    const write = new Write(head, { holdMs: settings.holdMs, looks: this.#looks, protocol, journal, onRequest });
+    const write = new Write(head, { ...settings, looks: this.#looks, protocol, journal, onRequest });
     if (this.#open.size === 0) this.#lastRound.at = performance.now();
     this.#open.set(write, new LiveEpisode(write));
     this.#running ??= this.#run();
@@ -142,7 +142,7 @@ export class Checker {
     try {
       if (cause !== undefined) throw cause;
       const { changes, gaps } = await system.read(mark);
-      reading = { changes: significant(changes, settings.ignores), gaps };
+      reading = { changes: significant(changes, settings.ignores).map((one) => settings.wording.guarded(one)), gaps };
     } catch (error) {
       const reason = `the system of record could not be read: ${causeOf(error)}`;
       reading = { changes: [], gaps: [{ from: this.#lastRound.mark, to: mark, reason }] };

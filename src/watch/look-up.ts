@@ -24,7 +24,7 @@ export async function gently<Item, Result>(
 /** The records of each expectation, or an error whose message is the reason for doubt. */
 export function lookUp(
   system: System,
-  { ignores }: CheckSettings,
+  { ignores, wording }: CheckSettings,
   wanted: readonly { readonly expected: Expected; readonly id?: string }[],
 ): Promise<(Lookup | Error | undefined)[]> {
   return gently(
@@ -32,7 +32,10 @@ export function lookUp(
     async ({ expected, id }) => {
       try {
         const lookup = await system.find(expected, id);
-        const held = lookup?.held.map((one) => ({ ...one, record: withoutIgnored(one.table, one.record, ignores) }));
+        const held = lookup?.held.map((one) => ({
+          ...wording.guarded(one),
+          record: withoutIgnored(one.table, one.record, ignores),
+        }));
         return lookup && held && { ...lookup, held };
       } catch (error) {
         return new Error(`\`${expected.table}\` could not be read: ${causeOf(error)}`);

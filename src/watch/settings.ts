@@ -12,6 +12,8 @@ export interface CheckSettings {
   readonly wording: Wording;
 }
 
-export function settingsOf({ holdMs, settleMs, recheckMs, shared, ignore, redact }: WatchSpec): CheckSettings {
-  return { holdMs, settleMs, recheckMs, shared, ignores: ignoring(ignore), wording: new Wording(redact) };
+export function settingsOf(spec: WatchSpec): CheckSettings {
+  const { holdMs, settleMs, recheckMs, shared, ignore, redact } = spec;
+  const wording = new Wording(redact, spec.store === "fhir" ? [] : spec.contracts);
+  return { holdMs, settleMs, recheckMs, shared, ignores: ignoring(ignore), wording };
 }

@@ -5,6 +5,7 @@ import { withoutCredentials } from "../base/redact.ts";
 import { type Intent, type Mark, type Reply, replyOf, unreadable } from "../findings/facts.ts";
 import type { Answer } from "../findings/fhir/intent.ts";
 import type { Request } from "../findings/request.ts";
+import type { Wording } from "../findings/wording.ts";
 import { BodyCopy } from "./http/body.ts";
 import type { Passage } from "./http/connection.ts";
 import { type Head, headersOf } from "./http/framer.ts";
@@ -15,6 +16,7 @@ import type { Protocol } from "./system.ts";
 
 export interface WriteContext {
   readonly holdMs: number;
+  readonly wording: Wording;
   readonly looks: Looks;
   readonly protocol: Protocol;
   readonly journal: Journal;
@@ -66,7 +68,7 @@ export class Write implements Passage {
     this.baseline = context.looks.latest;
     const key = this.#headers.get("idempotency-key");
     const began = performance.now();
-    this.entry = context.journal.note(head.method, splitTarget(head.target)[0], key);
+    this.entry = context.journal.note(head.method, context.wording.path(splitTarget(head.target)[0]), key);
     this.entry.heldMs = performance.now() - began;
     this.ready = this.#begin(this.entry.noted);
     this.#held = this.ready;

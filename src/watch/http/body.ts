@@ -13,7 +13,7 @@ const DECODERS = new Map([
   ["br", promisify(brotliDecompress)],
 ]);
 const TOO_LARGE = `it is larger than ${WATCH_LIMITS.body / 2 ** 20} MiB`;
-const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|-?\d[\d.eE+-]*/g;
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(?:\s*:)?|[[\]{}]|-?\d[\d.eE+-]*/g;
 
 /** A copy of a body on its way through. Past the limit it keeps nothing. */
 export class BodyCopy {
@@ -36,7 +36,7 @@ export class BodyCopy {
     const text = textOf(bytes, /charset="?([\w-]+)/.exec(type)?.[1]);
     // `curl -d` calls JSON a form unless it is told otherwise, and many services read it as JSON all the same.
     const isForm = type.startsWith("application/x-www-form-urlencoded") && !/^\s*[[{]/.test(text);
-    return isForm ? fieldsOf(text) : jsonOf(text);
+    return isForm ? formOf(text) : jsonOf(text);
   }
 }
 
@@ -65,6 +65,12 @@ function textOf(bytes: Buffer, charset = "utf-8"): string {
   }
 }
 
+function formOf(text: string): Json {
+  const fields = fieldsOf(text);
+  if (JSON.stringify(fields).includes("\uFFFD")) throw new Error("a field of its form is not UTF-8");
+  return fields;
+}
+
 function jsonOf(text: string): Json {
   let value: Json;
   try {
@@ -72,15 +78,22 @@ function jsonOf(text: string): Json {
   } catch {
     throw new Error("it is neither JSON nor a URL-encoded form");
   }
-  let depth = 0;
+  const levels: Set<string>[] = [];
   for (const [token] of text.matchAll(JSON_TOKEN)) {
-    if (token === "[" || token === "{") depth += 1;
-    else if (token === "]" || token === "}") depth -= 1;
+    if (token === "[" || token === "{") levels.push(new Set());
+    else if (token === "]" || token === "}") levels.pop();
+    else if (token.endsWith(":")) addKey(levels.at(-1), JSON.parse(token.slice(0, -1)) as string);
     else if (!token.startsWith('"') && isRounded(token))
       throw new Error("a number in it has more digits than can be compared");
-    if (depth > LIMITS.depth) throw new Error(`it is nested more than ${LIMITS.depth} levels deep`);
+    if (levels.length > LIMITS.depth) throw new Error(`it is nested more than ${LIMITS.depth} levels deep`);
   }
   return value;
+}
+
+/** Parsers differ on which of two values they keep, so nothing says which was meant. */
+function addKey(keys: Set<string> | undefined, key: string): void {
+  if (keys?.has(key)) throw new Error("an object in it has one key twice");
+  keys?.add(key);
 }
 
 /** A rounded id would be found equal to its neighbour. A double printed in full, as 17 digits, has lost nothing. */

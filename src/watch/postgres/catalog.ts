@@ -1,6 +1,6 @@
 import pg from "pg";
 import type { Json, JsonObject } from "../../base/json.ts";
-import { exactNumber } from "../../findings/values.ts";
+import { exactJson, exactNumber } from "../../findings/values.ts";
 import { quoted, type Table } from "../sql.ts";
 
 /** Every value is read as text, which is also how logical decoding gives it. */
@@ -83,7 +83,7 @@ function scalarOf(text: string, type: string): Json {
       return text.startsWith("t");
     case "json":
     case "jsonb":
-      return jsonOf(text);
+      return exactJson(text);
     case "timestamp":
     case "timestamptz":
       return text.replace(/^(\d{4}-\d\d-\d\d) /, "$1T").replace(/\+00$/, "Z");
@@ -92,12 +92,4 @@ function scalarOf(text: string, type: string): Json {
     default:
       return text;
   }
-}
-
-/** A long number in JSON is kept as text, so that no change to it is lost in rounding. */
-function jsonOf(text: string): Json {
-  const exact = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) =>
-    token.startsWith('"') ? token : JSON.stringify(exactNumber(token)),
-  );
-  return JSON.parse(exact) as Json;
 }
