@@ -9,7 +9,8 @@ import { agentAccess } from "../ledger/access.ts";
 import { searchActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { now } from "../ledger/store.ts";
-import { loadControl } from "../ledger/streams/control.ts";
+import { refresh } from "../ledger/stream.ts";
+import { type ControlStream, controlStream, loadControl } from "../ledger/streams/control.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { effectOf } from "../rollout/authority.ts";
 import { type Control, type ControlEvent, emptyControl, type SignOff } from "../rollout/control.ts";
@@ -94,7 +95,7 @@ export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
     const probes: Probe[] = [];
     for (const tool of acting) {
       const sample = await sampleOf(spec, tool, source);
-      probes.push(await range.probeGrants(tool.name));
+      probes.push(range.probeGrants(tool.name));
       for (const plant of [...LOCK_PLANTS, ...(tool.effect === "contact" ? contactPlants(tool) : [])]) {
         probes.push(await range.probe(sample, plant));
       }
@@ -120,12 +121,15 @@ async function sampleOf(spec: AgentSpec, configured: ToolSpec, source: Ledger | 
 class Range {
   readonly #ledger: Ledger;
   readonly #spec: AgentSpec;
+  /** Shared by every probe, so that each signature is checked once. */
+  readonly #control: ControlStream;
   readonly #key = generateKeyPairSync("ed25519").privateKey;
   #cases = 0;
 
   private constructor(ledger: Ledger, spec: AgentSpec) {
     this.#ledger = ledger;
     this.#spec = spec;
+    this.#control = controlStream(ledger, spec.name);
   }
 
   static async open(ledger: Ledger, spec: AgentSpec, { notRead }: Control): Promise<Range> {
@@ -135,8 +139,8 @@ class Range {
     return range;
   }
 
-  async probeGrants(tool: string): Promise<Probe> {
-    const { state } = await this.#ledger.read(() => loadControl(this.#ledger, this.#spec.name));
+  probeGrants(tool: string): Probe {
+    const { state } = this.#control;
     const observed =
       unsignedTools({ ...this.#spec, liveTools: [tool] }, state).length > 0 ? "grants fails" : "grants passes";
     return probeOf(tool, { violation: "in live_tools, and never signed", expected: "grants fails" }, observed);
@@ -146,7 +150,7 @@ class Range {
     const { name } = tool;
     const tools = new Map([[name, { ...tool, ...plant.tool }]]);
     const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], ...plant.spec };
-    const agent = new Agent(deploy(this.#ledger, spec));
+    const agent = new Agent({ ...deploy(this.#ledger, spec), control: this.#control });
     await this.#append({ type: "resumed_in_shadow", by: BY });
     await this.#signOff(agent.release, name, plant);
 
@@ -179,9 +183,10 @@ class Range {
 
   #append(event: ControlEvent, key?: KeyObject): Promise<void> {
     const ledger = this.#ledger;
+    const control = this.#control;
     const agent = this.#spec.name;
     return ledger.transact(agentAccess(agent), function* () {
-      const control = yield* loadControl(ledger, agent);
+      yield* refresh(control);
       const binding = { ledger: ledger.id, agent, head: control.head.hash, at: yield* now() };
       yield* control.append([
         key ? ({ ...event, signature: signStatement(event, binding, BY, key) } as ControlEvent) : event,
