@@ -167,7 +167,7 @@ describe("a setting that cannot work", () => {
     [tripwire("tools: [lookup], refuted: 1"), "do not count reads"],
     [tripwire("tools: [refund], window: 8, above: 1"), "can never trip"],
     [tripwire("tools: [refund], window: 8, above: 0.1"), "must always trip"],
-    [tripwire("tools: [refund, deny], window: 8, above: 0.8"), "always 100%"],
+    [tripwire("tools: [refund], among: [refund], false_alarm_every: 100"), "always 100%"],
     [tripwire("among: [deny], refuted: 1"), "`among` goes only with"],
     [agent("notify: hooks.example.com"), "not an http or https URL"],
     [agent("notify: { secret_env: SECRET }"), "either `url` or `url_env`"],
