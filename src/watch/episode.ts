@@ -37,8 +37,11 @@ export class LiveEpisode implements Episode {
     return this.#spokesman.intent.expected;
   }
 
+  /** Any try may be the one that was stored. A reply can settle doubts only about the very request that it answers. */
   get doubts(): readonly string[] {
-    return [...this.writes.flatMap(({ blind }) => blind ?? []), ...this.#spokesman.intent.doubts];
+    const spokesman = this.#spokesman;
+    const tries = [spokesman, ...this.writes.filter(({ fingerprint }) => fingerprint !== spokesman.fingerprint)];
+    return [...this.writes.flatMap(({ blind }) => blind ?? []), ...tries.flatMap(({ intent }) => intent.doubts)];
   }
 
   get blind(): boolean {
