@@ -1,5 +1,7 @@
+import { canonical } from "../base/digest.ts";
 import type { Expression } from "../base/expression/expression.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
+import { type Path, valuesAt } from "../base/path.ts";
 import { isOnRoute, type RowContract, type SqlContract } from "./contracts.ts";
 import { type Expected, type Field, type Intent, unreadable } from "./facts.ts";
 import { fieldsOf, type Request } from "./request.ts";
@@ -23,9 +25,8 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       `the request does not fit its contract: ${listed(failing.map(({ source }) => source))} gives no value`,
     );
   }
-  // `"note" in body` reads the whole body, and checks none of it.
   const checked = expressions
-    .flatMap(({ reads, normalForm }) => reads.filter((path) => path.length > 1 || normalForm === "body"))
+    .flatMap((expression) => pathsChecked(expression, scope))
     .flatMap(([name, ...path]) => (name === "body" ? [path] : []));
   const unchecked = uncovered(request.body, [...checked, ...contract.unchecked]).map((path) => `body.${path}`);
   return {
@@ -38,6 +39,14 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       unchecked.length > 0 ? [`the contract neither checks ${listed(unchecked)} nor lists it as \`unchecked\``] : [],
     opaque: false,
   };
+}
+
+/** A list or object is checked only by a result that holds all of it, which `size(body.items)` does not. */
+function pathsChecked(expression: Expression, scope: JsonObject): Path[] {
+  const result = canonical(expression.evaluate(scope).value ?? null);
+  const isChecked = (value: Json): boolean =>
+    value === null || typeof value !== "object" || Object.keys(value).length === 0 || result.includes(canonical(value));
+  return expression.reads.filter((path) => valuesAt(scope, path).every(isChecked));
 }
 
 function expectedOf({ table, change, key, values }: RowContract, scope: JsonObject): Omit<Expected, "closed"> {
