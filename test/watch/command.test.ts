@@ -173,6 +173,14 @@ describe("shadowgate watch", () => {
     expect((await shadowgate(["status"], { cwd: dir })).stdout).toContain("bad-writes");
   });
 
+  it("says what to do when --out names a file", async () => {
+    const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ agents: { support: { watch: EXAMPLE } } }) });
+    expect(await shadowgate(["watch", "--listen", "127.0.0.1:0", "--out", "shadowgate.yaml"], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("give --out a folder"),
+    });
+  });
+
   it("listens only on loopback", async () => {
     const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ agents: { support: { watch: EXAMPLE } } }) });
     expect(await shadowgate(["watch", "--listen", "0.0.0.0:0"], { cwd })).toMatchObject({

@@ -36,7 +36,13 @@ async function watch({ config, spec, ledger }: OpenAgent, options: Options): Pro
     });
   }
   const out = options.out ?? join(config.dir, ".shadowgate/watch");
-  await mkdir(out, { recursive: true });
+  await mkdir(out, { recursive: true }).catch((error: NodeJS.ErrnoException) => {
+    const cause = error.code === "EEXIST" ? "it is a file" : error.message;
+    throw new ShadowgateError("invalid_input", `the reports cannot be written in \`${out}\`: ${cause}`, {
+      help: "give --out a folder that you can write to",
+      cause: error,
+    });
+  });
   // Under `--json`, the report is all that goes to stdout.
   const say = (line: string): void => void (options.json ? process.stderr : process.stdout).write(`${inert(line)}\n`);
   const onFinding = (entry: Entry): void => say(lineOf(entry));
