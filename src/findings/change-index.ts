@@ -2,7 +2,7 @@ import type { JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import { concerns } from "./compare.ts";
 import { type Change, type Expected, type Field, recordKey } from "./facts.ts";
-import { tokenOf } from "./values.ts";
+import { roughTokenOf } from "./spellings.ts";
 
 export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
@@ -16,7 +16,7 @@ export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) =>
 }
 
 function tokenAt(record: JsonObject | undefined, paths: readonly Path[]): string | undefined {
-  return record && paths.map((path) => valuesAt(record, path).map(tokenOf).join()).join();
+  return record && paths.map((path) => valuesAt(record, path).map(roughTokenOf).join()).join();
 }
 
 /** Finds changes by record or by value, so that many writes and many changes are not compared pair by pair. */
@@ -44,7 +44,7 @@ export class ChangeIndex {
     const index =
       this.#byValues.get(name) ?? groupBy(this.#byTable.get(table) ?? [], (change) => tokenAt(change[side], paths));
     this.#byValues.set(name, index);
-    return index.get(fields.map(({ values }) => values.map(tokenOf).join()).join()) ?? [];
+    return index.get(fields.map(({ values }) => values.map(roughTokenOf).join()).join()) ?? [];
   }
 
   /** Changes to the records that an expectation is about. */

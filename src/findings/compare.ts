@@ -3,6 +3,7 @@ import type { JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import type { Ignores } from "./contracts.ts";
 import { type Change, type Expected, type Field, type Held, type Identified, kindOfChange } from "./facts.ts";
+import { resembles } from "./spellings.ts";
 import { covers, type Leaf, leavesOf, same } from "./values.ts";
 
 /** One way in which a record departs from what was expected of it. */
@@ -18,12 +19,28 @@ export function holds(record: JsonObject, { path, values }: Field, typed?: boole
   return stored.length === values.length && values.every((value, at) => same(value, stored[at] ?? null, typed));
 }
 
+function isRespelled(record: JsonObject, field: Field, { key, typed }: Expected): boolean {
+  if (typed || holds(record, field)) return false;
+  return resembles(field.values[0] ?? null, valuesAt(record, field.path)[0] ?? null, key.includes(field));
+}
+
+function mayHold(record: JsonObject, field: Field, expected: Expected): boolean {
+  return holds(record, field, expected.typed) || isRespelled(record, field, expected);
+}
+
+/** Why records that were taken to be as sent cannot be confirmed. */
+export function spellingDoubts(expected: Expected, records: readonly JsonObject[]): string[] {
+  return [...expected.key, ...expected.values]
+    .filter((field) => records.some((record) => isRespelled(record, field, expected)))
+    .map(({ path }) => `\`${path.join(".")}\` is stored in another spelling, which may or may not mean the same`);
+}
+
 export function hasKey(record: JsonObject | undefined, expected: Expected): boolean {
-  return record !== undefined && expected.key.every((field) => holds(record, field, expected.typed));
+  return record !== undefined && expected.key.every((field) => mayHold(record, field, expected));
 }
 
 export function hasValues(record: JsonObject | undefined, expected: Expected): boolean {
-  return record !== undefined && expected.values.every((field) => holds(record, field, expected.typed));
+  return record !== undefined && expected.values.every((field) => mayHold(record, field, expected));
 }
 
 /** Whether a record is the one that an expectation is about, whatever its other values. */
@@ -44,7 +61,7 @@ export function movedPaths(before: JsonObject, after: JsonObject): Path[] {
 /** How a record differs from what was expected. `before` is what it held, if it existed. */
 export function differences(expected: Expected, { record, identity = [] }: Held, before?: JsonObject): Difference[] {
   const named = [...expected.key, ...expected.values];
-  const wrong = named.filter((field) => !holds(record, field, expected.typed));
+  const wrong = named.filter((field) => !mayHold(record, field, expected));
   const found = wrong.map(({ path, values }): Difference => ({ kind: "wrong", path, sent: values }));
   const kept = expected.keeps ? before : undefined;
   if (!kept && !expected.closed) return found;

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Attribution, Trace } from "./attribution.ts";
-import { concerns, differences, fits, isAlreadyAsSent, isOfKind } from "./compare.ts";
+import { concerns, differences, fits, isAlreadyAsSent, isOfKind, spellingDoubts } from "./compare.ts";
 import {
   type Change,
   type Episode,
@@ -25,6 +25,8 @@ export type Objection =
 export interface Proof {
   readonly expected: Expected;
   readonly held: Held;
+  /** How many rows it stands for, where they have no lasting id. */
+  readonly count: number;
 }
 
 /** All that is known when some windows end. */
@@ -44,7 +46,7 @@ export interface Examination {
   readonly comparisons: readonly Comparison[];
   /** What to say if nothing objects. */
   readonly confirmation: string;
-  readonly proof?: Proof;
+  readonly proofs: readonly Proof[];
 }
 
 interface Result {
@@ -62,7 +64,7 @@ export function examine(trace: Trace, scene: Scene): Examination {
   const lookup = scene.lookups.get(expected);
   if (lookup instanceof Error) {
     const comparisons = scene.wording.comparisons(expected, made?.after);
-    return { objections: [{ doubt: lookup.message }], comparisons, confirmation: "" };
+    return { objections: [{ doubt: lookup.message }], comparisons, confirmation: "", proofs: [] };
   }
   const result = made ? examineChange(trace, made, scene) : examineAbsence(trace, lookup, scene);
   const { objections, stored, held, confirmation = "" } = result;
@@ -75,7 +77,26 @@ export function examine(trace: Trace, scene: Scene): Examination {
   if (misplaced)
     objections.unshift(unlessOpaque(`wrong record: ${describeChange(misplaced)}`, misplaced, trace, scene));
   const comparisons = scene.wording.comparisons(expected, stored ?? misplaced?.after ?? misplaced?.before);
-  return { objections, comparisons, confirmation, proof: held && { expected, held } };
+  const proofs = held ? proofsOf(trace, held, lookup, scene) : [];
+  const records = [...proofs.map((proof) => proof.held), ...(lookup?.held ?? [])].map(({ record }) => record);
+  const changed = trace.candidates.map(({ before, after }) => after ?? before ?? {});
+  for (const doubt of spellingDoubts(expected, [...records, ...changed])) objections.push({ doubt });
+  return { objections, comparisons, confirmation, proofs };
+}
+
+/** Every row that the write answers for. Deleted rows need only one proof, since they are looked for by their key. */
+function proofsOf(trace: Trace, held: Held, lookup: Lookup | undefined, { owners }: Scene): Proof[] {
+  const { episode, expected, made, candidates } = trace;
+  const isSingle = expected.id !== undefined || expected.change === "delete" || (made && !made.before);
+  if (isSingle) return [{ expected, held, count: 1 }];
+  const found = (lookup?.held ?? []).filter((other) => isAlreadyAsSent(other, expected));
+  const written = candidates
+    .filter((change) => owners.get(change) === episode)
+    .map((change) => ({ ...change, record: change.after ?? {} }));
+  const isKeyless = ({ id }: Held): boolean => id.startsWith("#");
+  const keyless = Math.max(1, found.filter(isKeyless).length);
+  const rows = new Map([...found, ...written, held].map((one) => [isKeyless(one) ? "#" : one.id, one]));
+  return [...rows.values()].map((one) => ({ expected, held: one, count: isKeyless(one) ? keyless : 1 }));
 }
 
 /** A fault, unless the change may be older than the write, or the work of a write that could not be read. */

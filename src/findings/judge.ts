@@ -55,7 +55,7 @@ export function judge(due: readonly Episode[], facts: Facts): Map<Episode, Rulin
   return new Map(
     due.map((episode) => {
       const examined = (attribution.traces.get(episode) ?? []).map((trace) => examine(trace, scene));
-      const proofs = examined.flatMap(({ proof }) => proof ?? []);
+      const proofs = examined.flatMap((one) => one.proofs);
       const objections: Objection[] = [
         ...examined.flatMap((one) => one.objections),
         ...straysOf(episode, proofs),

@@ -1,4 +1,5 @@
-import { concerns, differences, movedPaths } from "./compare.ts";
+import { groupBy } from "./change-index.ts";
+import { concerns, differences, hasKey, movedPaths, spellingDoubts } from "./compare.ts";
 import type { Objection, Proof } from "./examine.ts";
 import { type Change, type Episode, type Gap, type Held, type Lookup, overlaps } from "./facts.ts";
 import { type Judgement, weigh } from "./judge.ts";
@@ -38,8 +39,9 @@ export interface RecheckFacts {
 /** Rules again on a confirmed write. A fault in the record itself stands, whatever doubt there is about the feed. */
 export function recheck(first: Judgement, facts: RecheckFacts): Judgement {
   const late = facts.late.slice(0, LATE_NAMED).map(describeChange);
+  const examined = facts.records.map((reading) => ({ reading, objections: objectionsTo(reading, facts) }));
   const objections: Objection[] = [
-    ...facts.records.flatMap((record) => objectionsTo(record, facts)),
+    ...examined.flatMap((one) => one.objections),
     ...late.map((text) =>
       facts.alone ? { fault: `late side write: ${text}` } : { doubt: `${text} by the agent, and no write explains it` },
     ),
@@ -47,23 +49,27 @@ export function recheck(first: Judgement, facts: RecheckFacts): Judgement {
   ];
   if (objections.length === 0) return first;
   const { finding, reasons } = weigh(objections, []);
-  const comparisons = facts.records.flatMap(({ expected, lookup }) =>
-    facts.wording.comparisons(expected, lookup instanceof Error ? undefined : lookup.held[0]?.record),
-  );
+  const comparisons = [...groupBy(examined, ({ reading }) => reading.expected)].flatMap(([expected, rows]) => {
+    const lookup = (rows.find((row) => row.objections.length > 0) ?? rows[0])?.reading.lookup;
+    return facts.wording.comparisons(expected, lookup instanceof Error ? undefined : lookup?.held[0]?.record);
+  });
   return { finding, reasons: reasons.map((reason) => `on recheck, ${reason}`), comparisons };
 }
 
 function objectionsTo(reading: Rereading, { sequel, shared, wording }: RecheckFacts): Objection[] {
   const { expected, held, lookup } = reading;
   if (lookup instanceof Error) return [{ doubt: lookup.message }];
-  if (faultsIn(reading, lookup.held, [], wording).length === 0) return [];
-  if (lookup.held[0]?.by === "other" && held.by !== "other" && held.by !== "unclear") return [];
+  if (faultsIn(reading, lookup.held, [], wording).length === 0) {
+    const records = lookup.held.map(({ record }) => record);
+    return spellingDoubts(expected, records).map((doubt) => ({ doubt }));
+  }
 
   const later = sequel.changesTo(reading);
   const rightful = later.filter((change) => change.by === "other" || sequel.isExplained(change));
   const faults = faultsIn(reading, lookup.held, rightful, wording);
+  const rows = [held, ...lookup.held];
   const isRewriter = (episode: Episode): boolean =>
-    episode.expected.some((other) => other !== expected && concerns(other, held, held.record)) ||
+    episode.expected.some((other) => other !== expected && rows.some((row) => concerns(other, row, row.record))) ||
     (episode.opaque && later.some((change) => overlaps(change, episode)));
   if (faults.length > 0 && sequel.unconfirmed().some(isRewriter)) {
     return [{ doubt: `${nameOf(held)} has changed, perhaps by a later write that was not confirmed` }];
@@ -74,20 +80,26 @@ function objectionsTo(reading: Rereading, { sequel, shared, wording }: RecheckFa
 
 /**
  * What is wrong with a record, apart from what `rightful` changes did to it. One with no lasting id is found by its
- * key, and then any that is as sent will do.
+ * key, and then there must be as many rows as sent as there were.
  */
 function faultsIn(
-  { expected, held }: Proof,
+  { expected, held, count }: Proof,
   found: readonly Held[],
   rightful: readonly Change[],
   wording: Wording,
 ): string[] {
-  if (rightful.some(({ before, after }) => !before || !after)) return [];
+  const isOthers = ({ by }: Held): boolean => by === "other" && held.by !== "other" && held.by !== "unclear";
   if (expected.change === "delete") {
-    return found.some((now) => concerns(expected, now, now.record)) ? [`${nameOf(held)} is back`] : [];
+    const arrivals = rightful.filter(({ before, after }) => after && !hasKey(before, expected));
+    const ids = new Set(arrivals.map(({ id }) => id));
+    const isRightful = ({ id }: Held): boolean => (id.startsWith("#") ? ids.size > 0 : ids.has(id));
+    const back = found.find((now) => concerns(expected, now, now.record) && !isOthers(now) && !isRightful(now));
+    return back ? [`${nameOf(held)} is back${back.id === held.id ? "" : `, as ${nameOf(back)}`}`] : [];
   }
+  if (rightful.some(({ before, after }) => !before || !after)) return [];
   const rewritten = rightful.flatMap(({ before = {}, after = {} }) => movedPaths(before, after));
   const faults = found.map((now) => {
+    if (isOthers(now)) return [];
     // What the record held beyond the contract when it was confirmed was allowed then, and still is.
     const moved = movedPaths(held.record, now.record);
     return differences({ ...expected, keeps: false }, now)
@@ -95,5 +107,6 @@ function faultsIn(
       .filter(({ path }) => !rewritten.some((changed) => covers([path], changed)))
       .map((difference) => wording.difference(now, now.record, difference));
   });
-  return faults.find((list) => list.length === 0) ?? faults[0] ?? [`${nameOf(held)} is gone`];
+  if (faults.filter((list) => list.length === 0).length >= Math.max(1, count - rightful.length)) return [];
+  return faults.find((list) => list.length > 0) ?? [`${nameOf(held)} is gone`];
 }

@@ -1,7 +1,7 @@
 import type { Attribution, Trace } from "./attribution.ts";
 import { concerns } from "./compare.ts";
 import { type Change, type Episode, type Expected, type Held, type Intent, overlaps } from "./facts.ts";
-import { tokenOf } from "./values.ts";
+import { roughTokenOf } from "./spellings.ts";
 
 interface Surroundings extends Attribution {
   readonly episodes: readonly Episode[];
@@ -41,7 +41,7 @@ function relation(one: Expected, other: Expected): "same" | "different" | "unkno
   if (one.id !== undefined && other.id !== undefined) return one.id === other.id ? "same" : "different";
   const pairs = other.key.flatMap(({ path, values: [value = null] }) => {
     const mine = one.key.find((field) => field.path.join() === path.join());
-    return mine ? [tokenOf(mine.values[0] ?? null) === tokenOf(value)] : [];
+    return mine ? [roughTokenOf(mine.values[0] ?? null) === roughTokenOf(value)] : [];
   });
   if (pairs.includes(false)) return "different";
   return pairs.length > 0 ? "same" : "unknown";

@@ -64,7 +64,7 @@ export function structureOf(text: string): Json | undefined {
   }
 }
 
-/** The same for any two values that `same` could accept, so that records can be indexed by it. */
+/** The same for any two values that `same` could accept. */
 export function tokenOf(value: Json): string {
   if (typeof value === "object") return canonical(value);
   const text = String(TRUTH.get(value) ?? value);

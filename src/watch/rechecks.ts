@@ -1,5 +1,5 @@
 import type { Recheck } from "../base/words.ts";
-import { ChangeIndex } from "../findings/change-index.ts";
+import { ChangeIndex, groupBy } from "../findings/change-index.ts";
 import { fits } from "../findings/compare.ts";
 import type { Change, Episode, Gap, Mark, Spent } from "../findings/facts.ts";
 import type { Judgement, Ruling } from "../findings/judge.ts";
@@ -142,9 +142,13 @@ export class Rechecks {
 }
 
 function laterChanges({ episode, ruling }: Pending, indexed: () => ChangeIndex): Sequel["changesTo"] {
+  const own = new Set(ruling.changes);
+  const afterOwn = (history: readonly Change[]): Change[] =>
+    history.slice(history.findLastIndex((change) => own.has(change)) + 1).filter(({ to }) => to > episode.baseline);
   return ({ expected, held }) => {
-    const all = held.id.startsWith("#") ? indexed().about(expected) : indexed().ofRecord(held.table, held.id);
-    const afterOwn = all.slice(all.findLastIndex((change) => ruling.changes.includes(change)) + 1);
-    return afterOwn.filter(({ to }) => to > episode.baseline);
+    if (held.id.startsWith("#")) return afterOwn(indexed().about(expected));
+    const isByKey = expected.change === "delete" && expected.id === undefined && expected.key.length > 0;
+    if (!isByKey) return afterOwn(indexed().ofRecord(held.table, held.id));
+    return [...groupBy(indexed().about(expected), ({ id }) => id).values()].flatMap(afterOwn);
   };
 }

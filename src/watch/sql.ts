@@ -51,7 +51,8 @@ export function filterFor(tables: readonly Table[], ...[expected, id]: Parameter
   const problem = problemWith(tables, expected.table, named);
   if (problem) throw new Error(problem);
   if (id === undefined && expected.change === "insert") return undefined;
-  if (id === undefined || id.startsWith("#"))
+  // A deleted row may come back under another primary key.
+  if (id === undefined || id.startsWith("#") || expected.change === "delete")
     return expected.key.map(({ path, values }) => [path.join(), values[0] ?? null]);
   const key = JSON.parse(id) as Json[];
   return tables.find(({ name }) => name === expected.table)?.identity.map((column, at) => [column, key[at] ?? null]);

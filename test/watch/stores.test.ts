@@ -112,6 +112,10 @@ describe.skipIf(!hasPostgres).each([true, false])("PostgreSQL, with logical deco
       /^CONFIRMED/,
       "2030-01-31T10:00:00+01:00",
     ],
+    ["the spelling of money", typed("money"), save("1234.5"), /^UNCERTAIN.*spelling/, 1234.5],
+    ["the spelling of other money", typed("money"), save("1250"), /^REFUTED/, 12.5],
+    ["the spelling of a time", typed("time"), save("'21:30'"), /^UNCERTAIN.*spelling/, "9:30 PM"],
+    ["the spelling of another time", typed("time"), save("'21:30'"), /^REFUTED/, "09:30"],
     ["an array", typed("integer[]"), save("'{1,2}'"), /^CONFIRMED/, [1, 2]],
     ["JSON", typed("jsonb"), save(`'{"b": [1.50], "a": true}'`), /^CONFIRMED/, { a: true, b: [1.5] }],
     [
