@@ -2,7 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { expect, it } from "vitest";
+import { stringify } from "yaml";
 import { buildProgram } from "../../src/cli/program.ts";
+import { served } from "../server/support.ts";
 import { ROOT } from "../support/scratch.ts";
 import { declarationsOf } from "./declarations.ts";
 
@@ -28,6 +30,11 @@ it("the commands and their flags are as recorded", async () => {
     command.configureHelp({ helpWidth: 120, showGlobalOptions: false }).helpInformation(),
   );
   await expect(helps.join("\n")).toMatchFileSnapshot("__snapshots__/help.txt");
+});
+
+it("the OpenAPI document is as recorded", async () => {
+  const { paths, components } = (await (await served()).server.as()("GET /openapi.json")).body;
+  await expect(stringify({ paths, components })).toMatchFileSnapshot("__snapshots__/openapi.yaml");
 });
 
 it("the docs list every command, and name every flag and config key", async () => {

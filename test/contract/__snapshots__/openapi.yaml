@@ -1,0 +1,2230 @@
+paths:
+  /v1/agents/{agent}/runs:
+    post:
+      operationId: openRun
+      summary: Open a run of a case, or continue it
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                case:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                slice_key:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                release:
+                  type: object
+                  description: Adds to the config's `release`, such as the prompt and the model
+                context:
+                  type: object
+                  description: Facts for rules to read
+                input:
+                  type: object
+                  description: What the agent was given. Reviewers see it
+                turn:
+                  anyOf:
+                    - type: string
+                      minLength: 1
+                      maxLength: 256
+                    - type: integer
+                observe:
+                  type: boolean
+              required:
+                - case
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  attempt:
+                    type: integer
+                  release:
+                    type: string
+                  mode:
+                    type: string
+                    enum:
+                      - shadow
+                      - live
+                  handled_by:
+                    type: string
+                    enum:
+                      - people
+                      - agent
+                required:
+                  - id
+                  - attempt
+                  - release
+                  - mode
+                  - handled_by
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/actions:
+    post:
+      operationId: requestAction
+      summary: Ask for the verdict on a call. `allowed` is a claim, and is given once
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tool:
+                  type: string
+                args: {}
+                call_id:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  description: Tells equal calls apart. With none, equal calls in one turn are the
+                    same call
+                attempt:
+                  type: integer
+                  description: From opening the run. Needed once the run has several turns
+              required:
+                - tool
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  verdict:
+                    type: string
+                    enum:
+                      - allowed
+                      - simulated
+                      - blocked
+                      - pending
+                      - replayed
+                    description: Run the tool only on `allowed`
+                  id:
+                    type: string
+                    description: The action's id, and the tool's idempotency key
+                  result:
+                    description: What to tell the agent, when `simulated` or `replayed`
+                  code:
+                    type: string
+                  rule:
+                    type: string
+                  reason:
+                    type: string
+                    description: For people. Tell the model only that the call was refused
+                required:
+                  - verdict
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}/settle:
+    post:
+      operationId: settleAction
+      summary: Say how an allowed action ended. Only the first report counts
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                state:
+                  type: string
+                  enum:
+                    - succeeded
+                    - failed
+                    - unknown
+                  description: "`failed` only if it is certain that nothing was done"
+                result: {}
+                error:
+                  type: string
+              required:
+                - state
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/finish:
+    post:
+      operationId: finishRun
+      summary: End an attempt, and learn who has the case
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                attempt:
+                  type: integer
+                  description: From opening the run. Needed once the run has several turns
+                error:
+                  type: string
+                  description: The agent's own failure. A live case is then handed back
+                cost:
+                  type: number
+                  minimum: 0
+                tokens:
+                  type: object
+                  properties:
+                    input:
+                      type: number
+                      minimum: 0
+                    output:
+                      type: number
+                      minimum: 0
+                  required:
+                    - input
+                    - output
+                  additionalProperties: false
+                duration_ms:
+                  type: number
+                  minimum: 0
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  status:
+                    type: string
+                    enum:
+                      - completed
+                      - handed_back
+                      - awaiting_approval
+                  mode:
+                    type: string
+                    enum:
+                      - shadow
+                      - live
+                  handled_by:
+                    type: string
+                    enum:
+                      - people
+                      - agent
+                required:
+                  - id
+                  - status
+                  - mode
+                  - handled_by
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/would-act:
+    post:
+      operationId: wouldAct
+      summary: Ask whether a release would get a case live. It assigns nothing
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                case:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                slice_key:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                release:
+                  type: object
+                  description: Adds to the config's `release`, such as the prompt and the model
+              required:
+                - case
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  would_act:
+                    type: boolean
+                required:
+                  - would_act
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/cases/{case}/decision:
+    put:
+      operationId: recordDecision
+      summary: Record what people did on a case
+      security:
+        - token: []
+      x-roles:
+        - agent
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: case
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                actions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      tool:
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                      args:
+                        type: object
+                    required:
+                      - tool
+                    additionalProperties: false
+                source:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  default: people
+              required:
+                - actions
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  change:
+                    type: string
+                    enum:
+                      - recorded
+                      - replaced
+                      - unchanged
+                      - skipped_live
+                required:
+                  - change
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/me:
+    get:
+      operationId: getCaller
+      summary: The token's name and role
+      security:
+        - token: []
+      x-roles:
+        - agent
+        - reviewer
+        - operator
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  role:
+                    type: string
+                    enum:
+                      - agent
+                      - reviewer
+                      - operator
+                  agent:
+                    type: string
+                required:
+                  - name
+                  - role
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents:
+    get:
+      operationId: listAgents
+      summary: The status of every agent that the token may see
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  agents:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Status"
+                required:
+                  - agents
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}:
+    get:
+      operationId: getStatus
+      summary: An agent's stage, owners, locks and kills
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is the newest
+          required: false
+          description: A prefix of its id, or its label. The default is the newest
+          name: release
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/releases:
+    get:
+      operationId: listReleases
+      summary: An agent's releases, oldest first
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  releases:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        at:
+                          type: string
+                          format: date-time
+                        label:
+                          type: string
+                        sign_off:
+                          $ref: "#/components/schemas/SignOff"
+                      required:
+                        - id
+                        - at
+                required:
+                  - releases
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/kill:
+    post:
+      operationId: kill
+      summary: Stop every action of the agent, in every process
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reason:
+                  type: string
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  agent:
+                    type: string
+                  in_flight:
+                    type:
+                      - array
+                      - "null"
+                    items:
+                      $ref: "#/components/schemas/Action"
+                required:
+                  - agent
+                  - in_flight
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/resume:
+    post:
+      operationId: resume
+      summary: Lift a kill into shadow, and void every sign-off
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                to:
+                  type: string
+                  enum:
+                    - shadow
+              required:
+                - to
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  agent:
+                    type: string
+                  sign_offs:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/SignOff"
+                required:
+                  - agent
+                  - sign_offs
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/demote:
+    post:
+      operationId: demote
+      summary: Lower every signed release, or one, to a percent or to shadow
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                to:
+                  anyOf:
+                    - type: string
+                      enum:
+                        - shadow
+                    - type: number
+                      minimum: 0
+                      maximum: 100
+                release:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+              required:
+                - to
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  demoted:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        release:
+                          type: string
+                        from:
+                          type: number
+                        to:
+                          type: number
+                      required:
+                        - release
+                        - from
+                        - to
+                required:
+                  - demoted
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/check:
+    get:
+      operationId: getCheck
+      summary: A release's criteria, measured beside required
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is the newest
+          required: false
+          description: A prefix of its id, or its label. The default is the newest
+          name: release
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  release:
+                    type: string
+                  as_of:
+                    type: string
+                    format: date-time
+                    description: When the reading of the release's runs began
+                  judged_as:
+                    type: string
+                    enum:
+                      - shadow
+                      - canary
+                  result:
+                    type: string
+                    enum:
+                      - PASS
+                      - HOLD
+                  criteria:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        required:
+                          anyOf:
+                            - type: number
+                            - type: boolean
+                            - type: string
+                        measured:
+                          anyOf:
+                            - type: number
+                            - type: boolean
+                            - type: string
+                            - type: "null"
+                        met:
+                          type: boolean
+                        note:
+                          type: string
+                        words:
+                          type: object
+                          properties:
+                            measured:
+                              type: string
+                            required:
+                              type: string
+                          required:
+                            - measured
+                            - required
+                      required:
+                        - name
+                        - required
+                        - measured
+                        - met
+                        - words
+                  reasons:
+                    type: array
+                    items:
+                      type: string
+                  warnings:
+                    type: array
+                    items:
+                      type: string
+                required:
+                  - release
+                  - as_of
+                  - judged_as
+                  - result
+                  - criteria
+                  - reasons
+                  - warnings
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/trends:
+    get:
+      operationId: getTrends
+      summary: A release's agreement, action rates, cost and findings, in all and run
+        by run
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is the newest
+          required: false
+          description: A prefix of its id, or its label. The default is the newest
+          name: release
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  release:
+                    type: string
+                  as_of:
+                    type: string
+                    format: date-time
+                    description: When the reading of the release's runs began
+                  required:
+                    type: object
+                    properties:
+                      agreement:
+                        type: number
+                      cost_per_case:
+                        type: number
+                  shadow:
+                    type: object
+                    properties:
+                      runs:
+                        type: integer
+                      outcomes:
+                        type: object
+                        properties:
+                          match:
+                            type: integer
+                          safer:
+                            type: integer
+                          riskier:
+                            type: integer
+                          different:
+                            type: integer
+                          errored:
+                            type: integer
+                          undecided:
+                            type: integer
+                      agreement:
+                        type: object
+                        properties:
+                          value:
+                            type:
+                              - number
+                              - "null"
+                          lower:
+                            type:
+                              - number
+                              - "null"
+                          confidence:
+                            type: number
+                          method:
+                            type: string
+                        required:
+                          - value
+                          - lower
+                          - confidence
+                          - method
+                      cost_per_case:
+                        type:
+                          - number
+                          - "null"
+                      points:
+                        type: array
+                        items:
+                          $ref: "#/components/schemas/Point"
+                    required:
+                      - runs
+                      - outcomes
+                      - agreement
+                      - cost_per_case
+                      - points
+                  live:
+                    type: object
+                    properties:
+                      runs:
+                        type: integer
+                      handed_back:
+                        type: integer
+                      findings:
+                        type: object
+                        properties:
+                          CONFIRMED:
+                            type: integer
+                          provisional:
+                            type: integer
+                          REFUTED:
+                            type: integer
+                          UNCERTAIN:
+                            type: integer
+                        required:
+                          - CONFIRMED
+                          - provisional
+                          - REFUTED
+                          - UNCERTAIN
+                      cost_per_case:
+                        type:
+                          - number
+                          - "null"
+                      points:
+                        type: array
+                        items:
+                          $ref: "#/components/schemas/Point"
+                    required:
+                      - runs
+                      - handed_back
+                      - findings
+                      - cost_per_case
+                      - points
+                  rates:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        tools:
+                          type: array
+                          items:
+                            type: string
+                        among:
+                          type: array
+                          items:
+                            type: string
+                        tripwire:
+                          type: string
+                        above:
+                          type: number
+                        window:
+                          type: integer
+                        shadow:
+                          type:
+                            - number
+                            - "null"
+                        live:
+                          type:
+                            - number
+                            - "null"
+                      required:
+                        - tools
+                        - among
+                        - shadow
+                        - live
+                  totals:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        tripwire:
+                          type: string
+                        total:
+                          type: number
+                        per:
+                          type: string
+                        exposure:
+                          type: number
+                          description: Of this release's live actions in the latest period
+                      required:
+                        - tripwire
+                        - total
+                        - per
+                        - exposure
+                required:
+                  - release
+                  - as_of
+                  - required
+                  - shadow
+                  - live
+                  - rates
+                  - totals
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/review:
+    get:
+      operationId: getReviewQueue
+      summary: "Runs with no ruling: disagreements, riskier first, or a random sample
+        of live runs"
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is the newest
+          required: false
+          description: A prefix of its id, or its label. The default is the newest
+          name: release
+          in: query
+        - schema:
+            type: string
+            enum:
+              - disagreements
+              - live
+            default: disagreements
+          required: false
+          name: queue
+          in: query
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 200
+            default: 25
+          required: false
+          name: limit
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  release:
+                    type: string
+                  as_of:
+                    type: string
+                    format: date-time
+                    description: When the reading of the release's runs began
+                  waiting:
+                    type: integer
+                  runs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        case:
+                          type: string
+                        outcome:
+                          type: string
+                          enum:
+                            - match
+                            - safer
+                            - riskier
+                            - different
+                            - errored
+                            - undecided
+                        summary:
+                          type: string
+                      required:
+                        - id
+                        - case
+                        - summary
+                required:
+                  - release
+                  - as_of
+                  - waiting
+                  - runs
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}:
+    get:
+      operationId: getRun
+      summary: A run, with its actions and how they differ from the decision
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  case:
+                    type: string
+                  release:
+                    type: string
+                  mode:
+                    type: string
+                    enum:
+                      - shadow
+                      - live
+                  status:
+                    type: string
+                  at:
+                    type: string
+                    format: date-time
+                  input:
+                    type: object
+                  context:
+                    type: object
+                  error:
+                    type: string
+                  cost:
+                    type: number
+                  erased:
+                    type: boolean
+                  actions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                  against:
+                    type: string
+                  decision:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Call"
+                  outcome:
+                    type: string
+                    enum:
+                      - match
+                      - safer
+                      - riskier
+                      - different
+                      - errored
+                      - undecided
+                  differences:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        cause:
+                          type: string
+                        riskier:
+                          type: boolean
+                        agent:
+                          $ref: "#/components/schemas/Call"
+                        person:
+                          $ref: "#/components/schemas/Call"
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                              agent: {}
+                              person: {}
+                            required:
+                              - path
+                      required:
+                        - kind
+                        - cause
+                        - riskier
+                        - fields
+                  review:
+                    type: object
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                      by:
+                        type: string
+                      ruling:
+                        type: string
+                        enum:
+                          - agent_right
+                          - person_right
+                          - both_fine
+                      note:
+                        type: string
+                    required:
+                      - at
+                      - by
+                      - ruling
+                required:
+                  - id
+                  - case
+                  - release
+                  - mode
+                  - status
+                  - at
+                  - erased
+                  - actions
+                  - against
+                  - differences
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/ruling:
+    put:
+      operationId: rule
+      summary: Rule on a run. A later ruling replaces an earlier one
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ruling:
+                  type: string
+                  enum:
+                    - agent_right
+                    - person_right
+                    - both_fine
+                note:
+                  type: string
+              required:
+                - ruling
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  case:
+                    type: string
+                  release:
+                    type: string
+                  mode:
+                    type: string
+                    enum:
+                      - shadow
+                      - live
+                  status:
+                    type: string
+                  at:
+                    type: string
+                    format: date-time
+                  input:
+                    type: object
+                  context:
+                    type: object
+                  error:
+                    type: string
+                  cost:
+                    type: number
+                  erased:
+                    type: boolean
+                  actions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                  against:
+                    type: string
+                  decision:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Call"
+                  outcome:
+                    type: string
+                    enum:
+                      - match
+                      - safer
+                      - riskier
+                      - different
+                      - errored
+                      - undecided
+                  differences:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        cause:
+                          type: string
+                        riskier:
+                          type: boolean
+                        agent:
+                          $ref: "#/components/schemas/Call"
+                        person:
+                          $ref: "#/components/schemas/Call"
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                              agent: {}
+                              person: {}
+                            required:
+                              - path
+                      required:
+                        - kind
+                        - cause
+                        - riskier
+                        - fields
+                  review:
+                    type: object
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                      by:
+                        type: string
+                      ruling:
+                        type: string
+                        enum:
+                          - agent_right
+                          - person_right
+                          - both_fine
+                      note:
+                        type: string
+                    required:
+                      - at
+                      - by
+                      - ruling
+                required:
+                  - id
+                  - case
+                  - release
+                  - mode
+                  - status
+                  - at
+                  - erased
+                  - actions
+                  - against
+                  - differences
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/inbox:
+    get:
+      operationId: getInbox
+      summary: Approvals, hand-backs and unsettled actions, each oldest first
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 200
+            default: 50
+          required: false
+          name: limit
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  approvals:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                  hand_backs:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/HandBack"
+                  unsettled:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                required:
+                  - approvals
+                  - hand_backs
+                  - unsettled
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}/approve:
+    post:
+      operationId: approve
+      summary: Let the agent make this exact call once
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                note:
+                  type: string
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}/reject:
+    post:
+      operationId: reject
+      summary: Refuse a pending call, or take back an approval that is not yet used
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                note:
+                  type: string
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/acknowledge:
+    post:
+      operationId: acknowledge
+      summary: Take a handed-back case off the queue
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                note:
+                  type: string
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/HandBack"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}/resolve:
+    post:
+      operationId: resolve
+      summary: Say how an unknown action ended
+      security:
+        - token: []
+      x-roles:
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                state:
+                  type: string
+                  enum:
+                    - succeeded
+                    - failed
+                force:
+                  type: boolean
+                  description: Also before its lease has run out
+                note:
+                  type: string
+              required:
+                - state
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions:
+    get:
+      operationId: searchActions
+      summary: Find actions, newest first
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          required: false
+          name: case
+          in: query
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          required: false
+          name: tool
+          in: query
+        - schema:
+            type: string
+            enum:
+              - allowed
+              - simulated
+              - blocked
+              - pending
+          required: false
+          name: verdict
+          in: query
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is every release
+          required: false
+          description: A prefix of its id, or its label. The default is every release
+          name: release
+          in: query
+        - schema:
+            type: string
+            format: date-time
+          required: false
+          name: since
+          in: query
+        - schema:
+            type: string
+            pattern: ^(-?\d{1,15})_([0-9a-z]+)_(\d{1,6})$
+          required: false
+          name: before
+          in: query
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 200
+            default: 50
+          required: false
+          name: limit
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  actions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                  next:
+                    type: string
+                    description: Pass it as `before` for the next page
+                required:
+                  - actions
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions.csv:
+    get:
+      operationId: exportActions
+      summary: Every action that a search finds, as CSV
+      security:
+        - token: []
+      x-roles:
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          required: false
+          name: case
+          in: query
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          required: false
+          name: tool
+          in: query
+        - schema:
+            type: string
+            enum:
+              - allowed
+              - simulated
+              - blocked
+              - pending
+          required: false
+          name: verdict
+          in: query
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+            description: A prefix of its id, or its label. The default is every release
+          required: false
+          description: A prefix of its id, or its label. The default is every release
+          name: release
+          in: query
+        - schema:
+            type: string
+            format: date-time
+          required: false
+          name: since
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            text/csv:
+              schema:
+                type: string
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}:
+    get:
+      operationId: getAction
+      summary: One action. An agent polls this to learn that an approval was answered
+      security:
+        - token: []
+      x-roles:
+        - agent
+        - reviewer
+        - operator
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+  schemas:
+    Failure:
+      type: object
+      properties:
+        error:
+          type: object
+          properties:
+            code:
+              type: string
+            message:
+              type: string
+            action:
+              type: string
+          required:
+            - code
+            - message
+      required:
+        - error
+    Action:
+      type: object
+      properties:
+        id:
+          type: string
+        at:
+          type: string
+          format: date-time
+        case:
+          type: string
+        run:
+          type: string
+        release:
+          type: string
+        mode:
+          type: string
+          enum:
+            - shadow
+            - live
+        tool:
+          type: string
+        effect:
+          type: string
+          enum:
+            - read
+            - write
+            - handoff
+            - contact
+        args: {}
+        verdict:
+          type: string
+          enum:
+            - allowed
+            - simulated
+            - blocked
+            - pending
+        code:
+          type: string
+        rule:
+          type: string
+        reason:
+          type: string
+        audits:
+          type: array
+          items:
+            type: string
+        exposure:
+          type: number
+        needs_approval:
+          type: boolean
+        diverged:
+          type: boolean
+        state:
+          type: string
+          enum:
+            - running
+            - succeeded
+            - failed
+            - unknown
+        result: {}
+        error:
+          type: string
+        approval:
+          type: object
+          properties:
+            status:
+              type: string
+            expires_at:
+              type: string
+              format: date-time
+            by:
+              type: string
+          required:
+            - status
+            - expires_at
+        approved_by:
+          type: string
+        resolved_by:
+          type: string
+        undo:
+          type: string
+          enum:
+            - running
+            - succeeded
+            - failed
+            - unknown
+      required:
+        - id
+        - at
+        - case
+        - run
+        - release
+        - mode
+        - tool
+        - effect
+        - verdict
+        - audits
+    Status:
+      type: object
+      properties:
+        agent:
+          type: string
+        ledger:
+          type: string
+        release:
+          type: string
+        stage:
+          type: string
+          enum:
+            - off
+            - shadow
+            - canary
+            - live
+        percent:
+          type: number
+        ramp:
+          type: array
+          items:
+            type: number
+        tools:
+          type: array
+          items:
+            type: string
+        sign_off:
+          $ref: "#/components/schemas/SignOff"
+        lapse:
+          type: string
+        also_signed:
+          type: array
+          items:
+            $ref: "#/components/schemas/SignOff"
+        owners:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              key:
+                type: string
+            required:
+              - name
+              - key
+        locks:
+          type: array
+          items:
+            type: object
+            properties:
+              tool:
+                type: string
+              effect:
+                type: string
+                enum:
+                  - read
+                  - write
+                  - handoff
+                  - contact
+              live_tools:
+                type: boolean
+              signed:
+                type: boolean
+            required:
+              - tool
+              - effect
+              - live_tools
+              - signed
+        withheld:
+          type: array
+          items:
+            type: string
+        killed:
+          $ref: "#/components/schemas/Kill"
+        kills:
+          type: array
+          items:
+            $ref: "#/components/schemas/Kill"
+        waiting:
+          type: object
+          properties:
+            approvals:
+              type: integer
+            hand_backs:
+              type: integer
+            unsettled:
+              type: integer
+          required:
+            - approvals
+            - hand_backs
+            - unsettled
+      required:
+        - agent
+        - ledger
+        - stage
+        - percent
+        - ramp
+        - tools
+        - also_signed
+        - owners
+        - locks
+        - withheld
+        - kills
+        - waiting
+    SignOff:
+      type: object
+      properties:
+        release:
+          type: string
+        percent:
+          type: number
+        tools:
+          type: array
+          items:
+            type: string
+        owner:
+          type: string
+        at:
+          type: string
+          format: date-time
+        expires_at:
+          type: string
+          format: date-time
+      required:
+        - release
+        - percent
+        - tools
+        - owner
+        - at
+    Kill:
+      type: object
+      properties:
+        at:
+          type: string
+          format: date-time
+        by:
+          type: string
+        reason:
+          type: string
+        tripwire:
+          type: string
+      required:
+        - at
+        - by
+    Point:
+      type: object
+      properties:
+        from:
+          type: string
+          format: date-time
+        to:
+          type: string
+          format: date-time
+        runs:
+          type: integer
+        agreement:
+          type:
+            - number
+            - "null"
+        cost_per_case:
+          type:
+            - number
+            - "null"
+        rates:
+          type: array
+          items:
+            type:
+              - number
+              - "null"
+          description: One for each of the trends' `rates`, in order
+        findings:
+          type: object
+          properties:
+            CONFIRMED:
+              type: integer
+            provisional:
+              type: integer
+            REFUTED:
+              type: integer
+            UNCERTAIN:
+              type: integer
+          required:
+            - CONFIRMED
+            - provisional
+            - REFUTED
+            - UNCERTAIN
+      required:
+        - from
+        - to
+        - runs
+        - agreement
+        - cost_per_case
+        - rates
+        - findings
+    Call:
+      type: object
+      properties:
+        tool:
+          type: string
+        args:
+          type: object
+      required:
+        - tool
+        - args
+    HandBack:
+      type: object
+      properties:
+        id:
+          type: string
+        case:
+          type: string
+        release:
+          type: string
+        at:
+          type: string
+          format: date-time
+        cause:
+          type: string
+        error:
+          type: string
+        actions:
+          type: array
+          items:
+            $ref: "#/components/schemas/Action"
+        acknowledged_by:
+          type: string
+      required:
+        - id
+        - case
+        - release
+        - at
+        - cause
+        - actions
+  parameters: {}
