@@ -63,7 +63,7 @@ function firstValid(node: Node, search: Search): Json | undefined {
 }
 
 /** Likely values, best first. Those of references and combinations come from their parts, merged. */
-function* guesses(node: Node, search: Search, given: Schema = {}, todo: readonly Node[] = []): Generator<Json> {
+function* guesses(node: Node, search: Search, given: Schema = {}, remaining: readonly Node[] = []): Generator<Json> {
   search.budget.steps -= 1;
   if (node === false || search.budget.steps < 0) return;
   const own: Schema = node === true ? {} : node;
@@ -71,7 +71,7 @@ function* guesses(node: Node, search: Search, given: Schema = {}, todo: readonly
   const target = own.$ref === undefined ? undefined : (search.lookup[own.__absolute_ref__ ?? own.$ref] ?? false);
   if (target !== undefined && search.trail.includes(target)) return;
   const inner = target === undefined ? search : { ...search, trail: [...search.trail, target] };
-  const parts = [...(target === undefined ? [] : [target]), ...(own.allOf ?? []), ...todo];
+  const parts = [...(target === undefined ? [] : [target]), ...(own.allOf ?? []), ...remaining];
   const branches = own.anyOf ?? own.oneOf;
   const [next, ...later] = parts;
   if (branches) for (const branch of branches) yield* guesses(branch, inner, schema, parts);
