@@ -17,17 +17,16 @@ export interface Copied {
  * Copies a ledger, signatures intact, into an empty one of either kind. Two ledgers that both held a sign-off could each
  * pay the same case, so signed agents are killed in the source before it is let go.
  */
-export async function copyLedger(
+export function copyLedger(
   source: Ledger,
   url: string,
   by: string,
   onProgress?: (rows: number) => void,
 ): Promise<Copied> {
-  const target = await Ledger.open(url, { create: true, id: source.id });
-  try {
+  return Ledger.use(url, { create: true, id: source.id }, async (target) => {
     if (target.id !== source.id || !(await target.read(isEmpty)))
       throw refused(`${target.location} already holds a ledger`);
-    return await source.session(namedAccess("copy", true), async (from) => {
+    return source.session(namedAccess("copy", true), async (from) => {
       const signed = await from(holdSignedAgents(source));
       const rows = await target.session(namedAccess("copy", true), (to) => copyRows(from, to, onProgress));
       const { problems } = await verifyLedger(target);
@@ -36,9 +35,7 @@ export async function copyLedger(
       for (const agent of signed) await from(retire(source, agent, by, target.location));
       return { to: target.location, rows, killed: signed };
     });
-  } finally {
-    await target.close();
-  }
+  });
 }
 
 /** Stops every agent's steps for as long as the copy takes. */

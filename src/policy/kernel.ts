@@ -51,7 +51,7 @@ export class AgentKernel {
 }
 
 /** Turns a judgement into a verdict. `withhold` stands a simulation in for whatever the policy does not deny. */
-export function verdictOf(agent: string, tool: string, judgement: Judgement, withhold: boolean): Verdict {
+function verdictOf(agent: string, tool: string, judgement: Judgement, withhold: boolean): Verdict {
   const { rule, audits } = judgement;
   if (judgement.answer === "deny") {
     return { status: "blocked", agent, tool, mute: true, code: judgement.code, rule, reason: judgement.reason, audits };
