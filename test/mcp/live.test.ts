@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { hasPostgres, usePostgres } from "../support/postgres.ts";
 import {
   type ClientKind,
   callWith,
@@ -21,14 +22,15 @@ interface Setup {
   kind?: ClientKind;
   args?: string[];
   support?: object;
+  ledger?: string;
   overHttp?: boolean;
   /** The person at the client, when the server asks whether they are sure. */
   confirm?: () => Promise<unknown>;
 }
 
 /** A client of the shop's server, whose release is signed. */
-async function live({ kind = "SDK 1", args = [], support = SHOP, overHttp, confirm }: Setup = {}) {
-  const shop = await project(support);
+async function live({ kind = "SDK 1", args = [], support = SHOP, ledger, overHttp, confirm }: Setup = {}) {
+  const shop = await project(support, ledger);
   const proxy = [...shop.flags, ...args, ...(overHttp ? ["--url", await ordersOverHttp(shop.dir)] : shop.orders)];
   const client = await connect(kind, overHttp ? await listen(proxy) : proxy, {
     capabilities: { elicitation: {} },
@@ -289,5 +291,25 @@ describe("protocol 2026-07-28", () => {
       "mcp-name": "issue_refund",
       "mcp-param-order": "=?base64?w4UxNw==?=",
     });
+  });
+});
+
+describe.skipIf(!hasPostgres)("on a PostgreSQL ledger", () => {
+  const postgres = usePostgres();
+
+  it("pays once for equal calls made at once, holds a call for its approval, and stops at a kill", async () => {
+    const shop = await live({ ledger: await postgres.database(), args: ["--wait", "10m"] });
+    const { client, command, entered, pending, run } = shop;
+    const results = await Promise.all(Array.from({ length: 8 }, () => client.callTool(refund("T-1", "A17"))));
+    expect(results.filter((result) => !result.isError)).toHaveLength(1);
+    expect((await run("T-1")).status).toBe("completed");
+
+    const held = callWith(client, refund("T-2", "A18", 400), { timeout: 120_000 });
+    await command("approve", await pending("T-2"));
+    expect(textOf(await held)).toBe("refunded");
+
+    await command("kill");
+    expect(verdictOf(await client.callTool(refund("T-3", "A19")))).toMatchObject({ code: "killed" });
+    expect(entered().map(({ args }) => args.order_id)).toEqual(["A17", "A18"]);
   });
 });

@@ -80,10 +80,10 @@ export async function ordersOverHttp(dir: string, ...more: string[]) {
 }
 
 /** A folder with a config for the agent `support`, and what people can see and do in its ledger. */
-export async function project(support: object = SHOP) {
-  const dir = scratch({ "shadowgate.yaml": JSON.stringify({ ledger: "ledger.db", agents: { support } }) });
+export async function project(support: object = SHOP, location = "ledger.db") {
+  const dir = scratch({ "shadowgate.yaml": JSON.stringify({ ledger: location, agents: { support } }) });
   const config = join(dir, "shadowgate.yaml");
-  const ledger = await Ledger.open(join(dir, "ledger.db"), { create: true });
+  const ledger = await Ledger.open(loadConfig(config).ledger, { create: true });
   onTestFinished(() => ledger.close());
   const releases = async () => [...(await ledger.read(() => loadControl(ledger, "support"))).state.releases.keys()];
   const runs = async () => {
