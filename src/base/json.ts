@@ -58,7 +58,11 @@ export function toJson(value: unknown, name: string): Json {
     const prototype: unknown = Object.getPrototypeOf(item);
     if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return refuse("is not a plain object");
     const entries: [string, Json][] = [];
-    for (const [key, entry] of Object.entries(item)) if (entry !== undefined) entries.push([key, child(key, entry)]);
+    // On an object of very many keys, `Object.entries` alone takes longer than reaching the limit does.
+    for (const key of Object.keys(item)) {
+      const entry: unknown = Reflect.get(item, key);
+      if (entry !== undefined) entries.push([key, child(key, entry)]);
+    }
     return Object.fromEntries(entries);
   }
 

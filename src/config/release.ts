@@ -31,11 +31,11 @@ export function extendRelease(parts: ReleaseParts, input: ReleaseInput, dir: str
       help: "name each field, as in `{ prompt }`",
     });
   }
-  const { files = [], ...fields }: ReleaseInput = input;
+  const { files = [] }: ReleaseInput = input;
   if (!Array.isArray(files) || !files.every((file) => typeof file === "string")) {
     throw new ShadowgateError("invalid_input", "`release.files` must be a list of paths");
   }
-  const added = [...fieldParts(fields), ...new Map(files.map((file) => filePart(file, dir)))];
+  const added = [...fieldParts(input), ...new Map(files.map((file) => filePart(file, dir)))];
   const extended = new Map(Object.entries(parts));
   for (const [name, content] of added) {
     const taken = extended.get(name) ?? content;
@@ -50,7 +50,7 @@ export function releaseId(parts: ReleaseParts): string {
 
 /** The names of a release's parts stay with the agent's authority for good, and every kill reads that. */
 function fieldParts(fields: ReleaseInput): Part[] {
-  const names = Object.keys(fields).filter((name) => fields[name] !== undefined);
+  const names = Object.keys(fields).filter((name) => name !== "files" && fields[name] !== undefined);
   checkCount(names.length);
   const values = names.sort().flatMap((name) => {
     checkId(name, "the name of a field of `release`");

@@ -4,11 +4,10 @@ import type { Json } from "../base/json.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { PEOPLE } from "../base/words.ts";
 import { extendRelease } from "../config/release.ts";
-import { caseAccess } from "../ledger/access.ts";
 import { type ActiveRun, enclosingRuns, type RunContext, type RunResult, startRun } from "./active-run.ts";
 import { type CaseInput, wouldAct } from "./assign.ts";
 import { unrecorded } from "./attempt.ts";
-import { type ActionInput, appendDecision } from "./decisions.ts";
+import { type ActionInput, recordDecision } from "./decisions.ts";
 import { type Deployment, deploy } from "./deployment.ts";
 import { isBystander, join } from "./driven.ts";
 import { refusal } from "./refusal.ts";
@@ -99,9 +98,7 @@ export class Agent {
     { source = PEOPLE }: { readonly source?: string } = {},
   ): Promise<void> {
     const { ledger, spec } = this.#deployment;
-    await ledger.transact(caseAccess(this.name, caseId, false), () =>
-      appendDecision(ledger, spec, { case: caseId, source, actions }),
-    );
+    await recordDecision(ledger, spec, { case: caseId, source, actions });
   }
 
   /** @internal */

@@ -8,6 +8,7 @@ import { redact } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { closest } from "../base/suggest.ts";
 import { PEOPLE } from "../base/words.ts";
+import { caseAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { handlerOf, runsOfCase } from "../ledger/runs.ts";
 import type { Work } from "../ledger/store.ts";
@@ -29,16 +30,37 @@ export interface DecisionInput {
 /** `skippedLive`: the agent has the case, so a record of "what people did" on it is the agent's own doing. */
 export type DecisionChange = "imported" | "replaced" | "unchanged" | "skippedLive";
 
+interface CheckedDecision extends DecisionInput {
+  readonly actions: readonly DecidedAction[];
+}
+
+/** Records one decision. It is checked before the lock is taken, so that a kill never waits for a large one. */
+export async function recordDecision(ledger: Ledger, spec: AgentSpec, input: DecisionInput): Promise<DecisionChange> {
+  const decision = checkDecision(spec, input);
+  return ledger.transact(caseAccess(spec.name, decision.case, false), () => appendChecked(ledger, spec, decision));
+}
+
 /** Checks a decision and appends it, unless it says nothing new. `batch` names the import that it is part of. */
 export function* appendDecision(
   ledger: Ledger,
   spec: AgentSpec,
   input: DecisionInput,
-  batch?: string,
+  batch: string,
 ): Work<DecisionChange> {
-  const source = checkId(input.source, "a decision's `source`");
-  const stream = decisionStream(ledger, spec.name, checkId(input.case, "a decision's case"));
-  const actions = checkActions(spec, input.actions);
+  return yield* appendChecked(ledger, spec, checkDecision(spec, input), batch);
+}
+
+function checkDecision(spec: AgentSpec, input: DecisionInput): CheckedDecision {
+  return {
+    source: checkId(input.source, "a decision's `source`"),
+    case: checkId(input.case, "a decision's case"),
+    actions: checkActions(spec, input.actions),
+  };
+}
+
+function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision, batch?: string): Work<DecisionChange> {
+  const { source, actions } = input;
+  const stream = decisionStream(ledger, spec.name, input.case);
   if (source === PEOPLE && handlerOf(yield* runsOfCase(spec.name, input.case)) === "agent") return "skippedLive";
 
   yield* refresh(stream);

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import { checkId } from "../../base/id.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { VERDICTS } from "../../base/verdict.ts";
 import { PEOPLE } from "../../base/words.ts";
 import { capture, simulationOf } from "../../gate/act.ts";
 import type { Admission, Attempt } from "../../gate/attempt.ts";
-import { appendDecision } from "../../gate/decisions.ts";
+import { recordDecision } from "../../gate/decisions.ts";
 import { type Report, returned } from "../../gate/ending.ts";
 import { recalledResult } from "../../gate/refusal.ts";
 import { inSpan } from "../../gate/telemetry.ts";
-import { caseAccess } from "../../ledger/access.ts";
 import { findAction } from "../../ledger/runs.ts";
 import { now } from "../../ledger/store.ts";
 import { actionView } from "../../operations/views.ts";
@@ -199,11 +197,9 @@ const decide = agentRoute(
     }),
     output: z.object({ change: z.enum(["recorded", "replaced", "unchanged", "skipped_live"]) }),
   },
-  async ({ ledger, spec, id, input }) => {
-    const access = caseAccess(spec.name, checkId(id, "the case"), false);
-    const change = await ledger.transact(access, () => appendDecision(ledger, spec, { case: id, ...input }));
-    return { change: CHANGES[change] };
-  },
+  async ({ ledger, spec, id, input }) => ({
+    change: CHANGES[await recordDecision(ledger, spec, { case: id, ...input })],
+  }),
 );
 
 const CHANGES = {
