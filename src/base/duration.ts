@@ -25,3 +25,8 @@ export function formatDuration(ms: number): string {
   const [name, size] = UNITS.find(([, unit]) => ms >= unit) ?? ["ms", 1];
   return `${Number((ms / size).toFixed(1))}${name}`;
 }
+
+/** A delay that a timer can hold. Node fires a longer one, of about 25 days or more, at once. */
+export function timerDelay(ms: number): number {
+  return Math.min(ms, 2 ** 31 - 1);
+}

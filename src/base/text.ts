@@ -15,3 +15,8 @@ export function counted(count: number, noun: string): string {
 export function percent(share: number): string {
   return `${Number((share * 100).toFixed(share < 0.01 || share > 0.99 ? 4 : 1))}%`;
 }
+
+/** Text cut to a length, with an ellipsis where more followed. */
+export function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}

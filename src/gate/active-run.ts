@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
+import { timerDelay } from "../base/duration.ts";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import type { Tokens } from "../base/records.ts";
 import { isHalt, type Verdict } from "../base/verdict.ts";
@@ -32,7 +33,6 @@ export interface RunResult<Value> extends RunSummary {
 export type StandIn = <Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun) => Promise<Result>;
 
 const KILL_POLL_MS = 1_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ENCLOSING = new AsyncLocalStorage<readonly ActiveRun[]>();
 
 /** The runs that the calling code is inside, outermost first. */
@@ -148,9 +148,7 @@ export class ActiveRun {
   async #drain(): Promise<void> {
     if (this.#inFlight.size === 0) return;
     const done = new AbortController();
-    const lease = sleep(Math.min(this.attempt.deployment.spec.lease, LONGEST_TIMER_MS), undefined, {
-      signal: done.signal,
-    });
+    const lease = sleep(timerDelay(this.attempt.deployment.spec.lease), undefined, { signal: done.signal });
     await Promise.race([Promise.all(this.#inFlight), lease]);
     done.abort();
   }

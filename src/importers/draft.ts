@@ -1,5 +1,6 @@
 import { Document, type Node, Scalar } from "yaml";
 import type { ArgSpec } from "../base/spec.ts";
+import { clipped } from "../base/text.ts";
 
 /** What is known of a tool before a person has looked at it. */
 export interface DraftTool {
@@ -77,5 +78,5 @@ function commented(key: string, comment: string | undefined): Scalar {
 /** Another program's text, with nothing in it that could end a comment. */
 function oneLine(text = ""): string | undefined {
   const line = text.replace(/[\s\p{C}]+/gu, " ").trim();
-  return line === "" ? undefined : ` ${line.length > 110 ? `${line.slice(0, 110).toWellFormed()}…` : line}`;
+  return line === "" ? undefined : ` ${clipped(line, 110)}`;
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { clipped } from "../base/text.ts";
 
 /** What every importer is told about the file that it reads. */
 export interface Input {
@@ -17,7 +18,7 @@ export function invalid(problem: string, help?: string, place?: string): Shadowg
 
 /** Text from a file, cut to a length that suits a message. */
 export function quoted(text: string): string {
-  return `\`${text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text}\``;
+  return `\`${clipped(text, 60)}\``;
 }
 
 /** The first few of a list, for a message. */

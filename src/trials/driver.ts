@@ -1,4 +1,4 @@
-import { formatDuration } from "../base/duration.ts";
+import { formatDuration, timerDelay } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
 import type { ActiveRun, StandIn } from "../gate/active-run.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
@@ -29,7 +29,6 @@ export interface Driven {
 }
 
 const PAUSED = "its framework paused for an answer, which the handler must give since no person will";
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes an agent module through cases. Every run only observes: it is in shadow, and assigns nothing. */
 export class Driver {
@@ -45,7 +44,7 @@ export class Driver {
     const { timeout, number, standIn, stop = new AbortController() } = options;
     const name = number === undefined ? id : `trial run ${number}`;
     const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
-    const timer = setTimeout(late, Math.min(timeout, LONGEST_TIMER_MS));
+    const timer = setTimeout(late, timerDelay(timeout));
     const seen: { run?: ActiveRun; error?: unknown } = {};
     try {
       await agent.runCase({ id: name, input, context, observe: true }, async (run) => {

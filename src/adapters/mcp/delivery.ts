@@ -1,3 +1,4 @@
+import { timerDelay } from "../../base/duration.ts";
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Attempt } from "../../gate/attempt.ts";
@@ -16,8 +17,6 @@ export interface Route {
   /** Aborts when the client has gone, and will ask for nothing more. */
   readonly gone: AbortSignal;
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes one admitted call to the server and follows it to its end, through every round and any task. */
 export class Delivery {
@@ -77,7 +76,7 @@ export async function within<Value>(
 ): Promise<Value> {
   const stop = new AbortController();
   const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, Math.min(ms, LONGEST_TIMER_MS));
+  const timer = setTimeout(abort, timerDelay(ms));
   for (const signal of signals) signal.addEventListener("abort", abort, { signal: stop.signal });
   if (signals.some(({ aborted }) => aborted)) abort();
   try {

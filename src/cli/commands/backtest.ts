@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
-import { counted } from "../../base/text.ts";
+import { clipped, counted } from "../../base/text.ts";
 import { type Backtest, backtest } from "../../trials/backtest/backtest.ts";
 import { POLICY_CHANGES, type PolicyChange } from "../../trials/backtest/policy.ts";
 import type { TripwireResult } from "../../trials/backtest/tripwires.ts";
@@ -37,7 +37,12 @@ function linesOf({ agent, release, counts, changes, tripwires, unmatched_rules: 
   const sections = POLICY_CHANGES.map((kind) => {
     const rows = changes
       .filter(({ change }) => change === kind)
-      .map((each) => [each.case, each.tool, each.rule ?? each.reason ?? "", clipped(JSON.stringify(each.args))]);
+      .map((each) => [
+        each.case,
+        each.tool,
+        each.rule ?? each.reason ?? "",
+        clipped(JSON.stringify(each.args), ARGS_SHOWN),
+      ]);
     return [`${HEADINGS[kind]}: ${rows.length}`, ...firstRows(rows).slice(1)];
   });
   return [
@@ -52,8 +57,4 @@ function linesOf({ agent, release, counts, changes, tripwires, unmatched_rules: 
 function tripwireLines({ name, trips, note }: TripwireResult): string[] {
   const rows = trips.map((trip) => [trip.case, trip.at, trip.reason]);
   return ["", `Tripwire ${name}: ${note ?? counted(trips.length, "trip")}`, ...firstRows(rows).slice(1)];
-}
-
-function clipped(text: string): string {
-  return text.length > ARGS_SHOWN ? `${text.slice(0, ARGS_SHOWN).toWellFormed()}…` : text;
 }
