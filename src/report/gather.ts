@@ -33,7 +33,7 @@ export interface Gathered {
   readonly warnings: readonly string[];
 }
 
-/** SQLite never waits, so without a pause a server that is making a report could not answer a kill. */
+/** SQLite never waits, so without a pause a long reading would keep its thread from all other work, and from signals. */
 const RUNS_PER_TURN = 100;
 
 export type OnRun = (assessment: Assessment, counts: boolean) => void | Promise<void>;

@@ -7,24 +7,30 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Logger } from "pino";
 import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
 import { withoutCredentials } from "../base/redact.ts";
+import type { Upkeep } from "../gate/upkeep.ts";
 import { readHeads } from "../ledger/stream.ts";
 import { tokenStream } from "../ledger/streams/tokens.ts";
 import { authenticate, authorise } from "./access.ts";
-import { BODY_BYTES, readInput, tooMuch } from "./input.ts";
+import { answerRequest, ROUTES } from "./answer.ts";
+import { BODY_BYTES, tooMuch } from "./input.ts";
+import type { Metrics } from "./metrics.ts";
 import { openApiDocument } from "./openapi.ts";
-import type { Route, Services } from "./route.ts";
-import { ACTION_ROUTES } from "./routes/actions.ts";
-import { AUTHORITY_ROUTES } from "./routes/authority.ts";
-import { EVIDENCE_ROUTES } from "./routes/evidence.ts";
-import { GATE_ROUTES } from "./routes/gate.ts";
-import { INBOX_ROUTES } from "./routes/inbox.ts";
+import type { Route, Threads } from "./route.ts";
 import type { Caller } from "./schemas/records.ts";
+import type { Services } from "./services.ts";
+
+/** All that the main thread has. */
+export interface Main extends Services, Threads {
+  readonly metrics: Metrics;
+  readonly upkeep: ReadonlyMap<string, Upkeep>;
+}
 
 interface Env {
   readonly Variables: { caller: Caller; operation?: string };
 }
 
-const ROUTES = [...GATE_ROUTES, ...AUTHORITY_ROUTES, ...EVIDENCE_ROUTES, ...INBOX_ROUTES, ...ACTION_ROUTES];
+/** A larger body goes to the worker. Parsing one with very many keys takes a second by itself, and cannot be paused. */
+const MAIN_THREAD_BYTES = 100_000;
 const CONSOLE = fileURLToPath(new URL("../console", import.meta.url));
 
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
@@ -52,11 +58,11 @@ const SECURE_HEADERS = secureHeaders({
   strictTransportSecurity: false,
 });
 
-export function buildApp(services: Services, log: Logger): Hono<Env> {
-  const { ledger, metrics } = services;
+export function buildApp(main: Main, log: Logger): Hono<Env> {
+  const { ledger, metrics } = main;
   const tokens = tokenStream(ledger);
   const document = openApiDocument(ROUTES);
-  const app = new Hono<Env>().use(observed(services, log), SECURE_HEADERS);
+  const app = new Hono<Env>().use(observed(metrics, log), SECURE_HEADERS);
 
   app.get("/health", async (c) => ledger.read(() => readHeads([tokens])).then(() => c.json({ status: "ok" })));
   app.get("/metrics", async (c) => c.text(await metrics.scrape(), 200, { "content-type": metrics.contentType }));
@@ -67,7 +73,7 @@ export function buildApp(services: Services, log: Logger): Hono<Env> {
     c.set("caller", await authenticate(ledger, tokens, c.req.header("authorization")));
     await next();
   });
-  for (const route of ROUTES) mount(app, route, services);
+  for (const route of ROUTES) mount(app, route, main);
 
   app.get("/*", revalidated, serveStatic({ root: CONSOLE }));
   app.notFound((c) => failure(c, new ShadowgateError("not_found", "there is no such route: see /openapi.json")));
@@ -75,7 +81,7 @@ export function buildApp(services: Services, log: Logger): Hono<Env> {
 }
 
 /** Access is settled before any of the body is read. */
-function mount(app: Hono<Env>, route: Route, services: Services): void {
+function mount(app: Hono<Env>, route: Route, main: Main): void {
   const path = route.path.replaceAll(/{(\w+)}/g, ":$1");
   const guard: MiddlewareHandler<Env> = (c, next) => {
     c.set("operation", route.name);
@@ -86,11 +92,19 @@ function mount(app: Hono<Env>, route: Route, services: Services): void {
     maxSize: BODY_BYTES,
     onError: (c) => failure(c, tooMuch(`is larger than ${BODY_BYTES} bytes`)),
   });
-  app.on(route.method, path, guard, limit, async (c) => {
-    const asked = { ...services, caller: c.var.caller, input: await readInput(c.req, route) };
-    const answer = await route.answer(asked, c.req.param());
-    return answer instanceof Response ? c.newResponse(answer.body, answer) : c.json(answer);
-  });
+  app.on(route.method, path, guard, limit, (c) => respond(c, route, main));
+}
+
+async function respond(c: Context<Env>, route: Route, main: Main): Promise<Response> {
+  const params: Record<string, string> = c.req.param();
+  const given = route.method === "get" ? c.req.query() : await c.req.arrayBuffer();
+  const request = { operation: route.name, params, caller: c.var.caller, given };
+  const isSlow = route.isSlow ?? (given instanceof ArrayBuffer && given.byteLength > MAIN_THREAD_BYTES);
+  const { body, followUp } = await (isSlow ? main.worker.run("answer", request) : answerRequest(main, request));
+  if (followUp.verdict) main.metrics.verdicts.inc(followUp.verdict);
+  if (followUp.needsUpkeep) main.upkeep.get(params.agent ?? "")?.soon();
+  if (body instanceof Response) return c.newResponse(body.body, body);
+  return c.body(body, 200, { "content-type": "application/json" });
 }
 
 /** So that a browser picks up the console of an upgraded server. */
@@ -109,7 +123,7 @@ function failure(c: Context, error: Error): Response {
 }
 
 /** Logs and times each request by its operation. Paths, queries and bodies may be personal, and are left out. */
-function observed({ metrics }: Services, log: Logger): MiddlewareHandler<Env> {
+function observed(metrics: Metrics, log: Logger): MiddlewareHandler<Env> {
   return async (c, next) => {
     const began = performance.now();
     await next();

@@ -1,21 +1,19 @@
-import type { HonoRequest } from "hono";
+import type { z } from "zod";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { parseExact } from "../base/exact-json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { suggest } from "../base/suggest.ts";
-import type { Route } from "./route.ts";
 
 /** Room for the largest arguments, even with every character written as `\uXXXX`. */
 export const BODY_BYTES = 8_000_000;
 /** The deepest value, inside the three levels that a decision puts around it. */
 const BODY_DEPTH = LIMITS.depth + 3;
-/** No value within `LIMITS.valueSize` has more, and parsing millions would hold up every other request. */
+/** No value within `LIMITS.valueSize` has more, and parsing millions would take many seconds. */
 const BODY_VALUES = LIMITS.valueSize / 2;
 
 /** A request's query or body, checked against its route. An unknown field is an error: it may be a misspelt `observe`. */
-export async function readInput(request: HonoRequest, { method, input }: Route): Promise<unknown> {
-  const given = method === "get" ? request.query() : parseBody(await request.arrayBuffer());
-  const { data, error } = input.safeParse(given);
+export function readInput(given: object, schema: z.ZodObject): unknown {
+  const { data, error } = schema.safeParse(given instanceof ArrayBuffer ? parseBody(given) : given);
   const [issue] = error?.issues.toSorted((a, b) => Number(isUnknownField(b)) - Number(isUnknownField(a))) ?? [];
   if (!issue) return data;
   const place = issue.path.join(".");
@@ -26,7 +24,7 @@ export async function readInput(request: HonoRequest, { method, input }: Route):
     "invalid_input",
     `\`${key}\` is not a field of ${place ? `\`${place}\`` : "this request"}`,
     {
-      help: place ? undefined : suggest(key, Object.keys(input.shape)),
+      help: place ? undefined : suggest(key, Object.keys(schema.shape)),
     },
   );
 }

@@ -1,39 +1,35 @@
-import { z } from "zod";
-import { LIMITS } from "../base/limits.ts";
-import type { AgentSpec } from "../base/spec.ts";
-import type { Role } from "../base/words.ts";
-import { chooseAgent } from "../config/choose.ts";
-import type { Upkeep } from "../gate/upkeep.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import type { Metrics } from "./metrics.ts";
+import type { z } from "zod";
+import type { Mode, Role } from "../base/words.ts";
 import type { Snapshots } from "./reading/snapshots.ts";
-import type { Thread } from "./reading/thread.ts";
-import type { RemoteGate } from "./remote-gate.ts";
 import type { Caller } from "./schemas/records.ts";
+import { type Served, type Services, servedAs } from "./services.ts";
+import type { Thread } from "./thread.ts";
 
-/** What the server keeps for one agent of its config. */
-export interface Served {
-  readonly spec: AgentSpec;
-  readonly gate: RemoteGate;
-  readonly upkeep: Upkeep;
+/** What only the main thread has: the means to hand work to the others. */
+export interface Threads {
+  /** Has the config, and takes snapshots, comparisons and large bodies. */
+  readonly worker: Thread;
+  readonly searches: Thread;
+  readonly snapshots: Snapshots;
 }
 
-export interface Services {
-  readonly ledger: Ledger;
-  readonly agents: ReadonlyMap<string, Served>;
-  readonly snapshots: Snapshots;
-  readonly searches: Thread;
-  readonly metrics: Metrics;
+/** What a route leaves for the main thread to do, once it has answered. */
+export interface FollowUp {
+  /** To be counted in the metrics. */
+  verdict?: { readonly agent: string; readonly mode: Mode; readonly verdict: string };
+  /** There may be a notice to send. */
+  needsUpkeep?: boolean;
 }
 
 /** A request whose token, role and input have been checked. */
-export interface Asked<Input> extends Services {
+interface Asked<Input> extends Services {
   readonly caller: Caller;
   /** The query of a GET, and the body of anything else. */
   readonly input: Input;
+  readonly followUp: FollowUp;
 }
 
-export interface AskedOfAgent<Input> extends Asked<Input>, Served {
+interface AskedOfAgent<Input> extends Asked<Input>, Served {
   /** The run, action or case that the path names. */
   readonly id: string;
 }
@@ -49,6 +45,8 @@ interface Description<Input, Output> {
   readonly output: z.ZodType<Output>;
   /** The type of an answer that is not JSON. */
   readonly media?: string;
+  /** It compares a run, which may be large, and so is always answered by the worker. */
+  readonly isSlow?: true;
 }
 
 /** One row of the API. The router, the access check and the OpenAPI document are all made from it. */
@@ -58,23 +56,14 @@ export interface Route extends Description<unknown, unknown> {
 
 export const PEOPLE_ROLES = ["reviewer", "operator"] as const;
 
-export const NoInput = z.strictObject({});
-export const Id = z.string().min(1).max(LIMITS.idLength);
-export const Note = z.string().optional();
-export const WantedRelease = Id.optional().describe("A prefix of its id, or its label. The default is the newest");
-
-export function limitOf(usual: number): z.ZodType<number> {
-  return z.coerce.number().int().min(1).max(200).default(usual);
-}
-
 export function route<Input, Output>(
   description: Description<Input, Output>,
-  answer: (asked: Asked<Input>) => Promise<NoInfer<Output> | Response>,
+  answer: (asked: Asked<Input>) => Promise<NoInfer<Output>>,
 ): Route {
   return { ...description, answer: (asked) => answer(asked as Asked<Input>) };
 }
 
-/** A route under `/v1/agents/{agent}`. */
+/** A route under `/v1/agents/{agent}`. Either thread may answer it. */
 export function agentRoute<Input, Output>(
   description: Description<Input, Output>,
   answer: (asked: AskedOfAgent<Input>) => Promise<NoInfer<Output> | Response>,
@@ -82,9 +71,15 @@ export function agentRoute<Input, Output>(
   return {
     ...description,
     path: `/v1/agents/{agent}${description.path}`,
-    answer(asked, { agent, ...others }) {
-      const served = asked.agents.get(chooseAgent(agent, [...asked.agents.keys()], "the server's config")) as Served;
-      return answer({ ...(asked as Asked<Input>), ...served, id: Object.values(others)[0] ?? "" });
-    },
+    answer: (asked, { agent, ...others }) =>
+      answer({ ...(asked as Asked<Input>), ...servedAs(asked, agent), id: Object.values(others)[0] ?? "" }),
   };
+}
+
+/** An agent's route that hands its reading to another thread. It has no body, so the main thread always answers it. */
+export function readingRoute<Input, Output>(
+  description: Omit<Description<Input, Output>, "method" | "isSlow">,
+  answer: (asked: AskedOfAgent<Input> & Threads) => Promise<NoInfer<Output> | Response>,
+): Route {
+  return agentRoute({ ...description, method: "get" }, (asked) => answer(asked as AskedOfAgent<Input> & Threads));
 }

@@ -6,12 +6,11 @@ import type { Config } from "../config/load.ts";
 import { Upkeep } from "../gate/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { issueFirstToken } from "../operations/tokens.ts";
-import { buildApp } from "./app.ts";
+import { buildApp, type Main } from "./app.ts";
 import { Metrics } from "./metrics.ts";
 import { Snapshots } from "./reading/snapshots.ts";
-import { Thread } from "./reading/thread.ts";
-import { RemoteGate } from "./remote-gate.ts";
-import type { Served, Services } from "./route.ts";
+import { servicesOf } from "./services.ts";
+import { fingerprintOf, Thread } from "./thread.ts";
 
 /** How long requests get to finish once the server is told to stop. */
 const GRACE_MS = 5_000;
@@ -32,17 +31,16 @@ export async function serve(config: Config, options: { listen: string; logLevel:
     destination(2),
   );
   const ledger = await Ledger.open(config.ledger, { create: true });
-  const evidence = new Thread(config);
-  const services = servicesOf(config, ledger, evidence, log);
-  const answer = getRequestListener(buildApp(services, log).fetch);
+  const main = mainOf(config, ledger, log);
+  const answer = getRequestListener(buildApp(main, log).fetch);
   const server = createServer((request, response) => void answer(request, response));
 
   async function close(): Promise<void> {
     const impatience = setTimeout(() => server.closeAllConnections(), GRACE_MS);
     await new Promise((closed) => server.close(closed));
     clearTimeout(impatience);
-    const upkeep = [...services.agents.values()].map((agent) => agent.upkeep.stop());
-    await Promise.all([...upkeep, evidence.stop(), services.searches.stop()]);
+    const upkeep = [...main.upkeep.values()].map((each) => each.stop());
+    await Promise.all([...upkeep, main.worker.stop(), main.searches.stop()]);
     await ledger.close();
   }
 
@@ -57,17 +55,22 @@ export async function serve(config: Config, options: { listen: string; logLevel:
   }
 }
 
-function servicesOf(config: Config, ledger: Ledger, evidence: Thread, log: Logger): Services {
+function mainOf(config: Config, ledger: Ledger, log: Logger): Main {
   const specs = [...config.agents.values()];
-  const served = specs.map((spec): [string, Served] => {
-    const upkeep = new Upkeep(ledger, spec, (problem) => log.warn({ agent: spec.name }, problem));
-    return [spec.name, { spec, upkeep, gate: new RemoteGate(ledger, spec) }];
+  const upkeep = specs.map((spec): [string, Upkeep] => [
+    spec.name,
+    new Upkeep(ledger, spec, (problem) => log.warn({ agent: spec.name }, problem)),
+  ]);
+  const worker = new Thread({
+    ledger: config.ledger,
+    config: { file: config.file, fingerprint: fingerprintOf(config) },
   });
   return {
-    ledger,
-    agents: new Map(served),
-    snapshots: new Snapshots(ledger, evidence),
+    ...servicesOf(config, ledger),
+    worker,
     searches: new Thread({ ledger: config.ledger }),
+    snapshots: new Snapshots(ledger, worker),
     metrics: new Metrics(ledger, specs),
+    upkeep: new Map(upkeep),
   };
 }

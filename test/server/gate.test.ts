@@ -4,6 +4,7 @@ import { expect, it } from "vitest";
 import { verifyLedger } from "../../src/ledger/verify.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
+import { scratch } from "../support/scratch.ts";
 import { refund, SUPPORT, served, startServer } from "./support.ts";
 
 const note = { tool: "add_note", args: { text: "called back" } };
@@ -132,4 +133,37 @@ it("carries a run across a restart, unless the config's policy has changed", asy
   const { status, body } = await changed(`POST runs/${run.id}/actions`, refund(41));
   expect([status, body.error.message]).toEqual([409, expect.stringContaining("`tools/issue_refund` differs")]);
   expect((await changed(`POST runs/${run.id}/finish`, { error: "refused" })).body.status).toBe("handed_back");
+});
+
+it("gives a large body the verdicts of a small one, and counts them", async () => {
+  const { server, open, settle, ledger, local } = await served();
+  await signOff(ledger, local);
+  const [run, text] = [await open("T-1"), "x".repeat(200_000)];
+  const { id } = (await run.call(refund(40, { text }))).body;
+  expect((await run.call(refund(40, { text }))).body.error).toMatchObject({ code: "in_progress", action: id });
+  expect((await settle(id, { state: "succeeded", result: text })).body.state).toBe("succeeded");
+  expect((await run.call(refund(40, { text }))).body).toEqual({ verdict: "replayed", id, result: text });
+  expect((await run.call(refund(40, { text: text.repeat(6) }))).body.code).toBe("invalid_args");
+  expect((await run.finish()).status).toBe("completed");
+  expect((await server.as()("GET /metrics")).text).toContain('mode="live",verdict="allowed"} 1');
+});
+
+it("answers a kill while the thread that has a large body is stuck", async () => {
+  // Loaded into each of the server's threads. It stands in for a slow parse, for as long as the test likes.
+  const dir = scratch({
+    "stall.cjs": `const { parse } = JSON;
+      JSON.parse = (text, ...rest) => {
+        if (String(text).startsWith('{"stall"')) {
+          require("fs").writeSync(1, "stalled\\n");
+          while (!require("fs").existsSync(__dirname + "/go"));
+        }
+        return parse(text, ...rest);
+      };`,
+  });
+  const { server, agent, reviewer } = await served({ env: { NODE_OPTIONS: `--require "${dir}/stall.cjs"` } });
+  const large = agent("POST runs", { stall: "x".repeat(200_000) });
+  await server.printed(/stalled/);
+  expect((await reviewer("POST kill")).status).toBe(200);
+  writeFileSync(join(dir, "go"), "");
+  expect((await large).body.error.message).toContain("`stall` is not a field");
 });

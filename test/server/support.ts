@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { issueToken } from "../../src/operations/tokens.ts";
-import { CLI, shadowgate, startNode } from "../support/cli.ts";
+import { CLI, startNode } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -27,8 +27,8 @@ export const SUPPORT = {
 export const refund = (amount, more = {}) => ({ tool: "issue_refund", args: { order_id: "A17", amount, ...more } });
 
 /** Starts `shadowgate serve` in a folder. `as` gives a client for a token, with paths under the agent `support`. */
-export async function startServer(cwd: string, flags: string[] = []) {
-  const process = startNode([CLI, "serve", "--listen", "127.0.0.1:0", ...flags], { cwd });
+export async function startServer(cwd: string, env?: Record<string, string>) {
+  const process = startNode([CLI, "serve", "--listen", "127.0.0.1:0"], { cwd, env });
   const [, url] = await process.printed(/listening on (\S+)\n/);
   const as = (token?: string) => async (route: string, body?: unknown) => {
     const [method, path = ""] = route.split(" ");
@@ -45,7 +45,7 @@ export async function startServer(cwd: string, flags: string[] = []) {
 }
 
 /** A server, a token and a client for each role, and the same agent in this process on the same ledger. */
-export async function served({ support = SUPPORT, others = {}, ledgerUrl }: any = {}) {
+export async function served({ support = SUPPORT, others = {}, ledgerUrl, env }: any = {}) {
   const url = ledgerUrl ?? join(scratch(), "ledger.db");
   const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ ledger: url, agents: { support, ...others } }) });
   const { ledger, agent: local, gate } = await openSupport(support, url);
@@ -55,7 +55,7 @@ export async function served({ support = SUPPORT, others = {}, ledgerUrl }: any 
     reviewer: await issue("rae", "reviewer"),
     operator: await issue("olu", "operator"),
   };
-  const server = await startServer(cwd);
+  const server = await startServer(cwd, env);
   const [agent, reviewer, operator] = Object.values(tokens).map(server.as);
 
   /** Opens a run over HTTP. */
@@ -71,8 +71,8 @@ export async function served({ support = SUPPORT, others = {}, ledgerUrl }: any 
   const settle = (id, ending: object = { state: "succeeded" }) => agent(`POST actions/${id}/settle`, ending);
 
   /** A whole case: a read, the agent's calls and, if given, what people decided. */
-  async function work(id: string, calls: object[], decided?: object[], more = {}) {
-    const run = await open(id, more);
+  async function work(id: string, calls: object[], decided?: object[]) {
+    const run = await open(id);
     for (const call of [{ tool: "lookup_order", args: { order_id: "A17" } }, ...calls]) {
       const { body } = await run.call(call);
       if (body.verdict === "allowed") await settle(body.id, { state: "succeeded", result: { total: 40 } });
@@ -81,6 +81,5 @@ export async function served({ support = SUPPORT, others = {}, ledgerUrl }: any 
     if (decided) await agent(`PUT cases/${encodeURIComponent(id)}/decision`, { actions: decided });
     return run;
   }
-  const cli = (...args: string[]) => shadowgate(args, { cwd });
-  return { server, cwd, ledger, gate, local, tokens, issue, agent, reviewer, operator, open, settle, work, cli };
+  return { server, cwd, ledger, gate, local, tokens, issue, agent, reviewer, operator, open, settle, work };
 }

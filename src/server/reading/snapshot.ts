@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AgentSpec } from "../../base/spec.ts";
 import { inWords } from "../../evidence/criteria.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
@@ -12,7 +11,6 @@ import { TrendReader } from "./trends.ts";
 
 /** More than anyone rules on between two snapshots. */
 const NOMINATED = 500;
-const RUNS_A_TURN = 200;
 
 export const QUEUES = {
   disagreements: (limit: number): ReviewQueue => ReviewQueue.ofDisagreements(limit),
@@ -36,11 +34,8 @@ export interface Snapshot {
 export async function takeSnapshot(ledger: Ledger, spec: AgentSpec, release: string): Promise<Snapshot> {
   const [disagreements, live] = [QUEUES.disagreements(NOMINATED), QUEUES.live(NOMINATED)];
   const reader = new TrendReader(spec, await ledger.read(now));
-  let runs = 0;
-  const gathered = await gather(ledger, spec, release, async (assessment, counts) => {
-    for (const each of [disagreements, live, reader]) each.add(assessment, counts);
-    // SQLite never yields by itself, and a small release must not wait for a large one.
-    if (++runs % RUNS_A_TURN === 0) await nextTurn();
+  const gathered = await gather(ledger, spec, release, (assessment, isCounted) => {
+    for (const each of [disagreements, live, reader]) each.add(assessment, isCounted);
   });
   const { standing, check, judgedAs, warnings } = gathered;
   const criteria = check.criteria.map((criterion) => ({ ...criterion, words: inWords(criterion) }));

@@ -4,8 +4,8 @@ import type { AgentSpec } from "../../base/spec.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { readControl } from "../../operations/control.ts";
 import { chooseRelease } from "../../rollout/releases.ts";
+import type { Thread } from "../thread.ts";
 import type { Snapshot } from "./snapshot.ts";
-import type { Thread } from "./thread.ts";
 
 /** A release that is read this quickly is read again for each request. */
 const QUICK_MS = 150;
@@ -41,16 +41,16 @@ export class Snapshots {
 
     const isQuick = kept.tookMs < QUICK_MS;
     if (isQuick || performance.now() - kept.endedAt > REST * kept.tookMs)
-      kept.reading ??= this.#read(kept, spec, release);
+      kept.reading ??= this.#read(kept, spec.name, release);
     if (isQuick) await Promise.race([kept.reading, sleep(WAIT_MS, undefined, { ref: false })]);
     if (!kept.last) throw new ShadowgateError("in_progress", "the release's runs are still being read: ask again soon");
     if (kept.last.status === "rejected") throw kept.last.reason;
     return kept.last.value;
   }
 
-  async #read(kept: Kept, { name, digests }: AgentSpec, release: string): Promise<void> {
+  async #read(kept: Kept, agent: string, release: string): Promise<void> {
     const began = performance.now();
-    [kept.last] = await Promise.allSettled([this.#thread.run("snapshot", { agent: name, release, digests })]);
+    [kept.last] = await Promise.allSettled([this.#thread.run("snapshot", { agent, release })]);
     kept.endedAt = performance.now();
     kept.tookMs = kept.endedAt - began;
     kept.reading = undefined;

@@ -6,7 +6,8 @@ import { now } from "../../ledger/store.ts";
 import { actionView } from "../../operations/views.ts";
 import { CSV_HEADER, csvRow } from "../csv.ts";
 import { CURSOR } from "../reading/search.ts";
-import { agentRoute, Id, limitOf, NoInput, PEOPLE_ROLES } from "../route.ts";
+import { agentRoute, PEOPLE_ROLES, readingRoute } from "../route.ts";
+import { Id, limitOf, NoInput } from "../schemas/inputs.ts";
 import { Action, ActionPage } from "../schemas/records.ts";
 
 const EXPORT_PAGE = 200;
@@ -27,10 +28,9 @@ async function* csvOf(first: ActionPage, after: (before: string) => Promise<Acti
 }
 
 export const ACTION_ROUTES = [
-  agentRoute(
+  readingRoute(
     {
       name: "searchActions",
-      method: "get",
       path: "/actions",
       summary: "Find actions, newest first",
       roles: PEOPLE_ROLES,
@@ -42,10 +42,9 @@ export const ACTION_ROUTES = [
     },
     ({ searches, spec, input }) => searches.run("search", { agent: spec.name, ...input }),
   ),
-  agentRoute(
+  readingRoute(
     {
       name: "exportActions",
-      method: "get",
       path: "/actions.csv",
       summary: "Every action that a search finds, as CSV",
       roles: PEOPLE_ROLES,

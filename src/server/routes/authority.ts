@@ -8,7 +8,8 @@ import { kill, resume } from "../../operations/kill.ts";
 import { statusOf } from "../../operations/status.ts";
 import { iso, signOffView } from "../../operations/views.ts";
 import { mayTouch } from "../access.ts";
-import { agentRoute, Id, NoInput, PEOPLE_ROLES, route, WantedRelease } from "../route.ts";
+import { agentRoute, PEOPLE_ROLES, route } from "../route.ts";
+import { Id, NoInput, WantedRelease } from "../schemas/inputs.ts";
 import { Caller, Killed, listOf, Releases, SignOff, Status } from "../schemas/records.ts";
 
 // Everything here reads authority or lowers it. Raising it takes an owner's key, which never reaches the server.
@@ -86,9 +87,9 @@ export const AUTHORITY_ROUTES = [
       input: z.strictObject({ reason: z.string().optional() }),
       output: Killed,
     },
-    async ({ ledger, spec, upkeep, caller, input }) => {
+    async ({ ledger, spec, followUp, caller, input }) => {
       const killed = await kill(ledger, spec.name, { by: caller.name, reason: input.reason });
-      upkeep.soon();
+      followUp.needsUpkeep = true;
       return killed;
     },
   ),

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { RULINGS } from "../../base/words.ts";
 import { rule } from "../../operations/review.ts";
-import { queueOf, runView } from "../review.ts";
-import { agentRoute, limitOf, NoInput, Note, PEOPLE_ROLES, WantedRelease } from "../route.ts";
+import { runView } from "../reading/review.ts";
+import { agentRoute, PEOPLE_ROLES, readingRoute } from "../route.ts";
 import { Check, Queue, Run, Trends } from "../schemas/evidence.ts";
+import { limitOf, NoInput, Note, WantedRelease } from "../schemas/inputs.ts";
 
 const OfRelease = z.strictObject({ release: WantedRelease });
 
 export const EVIDENCE_ROUTES = [
-  agentRoute(
+  readingRoute(
     {
       name: "getCheck",
-      method: "get",
       path: "/check",
       summary: "A release's criteria, measured beside required",
       roles: PEOPLE_ROLES,
@@ -20,10 +20,9 @@ export const EVIDENCE_ROUTES = [
     },
     async ({ snapshots, spec, input }) => (await snapshots.latest(spec, input.release)).check,
   ),
-  agentRoute(
+  readingRoute(
     {
       name: "getTrends",
-      method: "get",
       path: "/trends",
       summary: "A release's agreement, action rates, cost and findings, in all and run by run",
       roles: PEOPLE_ROLES,
@@ -32,10 +31,9 @@ export const EVIDENCE_ROUTES = [
     },
     async ({ snapshots, spec, input }) => (await snapshots.latest(spec, input.release)).trends,
   ),
-  agentRoute(
+  readingRoute(
     {
       name: "getReviewQueue",
-      method: "get",
       path: "/review",
       summary: "Runs with no ruling: disagreements, riskier first, or a random sample of live runs",
       roles: PEOPLE_ROLES,
@@ -45,8 +43,8 @@ export const EVIDENCE_ROUTES = [
       }),
       output: Queue,
     },
-    async ({ ledger, snapshots, spec, input }) =>
-      queueOf(ledger, spec, await snapshots.latest(spec, input.release), input),
+    async ({ worker, snapshots, spec, input: { release, queue, limit } }) =>
+      worker.run("queue", { agent: spec.name, snapshot: await snapshots.latest(spec, release), queue, limit }),
   ),
   agentRoute(
     {
@@ -57,6 +55,7 @@ export const EVIDENCE_ROUTES = [
       roles: PEOPLE_ROLES,
       input: NoInput,
       output: Run,
+      isSlow: true,
     },
     ({ ledger, spec, id }) => runView(ledger, spec, id),
   ),
@@ -69,6 +68,7 @@ export const EVIDENCE_ROUTES = [
       roles: PEOPLE_ROLES,
       input: z.strictObject({ ruling: z.enum(RULINGS), note: Note }),
       output: Run,
+      isSlow: true,
     },
     async ({ ledger, spec, caller, id, input: { ruling, note } }) => {
       await rule(ledger, spec.name, id, ruling, { by: caller.name, note });

@@ -12,7 +12,8 @@ import { findAction } from "../../ledger/runs.ts";
 import { now } from "../../ledger/store.ts";
 import { actionView } from "../../operations/views.ts";
 import { checkSamePolicy } from "../remote-gate.ts";
-import { agentRoute, Id } from "../route.ts";
+import { agentRoute } from "../route.ts";
+import { Id } from "../schemas/inputs.ts";
 import { Action, AnyObject, Handler, Mode } from "../schemas/records.ts";
 
 /** Stands in for a missing call id. A retry looks just like an equal call, so equal calls in a turn are one call. */
@@ -82,15 +83,15 @@ const call = agentRoute(
     input: Call,
     output: Answer,
   },
-  ({ gate, spec, metrics, upkeep, id, input }) =>
+  ({ gate, spec, followUp, id, input }) =>
     gate.step(id, input.attempt, (attempt) => {
       const [agent, { mode }] = [spec.name, attempt.run];
       const attributes = { "gen_ai.agent.name": agent, "gen_ai.tool.name": input.tool, "shadowgate.mode": mode };
       return inSpan("shadowgate.action", attributes, async (span) => {
         const answer = await admit(attempt, input);
         span.setAttributes({ "shadowgate.verdict": answer.verdict, "shadowgate.action": answer.id });
-        metrics.verdicts.inc({ agent, mode, verdict: answer.verdict });
-        if (answer.code !== undefined && mode === "live") upkeep.soon();
+        followUp.verdict = { agent, mode, verdict: answer.verdict };
+        followUp.needsUpkeep = answer.code !== undefined && mode === "live";
         return answer;
       });
     }),
@@ -155,11 +156,11 @@ const finish = agentRoute(
       handled_by: Handler,
     }),
   },
-  async ({ gate, upkeep, id, input: { attempt: number, duration_ms: durationMs, ...usage } }) => {
+  async ({ gate, followUp, id, input: { attempt: number, duration_ms: durationMs, ...usage } }) => {
     const { handledBy, ...summary } = await gate.step(id, number, (attempt) =>
       attempt.finish({ ...usage, durationMs }),
     );
-    if (summary.mode === "live" && summary.status !== "completed") upkeep.soon();
+    followUp.needsUpkeep = summary.mode === "live" && summary.status !== "completed";
     return { ...summary, handled_by: handledBy };
   },
 );
@@ -179,7 +180,7 @@ const wouldAct = agentRoute(
   }),
 );
 
-/** One too many is enough to refuse. Finding fault with each item of a huge list would hold up every other request. */
+/** One too many is enough to refuse. Finding fault with each item of a huge list would take seconds. */
 function fewEnough(actions: unknown): unknown {
   return Array.isArray(actions) ? actions.slice(0, LIMITS.actions + 1) : actions;
 }

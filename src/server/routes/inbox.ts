@@ -2,7 +2,8 @@ import { z } from "zod";
 import { answer, listApprovals } from "../../operations/approvals.ts";
 import { acknowledge, listHandBacks } from "../../operations/hand-backs.ts";
 import { listUnsettled, resolve } from "../../operations/resolve.ts";
-import { agentRoute, limitOf, Note, PEOPLE_ROLES, type Route } from "../route.ts";
+import { agentRoute, PEOPLE_ROLES, type Route } from "../route.ts";
+import { limitOf, Note } from "../schemas/inputs.ts";
 import { Action, HandBack, Inbox } from "../schemas/records.ts";
 
 function answering(name: "approve" | "reject", summary: string): Route {

@@ -1,24 +1,27 @@
-import type { AgentSpec } from "../base/spec.ts";
-import { PEOPLE } from "../base/words.ts";
-import { assess } from "../evidence/assess.ts";
-import { describeCause } from "../evidence/differences.ts";
-import { loadEvidence } from "../ledger/evidence.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import { findRun } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
-import type { ReviewItem } from "../operations/review.ts";
-import { actionView, iso } from "../operations/views.ts";
-import { QUEUES, type QueueName, type Snapshot } from "./reading/snapshot.ts";
-import type { Queue, Run } from "./schemas/evidence.ts";
+import type { AgentSpec } from "../../base/spec.ts";
+import { PEOPLE } from "../../base/words.ts";
+import { assess } from "../../evidence/assess.ts";
+import { describeCause } from "../../evidence/differences.ts";
+import { loadEvidence } from "../../ledger/evidence.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import { findRun } from "../../ledger/runs.ts";
+import { now } from "../../ledger/store.ts";
+import type { ReviewItem } from "../../operations/review.ts";
+import { actionView, iso } from "../../operations/views.ts";
+import type { Queue, Run } from "../schemas/evidence.ts";
+import { QUEUES, type QueueName, type Snapshot } from "./snapshot.ts";
+
+export interface QueueOrder {
+  readonly agent: string;
+  readonly snapshot: Snapshot;
+  readonly queue: QueueName;
+  readonly limit: number;
+}
 
 /** The snapshot only nominates runs. Each is read again, so one that is ruled on or erased, by anyone, goes at once. */
-export function queueOf(
-  ledger: Ledger,
-  spec: AgentSpec,
-  { check: { release, as_of }, queues }: Snapshot,
-  { queue: name, limit }: { readonly queue: QueueName; readonly limit: number },
-): Promise<Queue> {
-  const { waiting, first } = queues[name];
+export function queueOf(ledger: Ledger, spec: AgentSpec, { snapshot, queue: name, limit }: QueueOrder): Promise<Queue> {
+  const { release, as_of } = snapshot.check;
+  const { waiting, first } = snapshot.queues[name];
   return ledger.read(function* () {
     const at = yield* now();
     const queue = QUEUES[name](limit);

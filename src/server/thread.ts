@@ -1,0 +1,76 @@
+import { Worker } from "node:worker_threads";
+import { sha256 } from "../base/digest.ts";
+import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
+import type { Verdict } from "../base/verdict.ts";
+import type { Config } from "../config/load.ts";
+import type { Jobs } from "./worker.ts";
+
+export interface Setting {
+  readonly ledger: string;
+  /** A compiled config cannot cross between threads, so each reads the file. Without one, a thread can only search. */
+  readonly config?: { readonly file?: string; readonly fingerprint: string };
+}
+
+/** Equal only for configs that would give every call the same verdict, and every run the same outcome. */
+export function fingerprintOf({ agents }: Config): string {
+  return sha256(JSON.stringify(agents, (_, value: unknown) => (value instanceof Map ? [...value] : value)));
+}
+
+export interface Order {
+  readonly id: number;
+  readonly job: keyof Jobs;
+  readonly input: unknown;
+}
+
+export interface Reply {
+  readonly id: number;
+  readonly value?: unknown;
+  /** A `ShadowgateError` loses its class on the way between threads, so its fields travel beside it. */
+  readonly failure?: { readonly error: Error; readonly code?: ErrorCode; readonly verdict?: Verdict };
+}
+
+/**
+ * A thread with its own connection to the ledger, for work that takes as long as its data is large. Parsing, comparing
+ * and SQLite are synchronous, so on the main thread they would hold up a kill. One that dies is started by the next job.
+ */
+export class Thread {
+  readonly #setting: Setting;
+  readonly #waiting = new Map<number, (reply: Omit<Reply, "id">) => void>();
+  #worker: Worker | undefined;
+  #lastId = 0;
+
+  constructor(setting: Setting) {
+    this.#setting = setting;
+    // At once, so that it reads the same config as the server did.
+    if (setting.config) this.#worker = this.#start();
+  }
+
+  async run<Job extends keyof Jobs>(
+    job: Job,
+    input: Parameters<Jobs[Job]>[0],
+  ): Promise<Awaited<ReturnType<Jobs[Job]>>> {
+    const id = ++this.#lastId;
+    this.#worker ??= this.#start();
+    this.#worker.postMessage({ id, job, input } satisfies Order);
+    const { value, failure } = await new Promise<Omit<Reply, "id">>((resolve) => this.#waiting.set(id, resolve));
+    this.#waiting.delete(id);
+    if (!failure) return value as Awaited<ReturnType<Jobs[Job]>>;
+    const { error, code, verdict } = failure;
+    throw code ? new ShadowgateError(code, error.message, { verdict }) : error;
+  }
+
+  async stop(): Promise<void> {
+    await this.#worker?.terminate();
+  }
+
+  #start(): Worker {
+    let error = new Error("the thread was stopped");
+    return new Worker(new URL("worker.js", import.meta.url), { workerData: this.#setting })
+      .on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply))
+      .on("error", (cause) => (error = cause))
+      .on("exit", () => {
+        this.#worker = undefined;
+        for (const answer of this.#waiting.values()) answer({ failure: { error } });
+      });
+  }
+}
