@@ -43,7 +43,7 @@ export function attribute(episodes: readonly Episode[], changes: readonly Change
   book.match(all, inFlight);
   // A write still under way has no faults yet, and must not hide another's behind its key.
   const answered = all.filter(({ episode }) => Number.isFinite(episode.answered));
-  for (const trace of answered) book.takeAttempt(trace);
+  for (const trace of answered) book.takeOwn(trace);
   for (const trace of answered) book.takeRepeats(trace, all);
   for (const trace of answered) book.takeMisplaced(trace, episodes);
   return { index, traces, owners: book.owners };
@@ -98,7 +98,7 @@ class Book {
   }
 
   /** Credits a write with a first change under its key, and with the further steps that bring it to what was sent. */
-  takeAttempt(trace: Trace): void {
+  takeOwn(trace: Trace): void {
     const { episode, expected, already } = trace;
     if (already && !trace.made) return;
     // A delete before an upsert is how some stores replace a row.

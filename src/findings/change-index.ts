@@ -1,19 +1,9 @@
+import { groupBy } from "../base/group.ts";
 import type { JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import { concerns } from "./compare.ts";
 import { type Change, type Expected, type Field, recordKey } from "./facts.ts";
 import { roughTokenOf } from "./spellings.ts";
-
-export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
 
 function tokenAt(record: JsonObject | undefined, paths: readonly Path[]): string | undefined {
   return record && paths.map((path) => valuesAt(record, path).map(roughTokenOf).join()).join();

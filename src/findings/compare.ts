@@ -3,8 +3,9 @@ import type { JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import type { Ignores } from "./contracts.ts";
 import { type Change, type Expected, type Field, type Held, type Identified, kindOfChange } from "./facts.ts";
+import { covers, type Leaf, leavesOf } from "./leaves.ts";
 import { resembles } from "./spellings.ts";
-import { covers, type Leaf, leavesOf, same } from "./values.ts";
+import { same } from "./values.ts";
 
 /** One way in which a record departs from what was expected of it. */
 export interface Difference {

@@ -1,11 +1,12 @@
+import { groupBy } from "../base/group.ts";
 import { isObject, type Json, type JsonObject, own } from "../base/json.ts";
-import { groupBy } from "./change-index.ts";
 import { movedPaths } from "./compare.ts";
-import { type Change, kindOfChange } from "./facts.ts";
+import { type Change, heldAfter, kindOfChange } from "./facts.ts";
 import { interactionsOf } from "./fhir/interactions.ts";
 import { contentOf, textAt } from "./fhir/resource.ts";
-import { fieldsOf, type Request } from "./request.ts";
-import { leavesOf, same, uncovered } from "./values.ts";
+import { leavesOf, uncovered } from "./leaves.ts";
+import { type Request, scopeOf } from "./request.ts";
+import { same } from "./values.ts";
 
 /** An accepted write, and what changed while no other was under way. */
 export interface Sample {
@@ -38,7 +39,7 @@ export function draftSql(samples: readonly Sample[]): Draft {
       sample.changes.map((change) => ({ sources: sourcesOf(sample.request, write), change })),
     );
     const rows = [...groupBy(seen, ({ change }) => change.table)].flatMap(
-      ([table, own]) => draftRow(table, own, ignore) ?? [],
+      ([table, ofTable]) => draftRow(table, ofTable, ignore) ?? [],
     );
     const fromBody = (row: Row): number => expressionsOf(row).filter((source) => source.startsWith("body")).length;
     const [main, ...also] = rows.sort((a, b) => fromBody(b) - fromBody(a));
@@ -70,10 +71,8 @@ function routeOf({ request: { method, steps }, changes }: Sample): string {
   return `${method} /${route.join("/")}`;
 }
 
-function sourcesOf({ steps, query, body }: Request, write: string): Sources {
-  const route = write.split("/").slice(1);
-  const params = route.flatMap((step, at) => (step.startsWith(":") ? [[step.slice(1), steps[at]]] : []));
-  const scope = { params: Object.fromEntries(params), body, query: fieldsOf(query) };
+function sourcesOf(request: Request, write: string): Sources {
+  const scope = scopeOf(request, write.split("/").slice(1));
   const leaves = leavesOf(scope).filter(({ path }) => path.length > 1 && path.every((step) => NAME.test(step)));
   return new Map(leaves.map(({ path, value }) => [path.join("."), value]));
 }
@@ -99,26 +98,26 @@ function draftRow(table: string, seen: readonly Seen[], ignore: Set<string>): Ro
     return source ? [[column, source] as const] : [];
   });
   const stable = sourced.filter(([column]) => !moved.has(column));
-  const isKey = [
+  const key = [
     stable.filter(([, source]) => source.startsWith("params.")),
     stable.filter(([column]) => first?.change.identity?.includes(column)),
     stable.slice(0, 1),
   ].find((choice) => choice.length > 0);
-  if (!isKey) {
+  if (!key) {
     ignore.add(table);
     return undefined;
   }
-  const values = Object.fromEntries(kinds.has("delete") ? [] : sourced.filter((pair) => !isKey.includes(pair)));
+  const values = Object.fromEntries(kinds.has("delete") ? [] : sourced.filter((pair) => !key.includes(pair)));
   for (const column of columns.filter((name) => moved.has(name) && !(name in values))) {
     const constant = constantOf(column, seen);
     if (constant) values[column] = constant;
     else ignore.add(`${table}.${column}`);
   }
-  return { table, change: kinds.size > 1 ? "upsert" : [...kinds].join(), key: Object.fromEntries(isKey), values };
+  return { table, change: kinds.size > 1 ? "upsert" : [...kinds].join(), key: Object.fromEntries(key), values };
 }
 
-function storedIn({ after, before }: Change, column: string): Json {
-  return own(after ?? before ?? {}, column) ?? null;
+function storedIn(change: Change, column: string): Json {
+  return own(heldAfter(change).record, column) ?? null;
 }
 
 /** The expression that gave a column its value every time. One with the column's own name is preferred. */

@@ -1,20 +1,22 @@
 import type { JsonObject } from "../base/json.ts";
-import type { Attribution, Trace } from "./attribution.ts";
+import type { Trace } from "./attribution.ts";
 import { concerns, differences, fits, isAlreadyAsSent, isOfKind, spellingDoubts } from "./compare.ts";
 import {
   type Change,
   type Episode,
   type Expected,
-  type Gap,
   type Held,
+  heldAfter,
   inFlight,
+  isPosition,
   type Lookup,
   overlaps,
+  type Reply,
   recordKey,
-  type Spent,
   within,
 } from "./facts.ts";
 import { isOvertaken } from "./rivals.ts";
+import type { Scene } from "./scene.ts";
 import { type Comparison, describeChange, nameOf, type Wording } from "./wording.ts";
 
 /** Why a write is not confirmed: something shown to be wrong, or something that cannot be shown to be right. */
@@ -27,18 +29,6 @@ export interface Proof {
   readonly held: Held;
   /** How many rows it stands for, where they have no lasting id. */
   readonly count: number;
-}
-
-/** All that is known when some windows end. */
-export interface Scene extends Attribution {
-  /** Open and closed alike. */
-  readonly episodes: readonly Episode[];
-  readonly changes: readonly Change[];
-  readonly spent: Spent;
-  readonly gaps: readonly Gap[];
-  readonly lookups: ReadonlyMap<Expected, Lookup | Error>;
-  readonly shared: boolean;
-  readonly wording: Wording;
 }
 
 export interface Examination {
@@ -57,6 +47,8 @@ interface Result {
 }
 
 const OVERTAKEN = "another write changed the same record before it could be read";
+const CONTESTED = "one change fits this write and another, and it can confirm only one";
+const REFUSED = "the service refused the write, and nothing was saved";
 
 /** Judges one expectation by what became of its own record. */
 export function examine(trace: Trace, scene: Scene): Examination {
@@ -79,7 +71,7 @@ export function examine(trace: Trace, scene: Scene): Examination {
   const comparisons = scene.wording.comparisons(expected, stored ?? misplaced?.after ?? misplaced?.before);
   const proofs = held ? proofsOf(trace, held, lookup, scene) : [];
   const records = [...proofs.map((proof) => proof.held), ...(lookup?.held ?? [])].map(({ record }) => record);
-  const changed = trace.candidates.map(({ before, after }) => after ?? before ?? {});
+  const changed = trace.candidates.map((change) => heldAfter(change).record);
   for (const doubt of spellingDoubts(expected, [...records, ...changed])) objections.push({ doubt });
   return { objections, comparisons, confirmation, proofs };
 }
@@ -90,13 +82,11 @@ function proofsOf(trace: Trace, held: Held, lookup: Lookup | undefined, { owners
   const isSingle = expected.id !== undefined || expected.change === "delete" || (made && !made.before);
   if (isSingle) return [{ expected, held, count: 1 }];
   const found = (lookup?.held ?? []).filter((other) => isAlreadyAsSent(other, expected));
-  const written = candidates
-    .filter((change) => owners.get(change) === episode)
-    .map((change) => ({ ...change, record: change.after ?? {} }));
-  const isKeyless = ({ id }: Held): boolean => id.startsWith("#");
-  const keyless = Math.max(1, found.filter(isKeyless).length);
-  const rows = new Map([...found, ...written, held].map((one) => [isKeyless(one) ? "#" : one.id, one]));
-  return [...rows.values()].map((one) => ({ expected, held: one, count: isKeyless(one) ? keyless : 1 }));
+  const written = candidates.filter((change) => owners.get(change) === episode).map(heldAfter);
+  // Rows with no lasting id cannot be told apart later, so one proof stands for them all.
+  const count = Math.max(1, found.filter(({ id }) => isPosition(id)).length);
+  const rows = new Map([...found, ...written, held].map((one) => [isPosition(one.id) ? "#" : one.id, one]));
+  return [...rows.values()].map((one) => ({ expected, held: one, count: isPosition(one.id) ? count : 1 }));
 }
 
 /** A fault, unless the change may be older than the write, or the work of a write that could not be read. */
@@ -108,7 +98,7 @@ function unlessOpaque(fault: string, change: Change, { episode }: Trace, { episo
 
 function examineChange(trace: Trace, made: Change, scene: Scene): Result {
   const { episode, expected } = trace;
-  const held = { ...made, record: made.after ?? made.before ?? {} };
+  const held = heldAfter(made);
   if (!fits(made, expected)) {
     const objections = isOvertaken(trace, scene, held, made)
       ? [{ doubt: OVERTAKEN }]
@@ -118,13 +108,11 @@ function examineChange(trace: Trace, made: Change, scene: Scene): Result {
   const objections: Objection[] = [];
   if (!within(made, episode)) objections.push({ doubt: `${describeChange(made)}, perhaps before the write` });
   if (trace.contested && !sharesState(trace)) objections.push({ doubt: CONTESTED });
-  if ((expected.reply ?? episode.reply) === "refused") {
+  if (replyTo(trace) === "refused") {
     objections.push({ doubt: "the service refused the write, yet the system holds it" });
   }
   return { objections, held, stored: held.record, confirmation: `${describeChange(made)} as sent` };
 }
-
-const CONTESTED = "one change fits this write and another, and it can confirm only one";
 
 /** Writes that run together and need the same `also` state are all served by one change. */
 function sharesState({ episode, expected, candidates }: Trace): Change | undefined {
@@ -144,13 +132,12 @@ function faultsOf(made: Change, expected: Expected, wording: Wording): string[] 
 }
 
 /** Other records under the key, which nothing changed: the write should have reached them. */
-function leftovers({ episode, expected, made }: Trace, lookup: Lookup | undefined, { index }: Scene): Objection[] {
+function leftovers({ episode, expected, made }: Trace, lookup: Lookup | undefined, scene: Scene): Objection[] {
   const isNew = made !== undefined && !made.before;
   // An `also` that adds a row may be one of many under its key, as in a history.
   if (!lookup || expected.change === "insert" || (expected.secondary && isNew)) return [];
-  const isTouched = ({ table, id }: Held): boolean => index.ofRecord(table, id).some((c) => overlaps(c, episode));
   return lookup.held
-    .filter((other) => concerns(expected, other, other.record) && !isTouched(other))
+    .filter((other) => concerns(expected, other, other.record) && !isTouched(other, episode, scene))
     .flatMap((other) => {
       const isLeft = expected.id === undefined && (expected.change === "delete" || !isAlreadyAsSent(other, expected));
       if (!isNew && !isLeft) return [];
@@ -158,7 +145,7 @@ function leftovers({ episode, expected, made }: Trace, lookup: Lookup | undefine
         ? `duplicate: ${nameOf(made)} has the same key as ${nameOf(other)}`
         : `${nameOf(other)} has the key too, and was left as it was`;
       // A position may not last, so the row may be one that was changed.
-      return made && !other.id.startsWith("#") ? { fault: text } : { doubt: text };
+      return made && !isPosition(other.id) ? { fault: text } : { doubt: text };
     });
 }
 
@@ -166,14 +153,14 @@ function leftovers({ episode, expected, made }: Trace, lookup: Lookup | undefine
 function examineAbsence(trace: Trace, lookup: Lookup | undefined, scene: Scene): Result {
   const { episode, expected, already } = trace;
   const shared = sharesState(trace);
-  if (shared) return unchanged(trace, { ...shared, record: shared.after ?? shared.before ?? {} }, "served");
+  if (shared) return unchanged(trace, heldAfter(shared), "served");
   if (already?.before) return unchanged(trace, { ...already, record: already.before }, "found");
   if (trace.candidates.length > 0) return { objections: [{ doubt: CONTESTED }] };
 
   const records = (lookup?.held ?? []).filter((held) => concerns(expected, held, held.record));
-  const isStill = ({ table, id }: Held): boolean => !scene.index.ofRecord(table, id).some((c) => overlaps(c, episode));
   const asSent = expected.change === "delete" ? undefined : records.find((held) => isAlreadyAsSent(held, expected));
-  if (asSent && isStill(asSent) && expected.change !== "insert") return unchanged(trace, asSent, "found");
+  if (asSent && !isTouched(asSent, episode, scene) && expected.change !== "insert")
+    return unchanged(trace, asSent, "found");
   const [record] = records;
   const doubt = doubtAboutAbsence(trace, lookup, asSent, record, scene);
   if (doubt) return { objections: [{ doubt }], stored: record?.record };
@@ -193,32 +180,41 @@ function doubtAboutAbsence(
   scene: Scene,
 ): string | undefined {
   const { episode, expected } = trace;
-  const reply = expected.reply ?? episode.reply;
+  const reply = replyTo(trace);
   const isBlind = scene.gaps.some(
     (gap) => overlaps(gap, episode) && (gap.record === undefined || (record && gap.record === recordKey(record))),
   );
   if (isBlind && (asSent || !lookup?.complete)) return `no change to \`${expected.table}\` could be seen`;
-  if (reply === "refused") return "the service refused the write, and nothing was saved";
+  if (reply === "refused") return REFUSED;
   if (reply === "unknown") return "no reply said that the write succeeded, and nothing was saved";
-  if (scene.index.about(expected).some((change) => change.by === "other" && overlaps(change, episode))) {
+  const changes = scene.index.about(expected).filter((change) => overlaps(change, episode));
+  if (changes.some(({ by }) => by === "other")) {
     return "the only change to its record is put down to someone other than the `actor`";
   }
-  const isTaken = (change: Change): boolean => scene.spent.has(change) || scene.owners.has(change);
-  const isMerged = scene.index.about(expected).some((change) => overlaps(change, episode) && isTaken(change));
+  const isMerged = changes.some((change) => scene.spent.has(change) || scene.owners.has(change));
   if ((isMerged && expected.change !== "insert") || isOvertaken(trace, scene, record)) return OVERTAKEN;
   if (lookup && !lookup.complete && !record) return "the reply names no record, and none was found; a search may lag";
   return undefined;
 }
 
 /** The system is as the write would have it, with no change of its own. Only an upsert or an `also` asks no more. */
-function unchanged({ episode, expected }: Trace, held: Held | undefined, how: "found" | "served"): Result {
+function unchanged(trace: Trace, held: Held | undefined, how: "found" | "served"): Result {
+  const { expected } = trace;
   const subject = held ? nameOf(held) : `\`${expected.table}\``;
   const confirmation = `${subject} ${how === "found" ? "was already" : "is"} as sent`;
   const objections: Objection[] = [];
-  if ((expected.reply ?? episode.reply) === "refused") {
-    objections.push({ doubt: "the service refused the write, and nothing was saved" });
+  if (replyTo(trace) === "refused") {
+    objections.push({ doubt: REFUSED });
   } else if (expected.change !== "upsert" && !expected.secondary) {
     objections.push({ doubt: `${confirmation}, so nothing shows that the ${expected.change} was made` });
   }
   return { objections, held, stored: held?.record, confirmation };
+}
+
+function replyTo({ episode, expected }: Trace): Reply {
+  return expected.reply ?? episode.reply;
+}
+
+function isTouched({ table, id }: Held, episode: Episode, { index }: Scene): boolean {
+  return index.ofRecord(table, id).some((change) => overlaps(change, episode));
 }

@@ -83,7 +83,7 @@ export interface Episode extends Intent {
 
 export interface Identified {
   readonly table: string;
-  /** Unique in its table. One that starts with `#` is only a position, which may not last. */
+  /** Unique in its table. See `isPosition`. */
   readonly id: string;
   /** The columns that the id is made of. */
   readonly identity?: readonly string[];
@@ -126,6 +126,16 @@ export interface Gap extends Span {
 
 export function recordKey({ table, id }: Pick<Identified, "table" | "id">): string {
   return `${table}/${id}`;
+}
+
+/** A row with no primary key is known only by where it lies, which may not last. Such an id starts with `#`. */
+export function isPosition(id: string): boolean {
+  return id.startsWith("#");
+}
+
+/** A record as a change left it or, if it was deleted, as it last was. */
+export function heldAfter(change: Change): Held {
+  return { ...change, record: change.after ?? change.before ?? {} };
 }
 
 export function kindOfChange({ before, after }: Change): Exclude<ChangeKind, "upsert"> {

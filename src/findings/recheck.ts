@@ -1,9 +1,9 @@
-import { groupBy } from "./change-index.ts";
+import { groupBy } from "../base/group.ts";
 import { concerns, differences, hasKey, movedPaths, spellingDoubts } from "./compare.ts";
 import type { Objection, Proof } from "./examine.ts";
-import { type Change, type Episode, type Gap, type Held, type Lookup, overlaps } from "./facts.ts";
+import { type Change, type Episode, type Gap, type Held, isPosition, type Lookup, overlaps } from "./facts.ts";
 import { type Judgement, weigh } from "./judge.ts";
-import { covers } from "./values.ts";
+import { covers } from "./leaves.ts";
 import { describeChange, nameOf, type Wording } from "./wording.ts";
 
 const LATE_NAMED = 3;
@@ -36,7 +36,7 @@ export interface RecheckFacts {
   readonly wording: Wording;
 }
 
-/** Rules again on a confirmed write. A fault in the record itself stands, whatever doubt there is about the feed. */
+/** Judges a confirmed write again. A fault in the record itself stands, whatever doubt there is about the feed. */
 export function recheck(first: Judgement, facts: RecheckFacts): Judgement {
   const late = facts.late.slice(0, LATE_NAMED).map(describeChange);
   const examined = facts.records.map((reading) => ({ reading, objections: objectionsTo(reading, facts) }));
@@ -92,7 +92,7 @@ function faultsIn(
   if (expected.change === "delete") {
     const arrivals = rightful.filter(({ before, after }) => after && !hasKey(before, expected));
     const ids = new Set(arrivals.map(({ id }) => id));
-    const isRightful = ({ id }: Held): boolean => (id.startsWith("#") ? ids.size > 0 : ids.has(id));
+    const isRightful = ({ id }: Held): boolean => (isPosition(id) ? ids.size > 0 : ids.has(id));
     const back = found.find((now) => concerns(expected, now, now.record) && !isOthers(now) && !isRightful(now));
     return back ? [`${nameOf(held)} is back${back.id === held.id ? "" : `, as ${nameOf(back)}`}`] : [];
   }

@@ -1,5 +1,5 @@
+import { groupBy } from "../base/group.ts";
 import type { Json, JsonObject } from "../base/json.ts";
-import { groupBy } from "./change-index.ts";
 
 /** A write as it was read from the wire. It may hold secrets, and is never recorded. */
 export interface Request {
@@ -23,4 +23,15 @@ export function fieldsOf(text: string): JsonObject {
       given.length > 1 ? given.map(([, value]) => value) : (given[0]?.[1] ?? ""),
     ]),
   );
+}
+
+/** The steps of a path, as they are written. */
+export function stepsOf(path: string): string[] {
+  return path.split("/").filter((step) => step !== "");
+}
+
+/** What a contract's expressions can read of a request on its route. */
+export function scopeOf({ steps, query, body }: Request, route: readonly string[]): JsonObject {
+  const params = route.flatMap((step, at) => (step.startsWith(":") ? [[step.slice(1), steps[at]]] : []));
+  return { params: Object.fromEntries(params), body, query: fieldsOf(query) };
 }

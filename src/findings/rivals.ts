@@ -1,17 +1,14 @@
-import type { Attribution, Trace } from "./attribution.ts";
+import type { Trace } from "./attribution.ts";
 import { concerns } from "./compare.ts";
-import { type Change, type Episode, type Expected, type Held, type Intent, overlaps } from "./facts.ts";
+import { type Change, type Expected, type Held, type Intent, overlaps } from "./facts.ts";
+import type { Scene } from "./scene.ts";
 import { roughTokenOf } from "./spellings.ts";
-
-interface Surroundings extends Attribution {
-  readonly episodes: readonly Episode[];
-}
 
 /**
  * Whether a later hand may have hidden a write's work: two changes to a record between two looks show as one, or as
  * none. `held` is the record under the write's key, and `made` the change that left it so.
  */
-export function isOvertaken(trace: Trace, scene: Surroundings, held?: Held, made?: Change): boolean {
+export function isOvertaken(trace: Trace, scene: Scene, held?: Held, made?: Change): boolean {
   const { episode, expected } = trace;
   const span = made ?? { from: episode.baseline, to: episode.end };
   return scene.episodes.some((rival) => {
@@ -21,8 +18,8 @@ export function isOvertaken(trace: Trace, scene: Surroundings, held?: Held, made
       if (other.table !== expected.table || (other.change === "insert" && expected.change === "insert")) return false;
       const theirs = scene.traces.get(rival)?.[at]?.made;
       // A write that had been answered before this one began can hide nothing, unless its own change is still to come.
-      if (rival.answered < episode.baseline && (theirs ? theirs.to <= episode.baseline : !scene.traces.has(rival)))
-        return false;
+      const hasLanded = theirs ? theirs.to <= episode.baseline : !scene.traces.has(rival);
+      if (rival.answered < episode.baseline && hasLanded) return false;
       if (held) return concerns(other, held, held.record) || (!!made && concerns(other, made, made.before));
       return relation(expected, other) === "same" || (relation(expected, other) === "unknown" && !theirs);
     });

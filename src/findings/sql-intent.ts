@@ -4,17 +4,15 @@ import type { Json, JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import { isOnRoute, type RowContract, type SqlContract } from "./contracts.ts";
 import { type Expected, type Field, type Intent, unreadable } from "./facts.ts";
-import { fieldsOf, type Request } from "./request.ts";
-import { listed, uncovered } from "./values.ts";
+import { uncovered } from "./leaves.ts";
+import { type Request, scopeOf } from "./request.ts";
+import { listed, uncheckedDoubts } from "./wording.ts";
 
 /** What the first contract whose route matches makes of a request. */
 export function sqlIntent(request: Request, contracts: readonly SqlContract[]): Intent {
   const contract = contracts.find((one) => one.method === request.method && isOnRoute(request.steps, one));
   if (!contract) return unreadable("no contract covers this route");
-  const params = contract.route.flatMap((step, at) =>
-    step.startsWith(":") ? [[step.slice(1), request.steps[at]]] : [],
-  );
-  const scope: JsonObject = { params: Object.fromEntries(params), query: fieldsOf(request.query), body: request.body };
+  const scope = scopeOf(request, contract.route);
   const rows = [contract, ...contract.also];
   const expressions = rows.flatMap(({ key, values }) => [...key.values(), ...values.values()]);
 
@@ -35,8 +33,7 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       secondary: row !== contract,
       closed: row === contract && contract.closed,
     })),
-    doubts:
-      unchecked.length > 0 ? [`the contract neither checks ${listed(unchecked)} nor lists it as \`unchecked\``] : [],
+    doubts: uncheckedDoubts(unchecked),
     opaque: false,
   };
 }

@@ -1,6 +1,7 @@
-import { groupBy } from "./change-index.ts";
-import type { Objection, Proof, Scene } from "./examine.ts";
+import { groupBy } from "../base/group.ts";
+import type { Objection, Proof } from "./examine.ts";
 import { type Change, type Episode, inFlight, overlaps, within } from "./facts.ts";
+import type { Scene } from "./scene.ts";
 import { describeChange } from "./wording.ts";
 
 const NAMED_IN_A_GROUP = 3;

@@ -3,9 +3,12 @@ import { changeAt, type Path, valuesAt } from "../base/path.ts";
 import { REDACTED, withoutCredentials } from "../base/redact.ts";
 import { type Difference, holds, movedPaths } from "./compare.ts";
 import { isOnRoute, type SqlContract } from "./contracts.ts";
-import { type Change, type Expected, type Field, type Identified, kindOfChange } from "./facts.ts";
-import { covers, leavesOf, listed, structureOf } from "./values.ts";
+import { type Change, type Expected, type Field, type Identified, isPosition, kindOfChange } from "./facts.ts";
+import { covers, leavesOf } from "./leaves.ts";
+import { stepsOf } from "./request.ts";
+import { structureOf } from "./values.ts";
 
+const NAMES_SHOWN = 8;
 const VALUE_LENGTH = 300;
 const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
 const PAST = { insert: "inserted", update: "updated", delete: "deleted" } as const;
@@ -20,9 +23,19 @@ export interface Comparison {
   readonly equal: boolean;
 }
 
+/** Names as a message lists them. */
+export function listed(names: readonly string[]): string {
+  const shown = names.slice(0, NAMES_SHOWN).map((name) => `\`${name.slice(0, 80)}\``);
+  return shown.join(", ") + (names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "");
+}
+
+export function uncheckedDoubts(paths: readonly string[]): string[] {
+  return paths.length > 0 ? [`the contract neither checks ${listed(paths)} nor lists it as \`unchecked\``] : [];
+}
+
 /** A record by its id where that is a number or a resource's. Any other key could be personal, or a session's token. */
 export function nameOf({ table, id, identity, isRedacted }: Identified): string {
-  if (!identity) return id.startsWith("#") ? `a row of \`${table}\`` : `\`${table}/${id}\``;
+  if (!identity) return isPosition(id) ? `a row of \`${table}\`` : `\`${table}/${id}\``;
   return !isRedacted && /^\[\d+\]$/.test(id) ? `row ${id.slice(1, -1)} of \`${table}\`` : `a row of \`${table}\``;
 }
 
@@ -58,7 +71,7 @@ export class Wording {
 
   /** A request's path, without the parameters of its route that are hidden or go into a hidden column. */
   path(text: string): string {
-    const steps = text.split("/").filter((step) => step !== "");
+    const steps = stepsOf(text);
     const contracts = this.#contracts.filter((contract) => isOnRoute(steps, contract));
     let at = 0;
     return text.replace(/[^/]+/g, (step) => {

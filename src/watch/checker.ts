@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { significant } from "../findings/compare.ts";
 import { askOf, subjectOf } from "../findings/episodes.ts";
-import type { Change, Expected, Gap, Lookup, Mark } from "../findings/facts.ts";
-import { judge, type Ruling } from "../findings/judge.ts";
+import type { Change, Episode, Expected, Gap, Lookup, Mark } from "../findings/facts.ts";
+import { type FirstJudgement, judge } from "../findings/judge.ts";
 import type { Request } from "../findings/request.ts";
 import { follows } from "../findings/rivals.ts";
+import { causeOf } from "./cause.ts";
 import { LiveEpisode } from "./episode.ts";
 import type { Head } from "./http/framer.ts";
 import type { Journal } from "./journal.ts";
@@ -13,7 +14,7 @@ import { Looks } from "./looks.ts";
 import { Rechecks } from "./rechecks.ts";
 import type { CheckSettings } from "./settings.ts";
 import type { Protocol, Reading, System } from "./system.ts";
-import { causeOf, Write } from "./write.ts";
+import { Write } from "./write.ts";
 
 const NAP_MS = 10;
 /** Baselines may hold resources until they are read, so a round comes after this many looks or this long. */
@@ -120,16 +121,16 @@ export class Checker {
 
     for (const episode of due) episode.end = mark;
     const found = wanted.flatMap((expected, at) => (lookups[at] ? [[expected, lookups[at]] as const] : []));
-    const rulings = this.#judge(due, new Map(found));
+    const judgements = this.#judge(due, new Map(found));
     for (const episode of due) {
-      const ruling = rulings.get(episode) ?? failure("no ruling was made");
-      for (const change of ruling.changes) this.#spent.add(change);
+      const judgement = judgements.get(episode) ?? failure("the judge gave no finding");
+      for (const change of judgement.changes) this.#spent.add(change);
       this.#open.delete(episode.writes[0]);
       this.#closed.push(episode);
-      const recheck = this.#rechecks.add(episode, ruling);
-      for (const { entry } of episode.writes) journal.rule(entry, ruling, recheck);
+      const recheck = this.#rechecks.add(episode, judgement);
+      for (const { entry } of episode.writes) journal.record(entry, judgement, recheck);
     }
-    this.#rechecks.rule(rereadings, [...this.#open.values()], gaps);
+    this.#rechecks.judge(rereadings, [...this.#open.values()], gaps);
     this.#forget();
   }
 
@@ -154,18 +155,23 @@ export class Checker {
     return { mark, gaps: reading.gaps };
   }
 
-  #judge(due: readonly LiveEpisode[], lookups: ReadonlyMap<Expected, Lookup | Error>): ReadonlyMap<object, Ruling> {
+  #judge(
+    due: readonly LiveEpisode[],
+    lookups: ReadonlyMap<Expected, Lookup | Error>,
+  ): ReadonlyMap<Episode, FirstJudgement> {
     if (due.length === 0) return new Map();
     const { shared, wording } = this.#parts.settings;
-    const [open, closed, changes, spent, gaps] = [
-      [...this.#open.values()],
-      this.#closed,
-      this.#changes,
-      this.#spent,
-      this.#gaps,
-    ];
     try {
-      return judge(due, { open, closed, changes, spent, gaps, lookups, shared, wording });
+      return judge(due, {
+        open: [...this.#open.values()],
+        closed: this.#closed,
+        changes: this.#changes,
+        spent: this.#spent,
+        gaps: this.#gaps,
+        lookups,
+        shared,
+        wording,
+      });
     } catch (error) {
       return new Map(due.map((episode) => [episode, failure(causeOf(error))]));
     }
@@ -183,7 +189,7 @@ export class Checker {
   }
 }
 
-function failure(cause: string): Ruling {
+function failure(cause: string): FirstJudgement {
   return {
     finding: "UNCERTAIN",
     reasons: [`the check itself failed: ${cause}`],

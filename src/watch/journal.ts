@@ -4,8 +4,8 @@ import type { Finding, Recheck } from "../base/words.ts";
 import type { Judgement } from "../findings/judge.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { noteWrite, recordFinding } from "../ledger/writes.ts";
+import { causeOf } from "./cause.ts";
 import { WATCH_LIMITS } from "./limits.ts";
-import { causeOf } from "./write.ts";
 
 const PATH_LENGTH = 2_000;
 
@@ -71,7 +71,7 @@ export class Journal {
     return entry;
   }
 
-  rule(entry: Entry, { finding, reasons, comparisons }: Judgement, recheck: Recheck): void {
+  record(entry: Entry, { finding, reasons, comparisons }: Judgement, recheck: Recheck): void {
     const isNews = !(entry.recheck === "pending" && recheck === "skipped");
     this.#count(entry, -1);
     Object.assign(entry, { judgement: { finding, reasons, comparisons }, recheck });

@@ -1,8 +1,8 @@
 import { withoutIgnored } from "../findings/compare.ts";
 import type { Expected, Lookup } from "../findings/facts.ts";
+import { causeOf } from "./cause.ts";
 import type { CheckSettings } from "./settings.ts";
 import type { System } from "./system.ts";
-import { causeOf } from "./write.ts";
 
 const WIDTH = 2;
 

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { ShadowgateError } from "../base/errors.ts";
 import type { FhirWatch, SqlWatch, WatchSpec } from "../config/watch.ts";
 import { ignoring } from "../findings/contracts.ts";
+import { causeOf } from "./cause.ts";
 import { FhirClient } from "./fhir/client.ts";
 import { fhirProtocol } from "./fhir/protocol.ts";
 import { FhirSystem } from "./fhir/system.ts";
@@ -9,7 +10,6 @@ import { PostgresSystem } from "./postgres/system.ts";
 import { problemWith, sqlProtocol, withActor } from "./sql.ts";
 import { SqliteSystem } from "./sqlite/system.ts";
 import type { Protocol, System } from "./system.ts";
-import { causeOf } from "./write.ts";
 
 type Warn = (message: string) => void;
 

@@ -1,16 +1,17 @@
+import { groupBy } from "../base/group.ts";
 import type { Recheck } from "../base/words.ts";
-import { ChangeIndex, groupBy } from "../findings/change-index.ts";
+import { ChangeIndex } from "../findings/change-index.ts";
 import { fits } from "../findings/compare.ts";
-import type { Change, Episode, Gap, Mark, Spent } from "../findings/facts.ts";
-import type { Judgement, Ruling } from "../findings/judge.ts";
+import { type Change, type Episode, type Gap, isPosition, type Mark, type Spent } from "../findings/facts.ts";
+import type { FirstJudgement, Judgement } from "../findings/judge.ts";
 import { type Rereading, recheck, type Sequel } from "../findings/recheck.ts";
+import { causeOf } from "./cause.ts";
 import type { LiveEpisode } from "./episode.ts";
 import type { Journal } from "./journal.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 import { lookUp } from "./look-up.ts";
 import type { CheckSettings } from "./settings.ts";
 import type { System } from "./system.ts";
-import { causeOf } from "./write.ts";
 
 interface Parts {
   readonly settings: CheckSettings;
@@ -20,7 +21,7 @@ interface Parts {
 
 interface Pending {
   readonly episode: LiveEpisode;
-  readonly ruling: Ruling;
+  readonly first: FirstJudgement;
   readonly dueAt: number;
 }
 
@@ -60,14 +61,14 @@ export class Rechecks {
     this.#changes = [];
   }
 
-  /** Takes note of a ruling, and says what becomes of its recheck. Only a `CONFIRMED` has one. */
-  add(episode: LiveEpisode, ruling: Ruling): Recheck {
+  /** Takes note of a judgement, and says what becomes of its recheck. Only a `CONFIRMED` has one. */
+  add(episode: LiveEpisode, first: FirstJudgement): Recheck {
     const { recheckMs } = this.#parts.settings;
-    if (ruling.finding !== "CONFIRMED") this.#unconfirmed.push(episode);
-    if (ruling.finding !== "CONFIRMED" || recheckMs === 0) return "off";
+    if (first.finding !== "CONFIRMED") this.#unconfirmed.push(episode);
+    if (first.finding !== "CONFIRMED" || recheckMs === 0) return "off";
     if (this.#isStopped || this.#pending.length >= WATCH_LIMITS.rechecks) return "skipped";
     this.#hasCompany = this.isWaiting;
-    this.#pending.push({ episode, ruling, dueAt: performance.now() + recheckMs });
+    this.#pending.push({ episode, first, dueAt: performance.now() + recheckMs });
     return "pending";
   }
 
@@ -83,13 +84,13 @@ export class Rechecks {
     const now = performance.now();
     const waiting = this.#pending.findIndex(({ dueAt }) => dueAt > now);
     const due = this.#pending.slice(0, waiting < 0 ? undefined : waiting);
-    const wanted = due.flatMap(({ ruling }) => ruling.proofs.map(({ expected, held }) => ({ expected, id: held.id })));
+    const wanted = due.flatMap(({ first }) => first.proofs.map(({ expected, held }) => ({ expected, id: held.id })));
     const lookups = (await lookUp(system, settings, wanted)).values();
     const next = (): Rereading["lookup"] => lookups.next().value ?? new Error("the record could not be read");
-    return new Map(due.map((one) => [one, one.ruling.proofs.map((proof) => ({ ...proof, lookup: next() }))]));
+    return new Map(due.map((one) => [one, one.first.proofs.map((proof) => ({ ...proof, lookup: next() }))]));
   }
 
-  rule(rereadings: Rereadings, open: readonly Episode[], gaps: readonly Gap[]): void {
+  judge(rereadings: Rereadings, open: readonly Episode[], gaps: readonly Gap[]): void {
     if (rereadings.size === 0) return;
     const { system, settings, journal } = this.#parts;
     const isExplained = (change: Change): boolean =>
@@ -102,7 +103,7 @@ export class Rechecks {
     const indexed = (): ChangeIndex => (index ??= new ChangeIndex(this.#changes));
 
     for (const pending of this.#pending.filter((one) => rereadings.has(one))) {
-      const { episode, ruling } = pending;
+      const { episode, first } = pending;
       const unconfirmed = (): Episode[] => [...this.#unconfirmed.filter(({ end }) => end > episode.baseline), ...open];
       const sequel: Sequel = { changesTo: laterChanges(pending, indexed), isExplained, unconfirmed };
       const mine = late.filter(({ to }) => to > episode.baseline);
@@ -110,7 +111,7 @@ export class Rechecks {
       const blind = system.audited ? gaps.filter(({ record }) => record === undefined) : [];
       let judgement: Judgement;
       try {
-        judgement = recheck(ruling, {
+        judgement = recheck(first, {
           ...settings,
           records: rereadings.get(pending) ?? [],
           sequel,
@@ -119,9 +120,9 @@ export class Rechecks {
           gaps: blind,
         });
       } catch (error) {
-        judgement = { ...ruling, finding: "UNCERTAIN", reasons: [`the recheck itself failed: ${causeOf(error)}`] };
+        judgement = { ...first, finding: "UNCERTAIN", reasons: [`the recheck itself failed: ${causeOf(error)}`] };
       }
-      for (const { entry } of episode.writes) journal.rule(entry, judgement, "done");
+      for (const { entry } of episode.writes) journal.record(entry, judgement, "done");
     }
     this.#pending = this.#pending.filter((one) => !rereadings.has(one));
   }
@@ -134,19 +135,19 @@ export class Rechecks {
   }
 
   #skip(isSkipped: (pending: Pending) => boolean): void {
-    for (const { episode, ruling } of this.#pending.filter(isSkipped)) {
-      for (const { entry } of episode.writes) this.#parts.journal.rule(entry, ruling, "skipped");
+    for (const { episode, first } of this.#pending.filter(isSkipped)) {
+      for (const { entry } of episode.writes) this.#parts.journal.record(entry, first, "skipped");
     }
     this.#pending = this.#pending.filter((pending) => !isSkipped(pending));
   }
 }
 
-function laterChanges({ episode, ruling }: Pending, indexed: () => ChangeIndex): Sequel["changesTo"] {
-  const own = new Set(ruling.changes);
+function laterChanges({ episode, first }: Pending, indexed: () => ChangeIndex): Sequel["changesTo"] {
+  const own = new Set(first.changes);
   const afterOwn = (history: readonly Change[]): Change[] =>
     history.slice(history.findLastIndex((change) => own.has(change)) + 1).filter(({ to }) => to > episode.baseline);
   return ({ expected, held }) => {
-    if (held.id.startsWith("#")) return afterOwn(indexed().about(expected));
+    if (isPosition(held.id)) return afterOwn(indexed().about(expected));
     const isByKey = expected.change === "delete" && expected.id === undefined && expected.key.length > 0;
     if (!isByKey) return afterOwn(indexed().ofRecord(held.table, held.id));
     return [...groupBy(indexed().about(expected), ({ id }) => id).values()].flatMap(afterOwn);

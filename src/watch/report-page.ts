@@ -1,5 +1,6 @@
 import { type Content, type Html, html } from "../base/html.ts";
 import { badge, banner, page } from "../base/page.ts";
+import { amount, counted } from "../base/text.ts";
 import type { Tone } from "../base/tones.ts";
 import type { Finding } from "../base/words.ts";
 import { WATCH_LIMITS } from "./limits.ts";
@@ -34,7 +35,7 @@ export function reportPage(report: WatchReport): string {
   const period = writes.length > 0 && html`${timeOf(writes[0])} to ${timeOf(writes.at(-1))} UTC`;
   const body = html`<h1>Writes of ${agent}</h1>
 <p class="note">Checked against the system of record${period && html`, ${period}`}</p>
-${verdict(report)}${figures(report)}
+${headline(report)}${figures(report)}
 ${shown.length < counts.writes && html`<p class="note">This page shows ${shown.length} of the writes. The ledger has them all.</p>`}
 ${SECTIONS.map(([finding, title, meaning]) => {
   const own = shown.filter((write) => write.finding === finding);
@@ -47,9 +48,9 @@ function timeOf(write: ReportedWrite | undefined): string {
   return write?.at.slice(0, 19).replace("T", " ") ?? "";
 }
 
-function verdict({ counts }: WatchReport): Html {
+function headline({ counts }: WatchReport): Html {
   const { writes, REFUTED, UNCERTAIN, provisional } = counts;
-  const share = (count: number): string => `${count} of ${writes} ${writes === 1 ? "write" : "writes"}`;
+  const share = (count: number): string => `${amount(count)} of ${counted(writes, "write")}`;
   if (writes === 0) return banner("quiet", "NO WRITES", "None passed through the proxy, so nothing was checked.");
   if (REFUTED > 0) return banner("bad", "REFUTED", `The system of record contradicts ${share(REFUTED)}.`);
   if (UNCERTAIN > 0)

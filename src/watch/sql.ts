@@ -1,8 +1,8 @@
 import { type Json, type JsonObject, own } from "../base/json.ts";
-import { suggest } from "../base/suggest.ts";
+import { closest } from "../base/suggest.ts";
 import { type ActorColumn, authorOf, writerOf } from "../findings/authors.ts";
 import type { SqlContract } from "../findings/contracts.ts";
-import type { Identified } from "../findings/facts.ts";
+import { type Expected, type Identified, isPosition } from "../findings/facts.ts";
 import { sqlIntent } from "../findings/sql-intent.ts";
 import type { Protocol, System } from "./system.ts";
 
@@ -31,29 +31,32 @@ export function identify({ name, identity }: Table, record: JsonObject, position
 /** What is wrong with naming these columns of a table, if anything. */
 export function problemWith(tables: readonly Table[], name: string, columns: readonly string[]): string | undefined {
   const table = tables.find((one) => one.name === name);
-  const missing = columns.find((column) => !table?.columns.includes(column));
-  const withHelp = (problem: string, help: string | undefined): string =>
-    help?.endsWith("?") ? `${problem}; ${help}` : problem;
   if (!table)
-    return withHelp(
-      `there is no table \`${name}\``,
-      suggest(
-        name,
-        tables.map((one) => one.name),
-      ),
-    );
-  return missing && withHelp(`\`${name}\` has no stored column \`${missing}\``, suggest(missing, table.columns));
+    return `there is no table \`${name}\`${guess(
+      name,
+      tables.map((one) => one.name),
+    )}`;
+  const missing = columns.find((column) => !table.columns.includes(column));
+  return missing && `\`${name}\` has no stored column \`${missing}\`${guess(missing, table.columns)}`;
+}
+
+function guess(name: string, names: readonly string[]): string {
+  const likely = closest(name, names);
+  return likely === undefined ? "" : `; did you mean \`${likely}\`?`;
+}
+
+export function keyOf({ key }: Expected): Filter {
+  return key.map(({ path, values }) => [path.join(), values[0] ?? null]);
 }
 
 /** How to find an expectation's rows. A new row needs no finding: its change says all. */
-export function filterFor(tables: readonly Table[], ...[expected, id]: Parameters<System["find"]>): Filter | undefined {
+export function filterFor(tables: readonly Table[], expected: Expected, id?: string): Filter | undefined {
   const named = [...expected.key, ...expected.values].map(({ path }) => path.join());
   const problem = problemWith(tables, expected.table, named);
   if (problem) throw new Error(problem);
   if (id === undefined && expected.change === "insert") return undefined;
   // A deleted row may come back under another primary key.
-  if (id === undefined || id.startsWith("#") || expected.change === "delete")
-    return expected.key.map(({ path, values }) => [path.join(), values[0] ?? null]);
+  if (id === undefined || isPosition(id) || expected.change === "delete") return keyOf(expected);
   const key = JSON.parse(id) as Json[];
   return tables.find(({ name }) => name === expected.table)?.identity.map((column, at) => [column, key[at] ?? null]);
 }

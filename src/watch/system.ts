@@ -15,11 +15,11 @@ export interface Reading {
 export interface System {
   /** It can say which changes are the agent's long after a write, so a recheck reads its changes too. */
   readonly audited?: boolean;
-  /** Two changes to one record show as one, unless a sharp pin, which may be slow, comes between them. */
+  /** Two changes to one record show as one, unless a pin with `isSharp` comes between them. */
   readonly isCoarse?: boolean;
   /** How many lookups it may be asked for at once. */
   readonly width?: number;
-  /** Fixes the present state as a baseline. A write waits for this, so it must be quick. */
+  /** Fixes the present state as a baseline. A write waits for this, so it must be quick unless `isSharp`. */
   pin(mark: Mark, isSharp?: boolean): Promise<void>;
   /** Fixes the present state as the end of the next reading. `open` is what the writes under way expect. */
   cut(mark: Mark, open: readonly Expected[]): Promise<void>;

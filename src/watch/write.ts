@@ -1,14 +1,15 @@
 import { digest } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
-import { withoutCredentials } from "../base/redact.ts";
 import { type Intent, type Mark, type Reply, replyOf, unreadable } from "../findings/facts.ts";
 import type { Answer } from "../findings/fhir/intent.ts";
-import type { Request } from "../findings/request.ts";
+import { type Request, stepsOf } from "../findings/request.ts";
 import type { Wording } from "../findings/wording.ts";
+import { causeOf } from "./cause.ts";
 import { BodyCopy } from "./http/body.ts";
 import type { Passage } from "./http/connection.ts";
 import { type Head, headersOf } from "./http/framer.ts";
+import { splitTarget } from "./http/target.ts";
 import type { Entry, Journal } from "./journal.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 import type { Looks } from "./looks.ts";
@@ -22,18 +23,6 @@ export interface WriteContext {
   readonly journal: Journal;
   /** The request has been read, so it can be told whether it is a retry. */
   onRequest(write: Write, request: Request): Promise<void>;
-}
-
-/** An error as a reason may quote it. */
-export function causeOf(error: unknown): string {
-  return withoutCredentials(messageOf(error)).slice(0, 300);
-}
-
-/** The path of a request target as text, and its query. */
-export function splitTarget(target: string): [path: string, query: string] {
-  const text = Buffer.from(target, "latin1").toString();
-  const [path = "", query = ""] = text.replace(/^[a-z][\w+.-]*:\/\/[^/?]*/i, "").split(/\?(.*)/s);
-  return [path, query];
 }
 
 /** One write, from its first byte to the end of its reply. */
@@ -149,10 +138,7 @@ export class Write implements Passage {
 
   async #request(): Promise<Request> {
     const [path, query] = splitTarget(this.#head.target);
-    const steps = path
-      .split("/")
-      .filter((step) => step !== "")
-      .map(decodeURIComponent);
+    const steps = stepsOf(path).map(decodeURIComponent);
     const body = await this.#body.read(this.#headers).catch((error: unknown) => {
       throw new Error(`its body cannot be checked, because ${messageOf(error)}`);
     });

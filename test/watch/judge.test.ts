@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Change, Episode } from "../../src/findings/facts.ts";
 import { judge } from "../../src/findings/judge.ts";
-import { same, uncovered } from "../../src/findings/values.ts";
+import { uncovered } from "../../src/findings/leaves.ts";
+import { same } from "../../src/findings/values.ts";
 import { Wording } from "../../src/findings/wording.ts";
 
 const FAULTS = ["wrong value", "wrong record", "duplicate", "side write", "fake"] as const;
@@ -41,8 +42,8 @@ function findings(plan: { key: number; value: number; gap: number; lag: number; 
     shared: false,
     wording: new Wording([]),
   };
-  const rulings = judge(open, facts);
-  return open.map((episode) => rulings.get(episode)!);
+  const judgements = judge(open, facts);
+  return open.map((episode) => judgements.get(episode)!);
 }
 
 describe("the judge", () => {

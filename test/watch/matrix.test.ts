@@ -303,12 +303,12 @@ const CASES: Record<string, Case> = {
         changes: [],
         gaps: [
           {
-            to: 0,
+            to: 99,
             get from() {
               throw new Error("bug");
             },
           },
-        ].map((gap) => Object.assign(gap, { to: 99 })),
+        ],
       })),
     run: create,
   },

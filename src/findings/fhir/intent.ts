@@ -3,7 +3,8 @@ import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts
 import { type Path, parsePath, valuesAt } from "../../base/path.ts";
 import type { FhirContract } from "../contracts.ts";
 import { type Expected, type Field, type Intent, type Reply, replyOf, unreadable } from "../facts.ts";
-import { leavesOf, listed, uncovered } from "../values.ts";
+import { leavesOf, uncovered } from "../leaves.ts";
+import { listed, uncheckedDoubts } from "../wording.ts";
 import type { Interaction } from "./interactions.ts";
 import { contentOf, objectsAt, type Reference, referenceIn, textAt, withReferences } from "./resource.ts";
 
@@ -184,20 +185,18 @@ function patchIntent(
 
 function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, unchecked }: FhirContract): Intent {
   const missed = uncovered(sent, [...SERVER_OWNED, ...identity, ...fields, ...unchecked]);
-  const isOpen = ({ values }: Field): boolean => values.some((value) => hasPlaceholder(value));
+  const isOpen = ({ values }: Field): boolean => values.some(hasPlaceholder);
   const open = [...expected.key, ...expected.values].filter(isOpen).map(({ path }) => path);
   const hollow = [...identity, ...fields].flatMap((path) => throughList(sent, path) ?? []);
   const doubts = [
     ...hollow.map((path) => `a path of the contract steps over a list and compares nothing; write ${listed([path])}`),
-    ...(missed.length > 0 ? [`the contract neither checks ${listed(missed)} nor lists it as \`unchecked\``] : []),
+    ...uncheckedDoubts(missed),
     ...(open.length > 0
       ? [`${listed(open.map((path) => path.join(".")))} refers to a record that was never named`]
       : []),
   ];
-  const [key, values] = [
-    expected.key.filter((field) => !isOpen(field)),
-    expected.values.filter((field) => !isOpen(field)),
-  ];
+  const key = expected.key.filter((field) => !isOpen(field));
+  const values = expected.values.filter((field) => !isOpen(field));
   const free = [...(expected.free ?? []), ...open, ...missed.map(parsePath)];
   return { expected: [{ ...expected, key, values, free }], doubts, opaque: false };
 }

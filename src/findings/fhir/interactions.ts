@@ -1,5 +1,5 @@
 import { isObject, type Json } from "../../base/json.ts";
-import type { Request } from "../request.ts";
+import { type Request, stepsOf } from "../request.ts";
 import { objectsAt, textAt } from "./resource.ts";
 
 /** One write of a request: the request itself, or an entry of its Bundle. */
@@ -32,7 +32,7 @@ export function interactionsOf({ method, query, headers, body }: Request, steps:
       const [path = "", search = ""] = (textAt(request, "url") ?? "").split(/\?(.*)/s);
       return {
         method: verb,
-        steps: path.split("/").filter((step) => step !== ""),
+        steps: stepsOf(path),
         criteria: criteriaOf(verb, search, textAt(request, "ifNoneExist")),
         body: verb === "PATCH" ? patchIn(resource) : resource,
         entry,

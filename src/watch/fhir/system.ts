@@ -1,4 +1,4 @@
-import { groupBy } from "../../findings/change-index.ts";
+import { groupBy } from "../../base/group.ts";
 import type { Ignores } from "../../findings/contracts.ts";
 import {
   type Author,

@@ -42,11 +42,8 @@ export class BodyCopy {
 
 async function decompress(bytes: Buffer, codings: string): Promise<Buffer> {
   let decoded = bytes;
-  for (const coding of codings
-    .toLowerCase()
-    .split(",")
-    .reverse()
-    .map((name) => name.trim())) {
+  const names = codings.split(",").map((name) => name.trim().toLowerCase());
+  for (const coding of names.reverse()) {
     if (["", "identity", "chunked"].includes(coding)) continue;
     const decode = DECODERS.get(coding);
     if (!decode) throw new Error("its encoding is not gzip, deflate or br");

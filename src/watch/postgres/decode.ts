@@ -1,5 +1,5 @@
-import { groupBy } from "../../findings/change-index.ts";
-import type { Change } from "../../findings/facts.ts";
+import { groupBy } from "../../base/group.ts";
+import type { Change, Identified } from "../../findings/facts.ts";
 import { identify, quoted } from "../sql.ts";
 import { joined } from "../system.ts";
 import { columnsOf, type PostgresTable, type Row, recordOf } from "./catalog.ts";
@@ -46,7 +46,7 @@ export async function decode(lines: readonly Line[], tables: readonly PostgresTa
   return joined(changes, ({ xid, table, id }) => `${xid} ${table} ${id}`);
 }
 
-function identified(table: PostgresTable, cells: Row): { key: string; row: ReturnType<typeof identify> } {
+function identified(table: PostgresTable, cells: Row): { key: string; row: Identified } {
   const row = identify(table, recordOf(table, cells), "");
   return { key: `${table.oid} ${row.id}`, row };
 }

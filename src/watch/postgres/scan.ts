@@ -1,6 +1,6 @@
+import { groupBy } from "../../base/group.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { groupBy } from "../../findings/change-index.ts";
-import type { Change, Identified, Span } from "../../findings/facts.ts";
+import { type Change, type Identified, isPosition, type Span } from "../../findings/facts.ts";
 import { WATCH_LIMITS } from "../limits.ts";
 import { identify } from "../sql.ts";
 import { columnsOf, type PostgresTable, recordOf } from "./catalog.ts";
@@ -28,12 +28,10 @@ const MAY_BE_GROUP = "mxid_age(xmax) BETWEEN 1 AND (SELECT mxid_age(relminmxid) 
  */
 export async function scan(table: PostgresTable, link: Link): Promise<Change[]> {
   const { earlier, later } = link;
-  const [gone, made] = [
-    await versions(table, earlier, later, "xmax", link),
-    await versions(table, later, earlier, "xmin", link),
-  ];
+  const gone = await versions(table, earlier, later, "xmax", link);
+  const made = await versions(table, later, earlier, "xmin", link);
   // With no key, one version ended and one made by the same transaction are an update.
-  const pairs = groupBy([...gone, ...made], ({ id, xid }) => (id.startsWith("#") ? `#${xid ?? id}` : id));
+  const pairs = groupBy([...gone, ...made], ({ id, xid }) => (isPosition(id) ? `#${xid ?? id}` : id));
   const isGone = new Set(gone);
   const changeOf = (old: Version | undefined, fresh: Version | undefined): Change[] => {
     const [first, last] = [old ?? fresh, fresh ?? old];

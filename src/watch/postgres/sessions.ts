@@ -89,13 +89,12 @@ export class Sessions {
       return ([results].flat().at(-1)?.rows ?? []) as Row[];
     };
     const release = async (): Promise<void> => {
-      client.release(
-        isInTransaction &&
-          (await query("ROLLBACK").then(
-            () => false,
-            () => true,
-          )),
-      );
+      try {
+        if (isInTransaction) await query("ROLLBACK");
+      } catch {
+        return client.release(true);
+      }
+      client.release();
     };
     if (!this.#prepared.has(client)) {
       await query(SETTINGS).catch((error: unknown) => {

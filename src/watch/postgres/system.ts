@@ -1,9 +1,9 @@
 import type { Ignores } from "../../findings/contracts.ts";
-import type { Change, Expected, Gap, Lookup, Mark } from "../../findings/facts.ts";
+import type { Expected, Gap, Lookup, Mark } from "../../findings/facts.ts";
+import { causeOf } from "../cause.ts";
 import { WATCH_LIMITS } from "../limits.ts";
 import { filterFor, identify, quoted } from "../sql.ts";
 import { type Reading, type System, spanAmong } from "../system.ts";
-import { causeOf } from "../write.ts";
 import { columnsOf, type PostgresTable, type Query, recordOf, tablesOf } from "./catalog.ts";
 import { decode } from "./decode.ts";
 import { Feed, type Line } from "./feed.ts";
@@ -90,18 +90,15 @@ export class PostgresSystem implements System {
     const filter = filterFor(this.tables, expected, id);
     if (!filter) return undefined;
     const given = filter.filter(([, value]) => value !== null);
+    const values = given.map(([, value]) => value);
     const tests = filter.map(
       (pair) => `${quoted(pair[0])} ${pair[1] === null ? "IS NULL" : `= $${given.indexOf(pair) + 1}`}`,
     );
     const held = [];
     for (const table of this.tables.filter(({ name }) => name === expected.table)) {
       const query = `SELECT ctid, ${columnsOf(table)} FROM ONLY ${table.sql} WHERE ${tests.join(" AND ")} LIMIT ${WATCH_LIMITS.changes}`;
-      for (const [position, ...row] of await this.#sessions
-        .query(
-          query,
-          given.map(([, value]) => value),
-        )
-        .catch(withoutValue)) {
+      const rows = await this.#sessions.query(query, values).catch(withoutValue);
+      for (const [position, ...row] of rows) {
         const record = recordOf(table, row);
         held.push({ ...identify(table, record, `${table.oid}${position}`), record });
       }
@@ -130,11 +127,9 @@ export class PostgresSystem implements System {
   /** Compares the snapshots of the chain pair by pair, and lets each go when it is no longer needed. */
   #compareUpTo(mark: Mark): Promise<void> {
     this.#comparing = this.#comparing.then(async () => {
-      for (
-        let [earlier, later] = this.#chain;
-        earlier && later && later.view.mark <= mark;
-        [earlier, later] = this.#chain
-      ) {
+      for (;;) {
+        const [earlier, later] = this.#chain;
+        if (!earlier || !later || later.view.mark > mark) return;
         const span = { from: earlier.view.mark, to: later.view.mark };
         const failed = (error: unknown): Reading =>
           blind({ ...span, reason: `the database could not be read: ${causeOf(error)}` });
@@ -155,8 +150,9 @@ export class PostgresSystem implements System {
       return span.from < whole.from ? whole : span;
     };
     const link = { earlier, later, spanOf };
-    if (earlier.view.xmax === later.view.xmax && earlier.view.running.size === later.view.running.size)
-      return { changes: [], gaps: [] };
+    const { xmax, running } = earlier.view;
+    const isSameState = xmax === later.view.xmax && running.size === later.view.running.size;
+    if (isSameState) return { changes: [], gaps: [] };
 
     const lines = await this.#lines(link);
     const before = await this.#tablesBy(earlier.query);
@@ -165,15 +161,9 @@ export class PostgresSystem implements System {
     if (JSON.stringify(before) !== JSON.stringify(tables)) {
       return blind({ ...whole, reason: "a table was created, altered, truncated or dropped" });
     }
-    let changes: Change[] = lines
-      ? await decode(
-          lines,
-          tables.filter(({ isDecoded }) => isDecoded),
-          link,
-        )
-      : [];
-    for (const table of tables.filter(({ isDecoded }) => !lines || !isDecoded))
-      changes = changes.concat(await scan(table, link));
+    const decoded = tables.filter(({ isDecoded }) => isDecoded);
+    let changes = await decode(lines ?? [], decoded, link);
+    for (const table of tables) if (!lines || !table.isDecoded) changes = changes.concat(await scan(table, link));
     // A truncation or a rewrite shows even in an older snapshot, where it looks as if nothing had been there.
     const moved =
       "SELECT 1 FROM unnest($1::oid[], $2::oid[]) AS t (id, file) WHERE pg_relation_filenode(id) IS DISTINCT FROM file";

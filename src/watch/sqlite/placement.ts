@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
+import { groupBy } from "../../base/group.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { groupBy } from "../../findings/change-index.ts";
 import { type Change, type Mark, recordKey, type Span } from "../../findings/facts.ts";
 import { identify } from "../sql.ts";
 import { joined } from "../system.ts";

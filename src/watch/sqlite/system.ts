@@ -1,11 +1,11 @@
 import { mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { groupBy } from "../../findings/change-index.ts";
+import { groupBy } from "../../base/group.ts";
 import type { Expected, Lookup, Mark } from "../../findings/facts.ts";
-import { filterFor, identify, type Table } from "../sql.ts";
+import { causeOf } from "../cause.ts";
+import { filterFor, identify, keyOf, type Table } from "../sql.ts";
 import type { Reading, System } from "../system.ts";
-import { causeOf } from "../write.ts";
 import type { Selection } from "./mirror.ts";
 import { MirrorThread } from "./mirror-thread.ts";
 import { type Pinned, placed } from "./placement.ts";
@@ -14,6 +14,7 @@ import { Reader } from "./reader.ts";
 const MOST_READERS = 200;
 /** A log cannot restart under a reader. Once it has grown by this much, some writes get baselines that hold none. */
 const LOG_GROWTH = 64 * 2 ** 20;
+/** How many writes in a row get such a baseline. */
 const BREATHS = 8;
 
 /**
@@ -62,10 +63,8 @@ export class SqliteSystem implements System {
   async cut(mark: Mark, open: readonly Expected[]): Promise<void> {
     const span = { from: this.#lastCut, to: mark };
     const pinned = this.#pinned.splice(0);
-    const [state, diff] = [
-      this.#mirror.call("pin"),
-      this.#mirror.call("diff", pinned.length > 0 ? contended(open) : []),
-    ];
+    const state = this.#mirror.call("pin");
+    const diff = this.#mirror.call("diff", pinned.length > 0 ? contended(open) : []);
     [this.#lastCut, this.#isStale] = [mark, false];
     const reading = diff
       .then(async (found): Promise<Reading> => {
@@ -160,11 +159,6 @@ export class SqliteSystem implements System {
 function contended(open: readonly Expected[]): Selection[] {
   const selections = open
     .filter(({ change, secondary }) => change !== "insert" && !secondary)
-    .map(
-      ({ table, key }): Selection => ({
-        table,
-        filter: key.map(({ path, values }) => [path.join(), values[0] ?? null]),
-      }),
-    );
+    .map((expected): Selection => ({ table: expected.table, filter: keyOf(expected) }));
   return [...groupBy(selections, (one) => JSON.stringify(one)).values()].flatMap((alike) => alike.slice(1, 2));
 }

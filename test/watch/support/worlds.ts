@@ -45,6 +45,8 @@ interface Backend {
   handle(req: IncomingMessage, body: any): Promise<{ status: number; headers?: object; body?: unknown }>;
   /** The headers of a success that saved nothing. */
   fake?: Record<string, string>;
+  /** Makes only the list of changes unreadable, where that can be done. */
+  breakFeed?: () => unknown;
 }
 
 const SCHEMA = (id: string) => `
@@ -183,7 +185,7 @@ export async function fhir(has: Partial<FhirServer["has"]> = {}): Promise<Backen
     handle: (req, body) => server.answer(req, body),
     fake: { location: "Observation/never-saved/_history/1" },
     breakFeed: () => (server.failing = /^(_history|AuditEvent)/),
-  } as Backend;
+  };
 }
 
 export async function bodyOf(req: IncomingMessage) {
@@ -232,7 +234,7 @@ export async function world(backend: Backend, config: object = {}, options: Para
     remove: (ref: string, script?: Script) => call(backend.request("remove", { ref }), script),
     unrouted: () => call(backend.unrouted),
     misfit: () => call(backend.misfit),
-    breakFeed: (backend as any).breakFeed as (() => void) | undefined,
+    breakFeed: backend.breakFeed,
   };
 }
 
