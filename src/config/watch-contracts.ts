@@ -54,7 +54,7 @@ export const contractSchema = section<ContractInput>({
   resource: optional(text, "FHIR: the resource type."),
   identity: optional(texts, "FHIR: the paths that say which record it is."),
   fields: optional(texts, "FHIR: the paths that must be stored as sent."),
-  unchecked: optional(texts, "Paths in the request's body that need not be checked."),
+  unchecked: optional(texts, "Paths in the request's body, or with SQL its query, that need not be checked."),
   closed: optional(z.boolean(), "true forbids values that the contract does not name."),
 });
 
@@ -86,15 +86,17 @@ export function compileSqlContracts(
       checkKeys(other, ["table", "key"], [], here.at("also", at));
       return compileRow(other, params, ignore, here.at("also", at));
     });
-    const unchecked = (input.unchecked ?? []).map((given, at) => bodyPath(given, here.at("unchecked", at)));
+    const unchecked = (input.unchecked ?? []).map((given, at) => requestPath(given, here.at("unchecked", at)));
     const main = compileRow(input, params, ignore, here);
     return { ...main, method: method.toUpperCase(), route, also, unchecked, closed: input.closed ?? false };
   });
 }
 
-function bodyPath(given: string, place: Place): Path {
-  const [name, ...path] = parsePath(given);
-  if (name !== "body") place.report(`\`${given}\` is not a path in the body`, `did you mean \`body.${given}\`?`);
+function requestPath(given: string, place: Place): Path {
+  const path = parsePath(given);
+  if (path[0] !== "body" && path[0] !== "query") {
+    place.report(`\`${given}\` is not a path in the body or the query`, `did you mean \`body.${given}\`?`);
+  }
   return path;
 }
 

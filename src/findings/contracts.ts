@@ -17,7 +17,7 @@ export interface SqlContract extends RowContract {
   readonly method: string;
   /** The steps of the route. One that starts with `:` is a parameter. */
   readonly route: readonly string[];
-  /** Paths in the body. */
+  /** Paths that start with `body` or `query`. */
   readonly unchecked: readonly Path[];
   readonly closed: boolean;
   readonly also: readonly RowContract[];

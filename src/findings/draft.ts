@@ -1,11 +1,12 @@
 import { groupBy } from "../base/group.ts";
 import { isObject, type Json, type JsonObject, own } from "../base/json.ts";
+import { parsePath } from "../base/path.ts";
 import { movedPaths } from "./compare.ts";
 import { type Change, heldAfter, kindOfChange } from "./facts.ts";
 import { interactionsOf } from "./fhir/interactions.ts";
 import { contentOf, textAt } from "./fhir/resource.ts";
-import { leavesOf, uncovered } from "./leaves.ts";
-import { type Request, scopeOf } from "./request.ts";
+import { leavesOf } from "./leaves.ts";
+import { type Request, scopeOf, uncheckedIn } from "./request.ts";
 import { same } from "./values.ts";
 
 /** An accepted write, and what changed while no other was under way. */
@@ -44,12 +45,8 @@ export function draftSql(samples: readonly Sample[]): Draft {
     const fromBody = (row: Row): number => expressionsOf(row).filter((source) => source.startsWith("body")).length;
     const [main, ...also] = rows.sort((a, b) => fromBody(b) - fromBody(a));
     if (!main) return [];
-    const read = rows
-      .flatMap(expressionsOf)
-      .flatMap((source) => (source.startsWith("body.") ? [source.split(".").slice(1)] : []));
-    const unchecked = [...new Set(alike.flatMap(({ request }) => uncovered(request.body, read)))].map(
-      (path) => `body.${path}`,
-    );
+    const read = rows.flatMap(expressionsOf).map(parsePath);
+    const unchecked = [...new Set(alike.flatMap(({ request }) => uncheckedIn(request, read)))];
     return { write, ...main, ...(unchecked.length > 0 && { unchecked }), ...(also.length > 0 && { also }) };
   });
   const named = contracts.flatMap((contract) => [contract, ...(contract.also ?? [])]);

@@ -1,5 +1,13 @@
 import { groupBy } from "../base/group.ts";
 import type { Json, JsonObject } from "../base/json.ts";
+import type { Path } from "../base/path.ts";
+import { uncovered } from "./leaves.ts";
+
+export const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
+/** Query parameters that say who is asking or by which method, and ask for nothing to be stored. */
+const NOT_DATA = /^(_method|key|sig|signature)$/i;
+/** A query may be nothing but a credential, so any other name is never quoted. */
+const PLAIN_NAME = /^[a-z_-]{1,24}$/i;
 
 /** A write as it was read from the wire. It may hold secrets, and is never recorded. */
 export interface Request {
@@ -34,4 +42,15 @@ export function stepsOf(path: string): string[] {
 export function scopeOf({ steps, query, body }: Request, route: readonly string[]): JsonObject {
   const params = route.flatMap((step, at) => (step.startsWith(":") ? [[step.slice(1), steps[at]]] : []));
   return { params: Object.fromEntries(params), body, query: fieldsOf(query) };
+}
+
+/** The parts of a body and a query that none of these paths covers, written as `unchecked` would list them. */
+export function uncheckedIn({ body, query }: Request, covered: readonly Path[]): string[] {
+  const under = (variable: string): Path[] => covered.flatMap(([name, ...path]) => (name === variable ? [path] : []));
+  const data = Object.entries(fieldsOf(query)).filter(([name]) => !NOT_DATA.test(name) && !SECRET_NAME.test(name));
+  const names = uncovered(Object.fromEntries(data), under("query")).map((name) => (PLAIN_NAME.test(name) ? name : "*"));
+  return [
+    ...uncovered(body, under("body")).map((path) => `body.${path}`),
+    ...new Set(names.map((name) => `query.${name}`)),
+  ];
 }

@@ -4,8 +4,7 @@ import type { Json, JsonObject } from "../base/json.ts";
 import { type Path, valuesAt } from "../base/path.ts";
 import { isOnRoute, type RowContract, type SqlContract } from "./contracts.ts";
 import { type Expected, type Field, type Intent, unreadable } from "./facts.ts";
-import { uncovered } from "./leaves.ts";
-import { type Request, scopeOf } from "./request.ts";
+import { type Request, scopeOf, uncheckedIn } from "./request.ts";
 import { listed, uncheckedDoubts } from "./wording.ts";
 
 /** What the first contract whose route matches makes of a request. */
@@ -23,17 +22,14 @@ export function sqlIntent(request: Request, contracts: readonly SqlContract[]): 
       `the request does not fit its contract: ${listed(failing.map(({ source }) => source))} gives no value`,
     );
   }
-  const checked = expressions
-    .flatMap((expression) => pathsChecked(expression, scope))
-    .flatMap(([name, ...path]) => (name === "body" ? [path] : []));
-  const unchecked = uncovered(request.body, [...checked, ...contract.unchecked]).map((path) => `body.${path}`);
+  const checked = expressions.flatMap((expression) => pathsChecked(expression, scope));
   return {
     expected: rows.map((row) => ({
       ...expectedOf(row, scope),
       secondary: row !== contract,
       closed: row === contract && contract.closed,
     })),
-    doubts: uncheckedDoubts(unchecked),
+    doubts: uncheckedDoubts(uncheckedIn(request, [...checked, ...contract.unchecked])),
     opaque: false,
   };
 }

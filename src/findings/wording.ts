@@ -5,12 +5,11 @@ import { type Difference, holds, movedPaths } from "./compare.ts";
 import { isOnRoute, type SqlContract } from "./contracts.ts";
 import { type Change, type Expected, type Field, type Identified, isPosition, kindOfChange } from "./facts.ts";
 import { covers, leavesOf } from "./leaves.ts";
-import { stepsOf } from "./request.ts";
+import { SECRET_NAME, stepsOf } from "./request.ts";
 import { structureOf } from "./values.ts";
 
 const NAMES_SHOWN = 8;
 const VALUE_LENGTH = 300;
-const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
 const PAST = { insert: "inserted", update: "updated", delete: "deleted" } as const;
 
 /** One field as it was sent and as it is stored. Values are JSON text, cut short and redacted. */

@@ -40,7 +40,7 @@ export class LiveEpisode implements Episode {
   /** Any try may be the one that was stored. A reply can settle doubts only about the very request that it answers. */
   get doubts(): readonly string[] {
     const spokesman = this.#spokesman;
-    const tries = [spokesman, ...this.writes.filter(({ fingerprint }) => fingerprint !== spokesman.fingerprint)];
+    const tries = [spokesman, ...this.writes.filter((write) => !write.isSameRequest(spokesman))];
     return [...this.writes.flatMap(({ blind }) => blind ?? []), ...tries.flatMap(({ intent }) => intent.doubts)];
   }
 

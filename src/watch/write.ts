@@ -34,6 +34,7 @@ export class Write implements Passage {
   /** Why nothing can be shown of it either way. */
   blind: string | undefined;
   intent: Intent = unreadable("the request never ended");
+  /** A digest of the body and the `Idempotency-Key`. */
   fingerprint = "";
   /** Set once the reply has ended and has been read. */
   ending: { readonly reply: Reply; readonly mark: Mark; readonly at: number } | undefined;
@@ -61,6 +62,10 @@ export class Write implements Passage {
     this.entry.heldMs = performance.now() - began;
     this.ready = this.#begin(this.entry.noted);
     this.#held = this.ready;
+  }
+
+  isSameRequest(other: Write): boolean {
+    return this.fingerprint === other.fingerprint && this.#head.target === other.#head.target;
   }
 
   requestBody(part: Buffer): void {
