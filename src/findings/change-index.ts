@@ -1,12 +1,12 @@
 import { groupBy } from "../base/group.ts";
 import type { JsonObject } from "../base/json.ts";
-import { type Path, valuesAt } from "../base/path.ts";
+import { type Path } from "../base/path.ts";
 import { concerns } from "./compare.ts";
-import { type Change, type Expected, type Field, recordKey } from "./facts.ts";
+import { type Change, type Expected, type Field, fieldValues, recordKey } from "./facts.ts";
 import { roughTokenOf } from "./spellings.ts";
 
 function tokenAt(record: JsonObject | undefined, paths: readonly Path[]): string | undefined {
-  return record && paths.map((path) => valuesAt(record, path).map(roughTokenOf).join()).join();
+  return record && paths.map((path) => fieldValues(record, path).map(roughTokenOf).join()).join();
 }
 
 /** Finds changes by record or by value, so that many writes and many changes are not compared pair by pair. */

@@ -1,8 +1,16 @@
 import { canonical } from "../base/digest.ts";
 import type { JsonObject } from "../base/json.ts";
-import { type Path, valuesAt } from "../base/path.ts";
+import { type Path } from "../base/path.ts";
 import type { Ignores } from "./contracts.ts";
-import { type Change, type Expected, type Field, type Held, type Identified, kindOfChange } from "./facts.ts";
+import {
+  type Change,
+  type Expected,
+  type Field,
+  fieldValues,
+  type Held,
+  type Identified,
+  kindOfChange,
+} from "./facts.ts";
 import { covers, type Leaf, leavesOf } from "./leaves.ts";
 import { resembles } from "./spellings.ts";
 import { same } from "./values.ts";
@@ -16,13 +24,13 @@ export interface Difference {
 }
 
 export function holds(record: JsonObject, { path, values }: Field, typed?: boolean): boolean {
-  const stored = valuesAt(record, path);
+  const stored = fieldValues(record, path);
   return stored.length === values.length && values.every((value, at) => same(value, stored[at] ?? null, typed));
 }
 
 function isRespelled(record: JsonObject, field: Field, { key, typed }: Expected): boolean {
   if (typed || holds(record, field)) return false;
-  return resembles(field.values[0] ?? null, valuesAt(record, field.path)[0] ?? null, key.includes(field));
+  return resembles(field.values[0] ?? null, fieldValues(record, field.path)[0] ?? null, key.includes(field));
 }
 
 function mayHold(record: JsonObject, field: Field, expected: Expected): boolean {

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../base/json.ts";
-import type { Path } from "../base/path.ts";
+import { type Path, valuesAt } from "../base/path.ts";
 import type { ChangeKind } from "./contracts.ts";
 
 // What the judge is told. A FHIR resource type is a table here, and a resource is a record.
@@ -29,6 +29,14 @@ export function replyOf(status: number | undefined): Reply {
 export interface Field {
   readonly path: Path;
   readonly values: readonly Json[];
+}
+
+/** What a record has at a field's path. Null stands for an item of a list that has none, so the rest keep their places. */
+export function fieldValues(record: JsonObject, path: Path): Json[] {
+  const end = path.lastIndexOf("*") + 1;
+  if (end === 0) return valuesAt(record, path);
+  const values = valuesAt(record, path.slice(0, end)).map((item) => valuesAt(item, path.slice(end))[0] ?? null);
+  return values.slice(0, values.findLastIndex((value) => value !== null) + 1);
 }
 
 /** What a write should make of one record. */

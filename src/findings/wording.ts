@@ -1,9 +1,17 @@
 import type { Json, JsonObject } from "../base/json.ts";
-import { changeAt, type Path, valuesAt } from "../base/path.ts";
+import { changeAt, type Path } from "../base/path.ts";
 import { REDACTED, withoutCredentials } from "../base/redact.ts";
 import { type Difference, holds, movedPaths } from "./compare.ts";
 import { isOnRoute, type SqlContract } from "./contracts.ts";
-import { type Change, type Expected, type Field, type Identified, isPosition, kindOfChange } from "./facts.ts";
+import {
+  type Change,
+  type Expected,
+  type Field,
+  fieldValues,
+  type Identified,
+  isPosition,
+  kindOfChange,
+} from "./facts.ts";
 import { covers, leavesOf } from "./leaves.ts";
 import { SECRET_NAME, stepsOf } from "./request.ts";
 import { structureOf } from "./values.ts";
@@ -89,7 +97,7 @@ export class Wording {
     if (kind === "moved") return `side write: ${place} changed too`;
     if (kind === "added") return `${place} has a value that the closed contract does not name`;
     const show = (values: Field["values"]): string => this.#show(record.table, path, values);
-    return `wrong value: ${place} was sent as ${show(sent)} and is stored as ${show(valuesAt(stored, path))}`;
+    return `wrong value: ${place} was sent as ${show(sent)} and is stored as ${show(fieldValues(stored, path))}`;
   }
 
   comparisons({ table, key, values, typed }: Expected, stored: JsonObject | undefined): Comparison[] {
@@ -97,7 +105,7 @@ export class Wording {
       table,
       field: field.path.join("."),
       sent: this.#show(table, field.path, field.values),
-      stored: stored ? this.#show(table, field.path, valuesAt(stored, field.path)) : null,
+      stored: stored ? this.#show(table, field.path, fieldValues(stored, field.path)) : null,
       equal: stored !== undefined && holds(stored, field, typed),
     }));
   }

@@ -2,7 +2,7 @@ import { applyPatch, type Operation } from "rfc6902";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { type Path, parsePath, valuesAt } from "../../base/path.ts";
 import type { FhirContract } from "../contracts.ts";
-import { type Expected, type Field, type Intent, type Reply, replyOf, unreadable } from "../facts.ts";
+import { type Expected, type Field, fieldValues, type Intent, type Reply, replyOf, unreadable } from "../facts.ts";
 import { leavesOf, uncovered } from "../leaves.ts";
 import { listed, uncheckedDoubts } from "../wording.ts";
 import type { Interaction } from "./interactions.ts";
@@ -145,7 +145,7 @@ function intentOf(interaction: Interaction, { named, reply }: Result, facts: Fhi
 }
 
 function fieldsAt(resource: JsonObject, paths: readonly Path[]): Field[] {
-  return paths.map((path) => ({ path, values: valuesAt(resource, path) }));
+  return paths.map((path) => ({ path, values: fieldValues(resource, path) }));
 }
 
 function searchFor(resource: JsonObject): string | undefined {
@@ -187,9 +187,8 @@ function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, un
   const missed = uncovered(sent, [...SERVER_OWNED, ...identity, ...fields, ...unchecked]);
   const isOpen = ({ values }: Field): boolean => values.some(hasPlaceholder);
   const open = [...expected.key, ...expected.values].filter(isOpen).map(({ path }) => path);
-  const hollow = [...identity, ...fields].flatMap((path) => throughList(sent, path) ?? []);
   const doubts = [
-    ...hollow.map((path) => `a path of the contract steps over a list and compares nothing; write ${listed([path])}`),
+    ...[...identity, ...fields].flatMap((path) => hollowDoubt(sent, path) ?? []),
     ...uncheckedDoubts(missed),
     ...(open.length > 0
       ? [`${listed(open.map((path) => path.join(".")))} refers to a record that was never named`]
@@ -201,10 +200,19 @@ function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, un
   return { expected: [{ ...expected, key, values, free }], doubts, opaque: false };
 }
 
-/** The path as it should be written, if it names an element of a list's items and leaves out the `*`. */
-function throughList(sent: JsonObject, path: Path): string | undefined {
-  const at = path.findIndex((step, end) => !/^(\d+|\*)$/.test(step) && valuesAt(sent, path.slice(0, end)).some(isList));
-  return at < 0 ? undefined : path.toSpliced(at, 0, "*").join(".");
+/** Why a contract's path reaches nothing of what was sent: a list needs a `*`, and only a list can have one. */
+function hollowDoubt(sent: JsonObject, path: Path): string | undefined {
+  for (const [at, step] of path.entries()) {
+    const parents = valuesAt(sent, path.slice(0, at));
+    if (step === "*" && parents.some(isObject)) {
+      return `the contract's path ${listed([path.join(".")])} compares nothing, because \`*\` is only for a list's items`;
+    }
+    if (!/^(\d+|\*)$/.test(step) && parents.some(isList)) {
+      const meant = path.toSpliced(at, 0, "*").join(".");
+      return `a path of the contract steps over a list and compares nothing; write ${listed([meant])}`;
+    }
+  }
+  return undefined;
 }
 
 function hasPlaceholder(value: Json): boolean {
