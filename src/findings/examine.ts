@@ -70,10 +70,17 @@ export function examine(trace: Trace, scene: Scene): Examination {
     objections.unshift(unlessOpaque(`wrong record: ${describeChange(misplaced)}`, misplaced, trace, scene));
   const comparisons = scene.wording.comparisons(expected, stored ?? misplaced?.after ?? misplaced?.before);
   const proofs = held ? proofsOf(trace, held, lookup, scene) : [];
-  const records = [...proofs.map((proof) => proof.held), ...(lookup?.held ?? [])].map(({ record }) => record);
-  const changed = trace.candidates.map((change) => heldAfter(change).record);
-  for (const doubt of spellingDoubts(expected, [...records, ...changed])) objections.push({ doubt });
+  for (const doubt of respellings(trace, [...proofs.map((proof) => proof.held), ...(lookup?.held ?? [])])) {
+    objections.push({ doubt });
+  }
   return { objections, comparisons, confirmation, proofs };
+}
+
+/** Doubts about the spelling of what the records hold now, and of the key that they had before. */
+function respellings({ expected, made, candidates }: Trace, found: readonly Held[]): string[] {
+  const now = [...found, ...candidates.map(heldAfter)].map(({ record }) => record);
+  const earlier = [made, ...candidates].flatMap((change) => (change?.before ? [change.before] : []));
+  return [...spellingDoubts(expected, now), ...spellingDoubts({ ...expected, values: [] }, earlier)];
 }
 
 /** Every row that the write answers for. Deleted rows need only one proof, since they are looked for by their key. */

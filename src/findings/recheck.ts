@@ -96,8 +96,10 @@ function faultsIn(
     const back = found.find((now) => concerns(expected, now, now.record) && !isOthers(now) && !isRightful(now));
     return back ? [`${nameOf(held)} is back${back.id === held.id ? "" : `, as ${nameOf(back)}`}`] : [];
   }
-  if (rightful.some(({ before, after }) => !before || !after)) return [];
-  const rewritten = rightful.flatMap(({ before = {}, after = {} }) => movedPaths(before, after));
+  // A row with no lasting id is known by its key, and a further row under that key does nothing to it.
+  const own = isPosition(held.id) ? rightful.filter(({ before }) => before) : rightful;
+  if (own.some(({ before, after }) => !before || !after)) return [];
+  const rewritten = own.flatMap(({ before = {}, after = {} }) => movedPaths(before, after));
   const faults = found.map((now) => {
     if (isOthers(now)) return [];
     // What the record held beyond the contract when it was confirmed was allowed then, and still is.
@@ -107,6 +109,6 @@ function faultsIn(
       .filter(({ path }) => !rewritten.some((changed) => covers([path], changed)))
       .map((difference) => wording.difference(now, now.record, difference));
   });
-  if (faults.filter((list) => list.length === 0).length >= Math.max(1, count - rightful.length)) return [];
+  if (faults.filter((list) => list.length === 0).length >= Math.max(1, count - own.length)) return [];
   return faults.find((list) => list.length > 0) ?? [`${nameOf(held)} is gone`];
 }
