@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import type { Json, JsonObject } from "../base/json.ts";
 import { changeAt, type Path } from "../base/path.ts";
 import { REDACTED, withoutCredentials } from "../base/redact.ts";
@@ -78,7 +79,7 @@ export class Wording {
 
   /** A request's path, without the parameters of its route that are hidden or go into a hidden column. */
   path(text: string): string {
-    const steps = stepsOf(text);
+    const steps = stepsOf(text).map((step) => unescape(step));
     const contracts = this.#contracts.filter((contract) => isOnRoute(steps, contract));
     let at = 0;
     return text.replace(/[^/]+/g, (step) => {

@@ -3,7 +3,7 @@ import type { WatchSpec } from "../config/watch.ts";
 import { Checker } from "./checker.ts";
 import { Drafter } from "./drafter.ts";
 import type { Tap } from "./http/connection.ts";
-import { methodMeant } from "./http/override.ts";
+import { overridesOf } from "./http/override.ts";
 import { startRelay } from "./http/relay.ts";
 import { Journal, type JournalOptions } from "./journal.ts";
 import { type OpenSystem, openSystem } from "./open-system.ts";
@@ -64,10 +64,10 @@ export async function startWatch(options: WatchOptions, opened?: OpenSystem): Pr
 function tapOf(checker: Checker, protocol: Protocol): Tap {
   return {
     request(head) {
-      const method = methodMeant(head);
+      const overrides = overridesOf(head);
       // A service may heed an override or not, so a request is a read only if it is one either way.
-      const isRead = [head.method, method].every((one) => READS.has(one) || protocol.isRead(one, head.target));
-      return isRead ? undefined : checker.begin({ ...head, method });
+      const isRead = [head.method, ...overrides].every((one) => READS.has(one) || protocol.isRead(one, head.target));
+      return isRead ? undefined : checker.begin({ ...head, method: overrides[0] ?? head.method });
     },
     unreadable(raw) {
       // Only what is plainly a request line is recorded. Other bytes could be the middle of a secret.

@@ -1,9 +1,14 @@
 import type { Head } from "./framer.ts";
+import { splitTarget } from "./target.ts";
 
-const IN_HEADER = /\r\nx-(?:http-method(?:-override)?|method-override):[ \t]*([a-z]{1,16})[ \t]*\r/i;
-const IN_QUERY = /[?&]_method=([a-z]{1,16})(?:&|$)/i;
+const IN_HEADER = /\r\nx-(?:http-method(?:-override)?|method-override):[ \t]*([a-z]{1,16})[ \t]*(?=\r)/gi;
 
-/** The method that a request asks for, which many services take from a header or the query when one is there. */
-export function methodMeant({ method, target, text }: Head): string {
-  return (IN_HEADER.exec(text) ?? IN_QUERY.exec(target))?.[1]?.toUpperCase() ?? method;
+/** The methods that a request names in its headers or its query. Many services take one of them for the real one. */
+export function overridesOf({ target, text }: Head): string[] {
+  const inHeaders = Array.from(text.matchAll(IN_HEADER), ([, method = ""]) => method);
+  const query = target.includes("?") ? [...new URLSearchParams(splitTarget(target)[1])] : [];
+  const inQuery = query.flatMap(([name, value]) =>
+    /^_method$/i.test(name) && /^[a-z]{1,16}$/i.test(value) ? value : [],
+  );
+  return [...inHeaders, ...inQuery].map((method) => method.toUpperCase());
 }
