@@ -34,7 +34,8 @@ export class ChangeIndex {
     const index =
       this.#byValues.get(name) ?? groupBy(this.#byTable.get(table) ?? [], (change) => tokenAt(change[side], paths));
     this.#byValues.set(name, index);
-    return index.get(fields.map(({ values }) => values.map(roughTokenOf).join()).join()) ?? [];
+    const tokens = fields.map(({ values, printed }) => (printed ? [printed] : values).map(roughTokenOf).join());
+    return index.get(tokens.join()) ?? [];
   }
 
   /** Changes to the records that an expectation is about. */

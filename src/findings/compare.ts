@@ -30,7 +30,8 @@ export function holds(record: JsonObject, { path, values }: Field, typed?: boole
 
 function isRespelled(record: JsonObject, field: Field, { key, typed }: Expected): boolean {
   if (typed || holds(record, field)) return false;
-  return resembles(field.values[0] ?? null, fieldValues(record, field.path)[0] ?? null, key.includes(field));
+  const [stored = null] = fieldValues(record, field.path);
+  return stored === field.printed || resembles(field.values[0] ?? null, stored, key.includes(field));
 }
 
 function mayHold(record: JsonObject, field: Field, expected: Expected): boolean {

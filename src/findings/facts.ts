@@ -29,6 +29,8 @@ export function replyOf(status: number | undefined): Reply {
 export interface Field {
   readonly path: Path;
   readonly values: readonly Json[];
+  /** The value as its column would print it, where that is another text. */
+  readonly printed?: string;
 }
 
 /** What a record has at a field's path. Null stands for an item of a list that has none, so the rest keep their places. */

@@ -79,5 +79,6 @@ async function openSql(spec: SqlWatch, warn: Warn): Promise<OpenSystem> {
   } catch (error) {
     warn(unreadable(error));
   }
-  return { system: actor ? withActor(system, actor) : system, protocol: sqlProtocol(contracts, actor) };
+  const refine = system instanceof PostgresSystem ? system.withPrinted.bind(system) : undefined;
+  return { system: actor ? withActor(system, actor) : system, protocol: sqlProtocol(contracts, actor, refine) };
 }

@@ -61,15 +61,20 @@ export function filterFor(tables: readonly Table[], expected: Expected, id?: str
   return tables.find(({ name }) => name === expected.table)?.identity.map((column, at) => [column, key[at] ?? null]);
 }
 
-export function sqlProtocol(contracts: readonly SqlContract[], actor: ActorColumn | undefined): Protocol {
+/** `refine` adds to an expectation what only the database can say. */
+export function sqlProtocol(
+  contracts: readonly SqlContract[],
+  actor: ActorColumn | undefined,
+  refine = (expected: Expected): Promise<Expected> => Promise.resolve(expected),
+): Protocol {
   const free = actor && [[actor.column]];
   return {
     readsReplies: false,
     isRead: () => false,
-    plan(request) {
+    async plan(request) {
       const intent = sqlIntent(request, contracts);
-      const planned = { ...intent, expected: intent.expected.map((expected) => ({ ...expected, free })) };
-      return Promise.resolve(() => planned);
+      const expected = await Promise.all(intent.expected.map((one) => refine({ ...one, free })));
+      return () => ({ ...intent, expected });
     },
   };
 }

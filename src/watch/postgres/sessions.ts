@@ -31,6 +31,11 @@ export function sees({ xmax, running }: View, xid: number): boolean {
   return xid < xmax && !running.has(xid);
 }
 
+/** Whether the server refused a query for a value in it. */
+export function isAboutData(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && error.code?.startsWith("22") === true;
+}
+
 /** One connection, for as long as it is needed. */
 export interface Session {
   readonly query: Query;

@@ -7,8 +7,9 @@ import { type Reading, type System, spanAmong } from "../system.ts";
 import { columnsOf, type PostgresTable, type Query, recordOf, tablesOf } from "./catalog.ts";
 import { decode } from "./decode.ts";
 import { Feed, type Line } from "./feed.ts";
+import { withPrinted } from "./printed.ts";
 import { type Link, scan } from "./scan.ts";
-import { Sessions, type Snapshot, sees, type View } from "./sessions.ts";
+import { isAboutData, Sessions, type Snapshot, sees, type View } from "./sessions.ts";
 
 /** With this many held, a sharp pin waits for the oldest two to be compared. */
 const MOST_SNAPSHOTS = 4;
@@ -106,6 +107,10 @@ export class PostgresSystem implements System {
     return { held, complete: true };
   }
 
+  withPrinted(expected: Expected): Promise<Expected> {
+    return withPrinted(expected, this.tables, this.#sessions.query);
+  }
+
   /** A held snapshot keeps the server from cleaning up, so none is held while only rechecks wait. */
   rest(): void {
     for (const snapshot of this.#chain.splice(0)) void snapshot.release();
@@ -196,6 +201,5 @@ function blind(gap: Gap): Reading {
 
 /** The server's message for a value of the wrong type quotes it, and it may be one that is to be redacted. */
 function withoutValue(error: unknown): never {
-  const isAboutData = String((error as { code?: unknown }).code).startsWith("22");
-  throw isAboutData ? new Error("the key that was sent is not of its column's type") : error;
+  throw isAboutData(error) ? new Error("the key that was sent is not of its column's type") : error;
 }
