@@ -1,49 +1,43 @@
-import { join } from "node:path";
-import Database from "better-sqlite3";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { scratch } from "../support/scratch.ts";
-import { send, serve, watching } from "./support/harness.ts";
+import { describe, expect, it } from "vitest";
+import { sqliteWith, sqlService } from "./support/sql-service.ts";
 
-const SCHEMA = `PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+const SCHEMA = `
   CREATE TABLE keyed (id integer PRIMARY KEY, owner integer, v); CREATE TABLE keyless (id integer, owner integer, v);
   INSERT INTO keyed VALUES (1, 7, 'old'), (2, 7, 'old'), (3, 7, 'a'), (4, 8, 'old');
   INSERT INTO keyless SELECT * FROM keyed`;
 
-/** A service that answers each write by running some SQL. */
-async function service(table = "keyed", v = "body.v", unchecked: string[] = []) {
-  const system = join(scratch(), "app.db");
-  const db = new Database(system).exec(SCHEMA);
-  onTestFinished(() => void db.close());
-  const upstream = await serve(async (req, res) => {
-    await req.toArray();
-    db.exec(String(req.headers["x-sql"]));
-    res.writeHead(Number(req.headers["x-status"])).end();
-  });
+function service(table = "keyed", v = "body.v", unchecked: string[] = []) {
   const row = { table, key: { owner: "params.owner" } };
   const contracts = [
     { ...row, write: "PUT /:owner", change: "update", values: { v }, unchecked },
     { ...row, write: "POST /:owner", change: "insert", values: { v } },
     { ...row, write: "DELETE /:owner", change: "delete" },
   ];
-  const watch = await watching({ upstream, mode: "sql", system, contracts });
-  const write = (line: string, body: unknown, sql: string, status = 200) => {
-    const [method, path] = line.split(" ");
-    return send(watch.url + path, method, body, { "x-sql": sql, "x-status": String(status) });
-  };
-  const lines = (writes) => writes.map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n");
-  return {
-    db,
-    write,
-    found: async () => lines(await watch.settled()),
-    foundAgain: async () => lines(await watch.rechecked()),
-  };
+  return sqlService(sqliteWith(SCHEMA), { contracts });
 }
 
-it("doubts a field that only a lost first try sent", async () => {
+it.each([
+  ["PUT /8", { v: "a", note: "x" }],
+  ["PUT /8?note=x", { v: "a" }],
+])("doubts a field that only a lost first try sent: %s with %j", async (line, body) => {
   const { write, found } = await service();
-  await write("PUT /8", { v: "a", note: "x" }, "UPDATE keyed SET v = 'a' WHERE id = 4", 504);
+  await write(line, body, "UPDATE keyed SET v = 'a' WHERE id = 4", { "x-status": "504" });
   await write("PUT /8", { v: "a" }, "SELECT 1");
-  expect(await found()).toMatch(/^UNCERTAIN.*body\.note.*\nUNCERTAIN/);
+  expect(await found()).toMatch(/^UNCERTAIN.*\.note.*\nUNCERTAIN/);
+});
+
+it.each([
+  ["currency=EUR", "body.v", [], /^UNCERTAIN.*`query\.currency`/],
+  ["currency=EUR", "body.v", ["query.currency"], /^CONFIRMED/],
+  ["currency=EUR&force", "body.v", ["query"], /^CONFIRMED/],
+  ["v=a", "body.v", [], /^UNCERTAIN.*`query\.v`/],
+  ["v=a", "query.v", ["body.v"], /^CONFIRMED/],
+  ["api_key=k&_method=put", "body.v", [], /^CONFIRMED/],
+  ["hunter2hunter2", "body.v", [], /^UNCERTAIN.*`query\.\*`/],
+])("judges the query %s, where %s is checked and %j is not", async (query, v, unchecked, finding) => {
+  const { write, found } = await service("keyed", v, unchecked);
+  await write(`PUT /8?${query}`, { v: "a" }, "UPDATE keyed SET v = 'a' WHERE id = 4");
+  expect(await found()).toMatch(finding);
 });
 
 describe.each(["keyed", "keyless"])("a recheck in a %s table", (table) => {
@@ -54,10 +48,23 @@ describe.each(["keyed", "keyless"])("a recheck in a %s table", (table) => {
     ["UPDATE $ SET v = 'old' WHERE id = 3", /^REFUTED.*wrong value/],
     ["DELETE FROM $ WHERE id = 2", /^REFUTED.*gone/],
   ])("reads every row under the key, after %s", async (sql, finding) => {
-    const { db, write, found, foundAgain } = await service(table);
+    const { run, write, found, foundAgain } = await service(table);
     await write("PUT /7", { v: "a" }, `UPDATE ${table} SET v = 'a' WHERE owner = 7`);
     expect(await found()).toMatch(/^CONFIRMED/);
-    db.exec(sql.replace("$", table));
+    run(sql.replace("$", table));
+    expect(await foundAgain()).toMatch(finding);
+  });
+
+  it.each([
+    ["SELECT 1", /^CONFIRMED.*\nCONFIRMED/],
+    ["UPDATE $ SET v = 'c' WHERE id = 5", /^REFUTED.*\nCONFIRMED/],
+    ["DELETE FROM $ WHERE id = 5", /^REFUTED.*\nCONFIRMED/],
+  ])("takes a later insert under the same key as no excuse, after %s", async (sql, finding) => {
+    const { run, write, found, foundAgain } = await service(table);
+    await write("POST /9", { v: "a" }, `INSERT INTO ${table} VALUES (5, 9, 'a')`);
+    await write("POST /9", { v: "b" }, `INSERT INTO ${table} VALUES (6, 9, 'b')`);
+    expect(await found()).toMatch(/^CONFIRMED.*\nCONFIRMED/);
+    run(sql.replace("$", table));
     expect(await foundAgain()).toMatch(finding);
   });
 
@@ -65,12 +72,12 @@ describe.each(["keyed", "keyless"])("a recheck in a %s table", (table) => {
     [false, /^REFUTED.*is back/],
     [true, /^CONFIRMED.*\nCONFIRMED/],
   ])("finds a deleted row under a new id, where the agent asked for it: %s", async (isAsked, finding) => {
-    const { db, write, found, foundAgain } = await service(table);
+    const { run, write, found, foundAgain } = await service(table);
     await write("DELETE /7", undefined, `DELETE FROM ${table} WHERE owner = 7`);
     expect(await found()).toMatch(/^CONFIRMED/);
     const insert = `INSERT INTO ${table} VALUES (9, 7, 'old')`;
     if (isAsked) await write("POST /7", { v: "old" }, insert).then(found);
-    else db.exec(insert);
+    else run(insert);
     expect(await foundAgain()).toMatch(finding);
   });
 });
@@ -98,4 +105,15 @@ it.each([
   const { write, found } = await service();
   await write(line, body, sql);
   expect(await found()).toMatch(finding);
+});
+
+it("doubts an update that gave the key to a row which had it only in another spelling", async () => {
+  const contracts = [
+    { write: "PUT /:v", table: "keyed", change: "update", key: { v: "params.v" }, values: { owner: 1 } },
+  ];
+  const { write, found } = await sqlService(sqliteWith(`${SCHEMA}; UPDATE keyed SET v = 7 WHERE id = 4`), {
+    contracts,
+  });
+  await write("PUT /007", undefined, "UPDATE keyed SET v = '007', owner = 1 WHERE id = 4");
+  expect(await found()).toMatch(/^UNCERTAIN.*`v`.*spelling/);
 });

@@ -26,9 +26,7 @@ async function clinic(config = {}, alter = (body: any) => body ?? null) {
   const watch = await watching({ upstream, mode: "fhir", system: `${upstream}/R4`, contracts, ...config });
   const call = (method: string, path: string, body?: unknown, headers = {}) =>
     send(`${watch.url}/R4/${path}`, method, body, headers);
-  const found = async () =>
-    (await watch.settled()).map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n");
-  return { ...watch, server, id, call, found };
+  return { ...watch, server, id, call };
 }
 
 const bundle = (type: string, ...entry: object[]) => ({ resourceType: "Bundle", type, entry });
@@ -118,6 +116,27 @@ describe("a FHIR server", () => {
     expect(await found()).toMatch(/^UNCERTAIN.*`name\.\*\.family`/);
   });
 
+  it.each(["*", "maritalStatus.*"])(
+    "doubts the path %s, whose `*` meets no list and so compares nothing",
+    async (path) => {
+      const contract = { ...contracts[0], fields: ["name", "birthDate", path] };
+      const { call, found } = await clinic({ contracts: [contract] }, (body) => ({
+        ...body,
+        maritalStatus: { text: "b" },
+      }));
+      await call("POST", "Patient", { ...BOB, maritalStatus: { text: "a" } });
+      expect(await found()).toMatch(/^UNCERTAIN.*compares nothing/);
+    },
+  );
+
+  it("refutes a value that is stored in another item of its list", async () => {
+    const contract = { ...contracts[0], fields: ["name.*.family", "name.*.use", "birthDate"] };
+    const name = [{ family: "A" }, { family: "B", use: "old" }];
+    const { call, found } = await clinic({ contracts: [contract] }, (body) => ({ ...body, name }));
+    await call("POST", "Patient", { ...BOB, name: [{ family: "A", use: "old" }, { family: "B" }] });
+    expect(await found()).toMatch(/^REFUTED: wrong value: `name\.\*\.use`/);
+  });
+
   it("doubts a conditional update of a record that nothing shows was meant", async () => {
     const contract = { resource: "Patient", fields: ["identifier", "name", "birthDate"] };
     const { call, server, id, found } = await clinic({ contracts: [contract] });
@@ -202,6 +221,14 @@ describe("a FHIR server", () => {
     await settled();
     await server.route("POST", "Invoice", { resourceType: "Invoice" }, who);
     expect(await rechecked()).toMatchObject([{ finding, recheck: "done" }]);
+  });
+
+  it("knows another's write by an audit event that names no version", async () => {
+    const { call, server, found } = await clinic({ actor: AGENT });
+    server.has.versionedAudit = false;
+    await call("POST", "Patient", BOB);
+    await server.route("POST", "Invoice", { resourceType: "Invoice" }, "Practitioner/other");
+    expect(await found()).toMatch(/^CONFIRMED/);
   });
 
   it("compares what is redacted, and keeps it out of the report", async () => {

@@ -1,10 +1,7 @@
-import { join } from "node:path";
-import Database from "better-sqlite3";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { scratch } from "../support/scratch.ts";
-import { send, serve, watching } from "./support/harness.ts";
+import { describe, expect, it } from "vitest";
+import { sqliteWith, sqlService } from "./support/sql-service.ts";
 
-const SCHEMA = `PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+const SCHEMA = `
   CREATE TABLE t (id integer PRIMARY KEY, v text, n numeric); INSERT INTO t (id, v) VALUES (1, 'old');
   CREATE TABLE items (id integer PRIMARY KEY, owner integer, state text);
   INSERT INTO items VALUES (1, 1, 'open'), (2, 1, 'open'), (3, 2, 'open'), (4, 2, 'shut');
@@ -16,18 +13,9 @@ const FORM = { "content-type": "application/x-www-form-urlencoded" };
 
 /** Sends one request to a service that answers it by running some SQL. */
 async function judged(config: object, sql: string, [method, path, body, headers]: [string, string, unknown?, any?]) {
-  const system = join(scratch(), "app.db");
-  const db = new Database(system).exec(SCHEMA);
-  onTestFinished(() => void db.close());
-  const upstream = await serve(async (req, res) => {
-    await req.toArray();
-    db.exec(sql);
-    res.end();
-  });
-  const watch = await watching({ upstream, mode: "sql", system, contracts: [PUT, DELETE], ...config });
-  await send(watch.url + path, method, body, headers);
-  const writes = await watch.settled();
-  return { found: writes.map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n"), writes };
+  const service = await sqlService(sqliteWith(SCHEMA), { contracts: [PUT, DELETE], ...config });
+  await service.write(`${method} ${path}`, body, sql, headers);
+  return { found: await service.found(), writes: service.report().writes };
 }
 
 describe("a request that can be read in two ways", () => {
@@ -47,6 +35,13 @@ describe("a request that can be read in two ways", () => {
       /^CONFIRMED.*deleted/,
     ],
     ["a GET that its query makes a delete", "", ["GET", "/t/1?a=b&_method=delete"], /^REFUTED/],
+    ["a GET whose query makes it a delete in escapes", "", ["GET", "/t/1?%5Fmethod=%44ELETE"], /^REFUTED/],
+    [
+      "a GET with two overrides, of which the first is a read",
+      "",
+      ["GET", "/t/1?_method=DELETE", undefined, { "x-http-method": "GET" }],
+      /^UNCERTAIN/,
+    ],
     [
       "a PUT that a header makes a delete",
       "",
@@ -110,6 +105,7 @@ describe("a secret", () => {
       { v: { pin: 424242 } },
     ],
     ["a step of the path", { contracts: row("PUT /reset/:token", "params.token") }, STORE, "/reset/424242"],
+    ["a path with escapes", { contracts: row("PUT /clé/:token", "params.token") }, STORE, "/cl%C3%A9/424242"],
     [
       "JSON that is stored as text",
       {},

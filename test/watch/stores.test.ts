@@ -1,42 +1,23 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
-import Database from "better-sqlite3";
 import pg from "pg";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { hasPostgres, query, usePostgres } from "../support/postgres.ts";
-import { scratch } from "../support/scratch.ts";
-import { send, serve, until, watching } from "./support/harness.ts";
+import { until } from "./support/harness.ts";
+import { type Sql, sqliteWith, sqlService } from "./support/sql-service.ts";
 
 const cluster = usePostgres({ wal_level: "logical", fsync: "off" });
 
 const contracts = [{ write: "POST /", table: "t", change: "upsert", key: { id: "body.id" }, values: { v: "body.v" } }];
 
-/** A service that answers each write by running some SQL. */
-async function over(system: string, run: (sql: string) => unknown, config = {}) {
-  const upstream = await serve(async (req, res) => {
-    await req.toArray();
-    await run(decodeURIComponent(String(req.headers["x-sql"])));
-    res.end();
-  });
-  const watch = await watching({ upstream, mode: "sql", system, contracts, ...config });
-  const write = (sql: string, v: unknown = "a") =>
-    send(watch.url, "POST", { id: 1, v }, { "x-sql": encodeURIComponent(sql) });
-  const found = async () =>
-    (await watch.settled()).map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n");
-  return { ...watch, write, found };
+async function over(database: Sql, config = {}) {
+  const service = await sqlService(database, { contracts, ...config });
+  return { ...service, write: (sql: string, v: unknown = "a") => service.write("POST /", { id: 1, v }, sql) };
 }
 
 const T = "CREATE TABLE t (id integer PRIMARY KEY, v text, big text);";
 const SAVE = "INSERT INTO t (id, v) VALUES (1, 'a');";
 
 describe("SQLite", () => {
-  function open(schema: string) {
-    const file = join(scratch(), "app.db");
-    const db = new Database(file).exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; ${T} ${schema}`);
-    onTestFinished(() => void db.close());
-    return [file, (sql: string) => db.exec(sql)] as const;
-  }
-
   it.each([
     [
       "a change of case in a NOCASE column",
@@ -72,17 +53,17 @@ describe("SQLite", () => {
     ["a change of schema", "", `${SAVE} CREATE TABLE s (x)`, /^UNCERTAIN.*schema/],
     ["a contract's table that is missing", "DROP TABLE t", "SELECT 1", /^UNCERTAIN.*no table `t`/],
   ])("judges %s", async (_, schema, sql, finding) => {
-    const { write, found } = await over(...open(schema));
+    const { write, found } = await over(sqliteWith(T + schema));
     await write(sql);
     expect(await found()).toMatch(finding);
   });
 
   it("lets the log restart while windows stay open", async () => {
-    const [file, run] = open("CREATE TABLE s (x)");
-    const { write } = await over(file, run, { ignore: ["s"] });
+    const database = sqliteWith(`${T} CREATE TABLE s (x)`);
+    const { write } = await over(database, { ignore: ["s"] });
     for (let count = 0; count < 100; count += 1)
       await write("DELETE FROM s; INSERT INTO s VALUES (randomblob(3000000))");
-    expect(statSync(`${file}-wal`).size).toBeLessThan(270_000_000);
+    expect(statSync(`${database.system}-wal`).size).toBeLessThan(270_000_000);
   });
 });
 
@@ -94,7 +75,7 @@ describe.skipIf(!hasPostgres).each([true, false])("PostgreSQL, with logical deco
       url,
       `${T} ${schema}; CREATE ROLE ${role} LOGIN ${isDecoded ? "REPLICATION" : ""}; GRANT pg_read_all_data TO ${role}`,
     );
-    const watch = await over(url.replace("//postgres@", `//${role}@`), (sql) => query(url, sql));
+    const watch = await over({ system: url.replace("//postgres@", `//${role}@`), run: (sql) => query(url, sql) });
     return { ...watch, database: url };
   }
   const typed = (type: string) => `ALTER TABLE t ALTER v TYPE ${type} USING NULL`;
@@ -114,6 +95,18 @@ describe.skipIf(!hasPostgres).each([true, false])("PostgreSQL, with logical deco
     ],
     ["the spelling of money", typed("money"), save("1234.5"), /^UNCERTAIN.*spelling/, 1234.5],
     ["the spelling of other money", typed("money"), save("1250"), /^REFUTED/, 12.5],
+    ["the spelling of money in brackets", typed("money"), save("-40"), /^UNCERTAIN.*spelling/, "(40.00)"],
+    ["the spelling of an interval", typed("interval"), save("'PT90M'"), /^UNCERTAIN.*spelling/, "PT90M"],
+    [
+      "the spelling of an interval that was there",
+      `${typed("interval")}; ${save("'1 hour'")}`,
+      "SELECT 1",
+      /^UNCERTAIN.*spelling/,
+      3600,
+    ],
+    ["an interval in the server's spelling", typed("interval"), save("'2 days'"), /^CONFIRMED/, "2 days"],
+    ["the spelling of another interval", typed("interval"), save("'9 hours'"), /^REFUTED: wrong value/, "PT90M"],
+    ["text that spells no interval", typed("interval"), save("'1 day'"), /^REFUTED: wrong value/, "soon"],
     ["the spelling of a time", typed("time"), save("'21:30'"), /^UNCERTAIN.*spelling/, "9:30 PM"],
     ["the spelling of another time", typed("time"), save("'21:30'"), /^REFUTED/, "09:30"],
     ["an array", typed("integer[]"), save("'{1,2}'"), /^CONFIRMED/, [1, 2]],

@@ -62,7 +62,7 @@ export function until(condition: () => unknown) {
  * Starts a watch. Unless the config says otherwise its windows last an hour, and the test moves the clock on, so what
  * falls inside a window never depends on how busy the machine is.
  */
-export async function watching(config: object, { tamper = (_system: any) => {}, draft = false } = {}) {
+export async function watching(config: object, { tamper = (_system: any) => {} } = {}) {
   let skipped = 0;
   const now = performance.now.bind(performance);
   Object.defineProperty(performance, "now", { value: () => now() + skipped, configurable: true });
@@ -72,12 +72,12 @@ export async function watching(config: object, { tamper = (_system: any) => {}, 
   const spec = loadConfig({ agents: { clerk: { watch } } } as any).agents.get("clerk")!.watch!;
   const ledger = await Ledger.open(join(scratch(), "ledger.db"), { create: true });
   const warnings: string[] = [];
-  const ruled = new Set();
+  const judged = new Set();
   const warn = (message: string) => void warnings.push(message);
   const opened = await openSystem(spec, warn);
   tamper(opened.system);
-  const options = { spec, ledger, agent: "clerk", listen: "127.0.0.1:0", draft, warn };
-  const running = await startWatch({ ...options, onFinding: (entry) => void ruled.add(entry) }, opened);
+  const options = { spec, ledger, agent: "clerk", listen: "127.0.0.1:0", warn };
+  const running = await startWatch({ ...options, onFinding: (entry) => void judged.add(entry) }, opened);
 
   const report = () => reportOf("clerk", running.journal);
   /** Moves the clock on in steps until something holds. A reply may end just after a step. */
@@ -87,38 +87,34 @@ export async function watching(config: object, { tamper = (_system: any) => {}, 
       return isDone();
     });
   };
-  let stopped: Promise<any> | undefined;
-  const stop = async () => {
-    let isStopped = false;
-    stopped ??= running.stop();
-    void stopped.finally(() => (isStopped = true));
-    await pass(1, () => isStopped);
-    return stopped;
-  };
   onTestFinished(async () => {
-    await stop();
+    let isStopped = false;
+    const stopped = running.stop().finally(() => (isStopped = true));
+    await Promise.all([stopped, pass(1, () => isStopped)]);
     await ledger.close();
   });
 
-  const isJudged = () => ruled.size === running.journal.counts.writes;
+  const isJudged = () => judged.size === running.journal.counts.writes;
+  /** Lets every open window end, and gives all writes so far. */
+  const settled = async () => {
+    await pass(1, isJudged);
+    return report().writes;
+  };
+  const rechecked = async () => {
+    await pass(9_999 * 24, () => running.journal.entries.every(({ recheck }) => recheck !== "pending"));
+    return report().writes;
+  };
+  const lines = (writes) => writes.map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n");
   return {
     url: running.url,
-    ledger,
     warnings,
     counts: running.journal.counts,
     report,
-    stop,
     isJudged,
-    /** Lets every open window end, and gives all writes so far. */
-    settled: async () => {
-      await pass(1, isJudged);
-      return report().writes;
-    },
-    rechecked: async () => {
-      await pass(9_999 * 24, () => running.journal.entries.every(({ recheck }) => recheck !== "pending"));
-      return report().writes;
-    },
+    settled,
+    rechecked,
+    /** The same two, as a line of text for each write. */
+    found: async () => lines(await settled()),
+    foundAgain: async () => lines(await rechecked()),
   };
 }
-
-export type Watching = Awaited<ReturnType<typeof watching>>;
