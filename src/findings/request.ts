@@ -3,7 +3,8 @@ import type { Json, JsonObject } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 import { uncovered } from "./leaves.ts";
 
-export const SECRET_NAME = /passw(or)?d|secret|token|api_?key|credential|authorization|cookie/i;
+/** Names of fields whose values are always redacted. */
+export const SECRET_NAME = /passw(or)?d|secret|token|api[-_]?key|credential|authorization|cookie/i;
 /** Query parameters that say who is asking or by which method, and ask for nothing to be stored. */
 const NOT_DATA = /^(_method|key|sig|signature)$/i;
 /** A query may be nothing but a credential, so any other name is never quoted. */

@@ -32,7 +32,7 @@ it.each([
   ["currency=EUR&force", "body.v", ["query"], /^CONFIRMED/],
   ["v=a", "body.v", [], /^UNCERTAIN.*`query\.v`/],
   ["v=a", "query.v", ["body.v"], /^CONFIRMED/],
-  ["api_key=k&_method=put", "body.v", [], /^CONFIRMED/],
+  ["api_key=k&x-api-key=k&_method=put", "body.v", [], /^CONFIRMED/],
   ["hunter2hunter2", "body.v", [], /^UNCERTAIN.*`query\.\*`/],
 ])("judges the query %s, where %s is checked and %j is not", async (query, v, unchecked, finding) => {
   const { write, found } = await service("keyed", v, unchecked);

@@ -7,7 +7,7 @@ import { send, serve, watching } from "./harness.ts";
 export interface Sql {
   /** The file or URL that the watch reads. */
   system: string;
-  run(sql: string): unknown;
+  run: (sql: string) => unknown;
 }
 
 export function sqliteWith(schema: string): Sql {
