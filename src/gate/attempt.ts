@@ -6,7 +6,7 @@ import type { Handler, Mode } from "../base/words.ts";
 import { agentAccess, caseAccess } from "../ledger/access.ts";
 import { type Claims, loadClaims } from "../ledger/claims.ts";
 import { findAction } from "../ledger/runs.ts";
-import type { Access, Work } from "../ledger/store.ts";
+import { type Access, together, type Work } from "../ledger/store.ts";
 import { refresh } from "../ledger/stream.ts";
 import type { RunStream } from "../ledger/streams/run.ts";
 import { type AttemptState, approvalDeadline, type RunState } from "../ledger/streams/run-state.ts";
@@ -133,10 +133,9 @@ export class Attempt {
 
   *#admit(call: Call, keys: CallKeys, holdsAgentLock: boolean): Work<Admission | undefined> {
     const { spec, control } = this.deployment;
-    const standing = yield* standingOf(this.deployment, this.#run);
-    const isClaim = this.#isClaim(standing, call);
+    const [standing, claims] = yield* this.#load(call, keys, holdsAgentLock);
     // A tool turned out not to be a read after all. Claiming it needs the agent's lock, so begin again.
-    if (isClaim && !holdsAgentLock) return undefined;
+    if (!holdsAgentLock && this.#isClaim(standing, call)) return undefined;
 
     const attempt = this.#attempt();
     if (attempt && !attempt.isOpen && isLeftUndone(this.run, attempt)) yield* handBack(this.#run, "outside_run");
@@ -146,9 +145,12 @@ export class Attempt {
       return unrecorded(spec.name, call.tool, "too_many_actions", `a run may make ${LIMITS.actions} calls`);
     }
     yield* handBackIfOverdue(this.#run);
-    const claims = isClaim ? yield* claimsFor(standing, call, keys) : undefined;
 
-    const step = decide({ run: this.run, attemptId: this.number, attempt, keys, claims, ...standing }, call);
+    const { release, now } = standing;
+    const step = decide(
+      { spec, control: standing.control, release, now, run: this.run, attemptId: this.number, attempt, keys, claims },
+      call,
+    );
     if (call.isQuestion && !isPending(step)) return unrecorded(spec.name, call.tool, undefined, "it need not wait");
     yield* this.#run.append(step.events);
     if (step.kill) yield* control.append([step.kill]);
@@ -156,6 +158,15 @@ export class Attempt {
     const action = step.recalled ?? this.run.actions.at(-1);
     if (!action) throw new Error("a step neither added nor recalled an action");
     return { verdict: verdictOn(spec.name, action), action: { ...action }, isRecalled: step.recalled !== undefined };
+  }
+
+  /** Claims are read beside the heads, on the authority as it last stood. If that has moved, they are read again. */
+  *#load(call: Call, keys: CallKeys, withClaims: boolean): Work<[Standing, Claims?]> {
+    const { deployment } = this;
+    if (!withClaims) return [yield* standingOf(deployment, this.#run)];
+    const { head } = deployment.control;
+    const [standing, claims] = yield* together(standingOf(deployment, this.#run), claimsFor(deployment, call, keys));
+    return [standing, deployment.control.head === head ? claims : yield* claimsFor(deployment, call, keys)];
   }
 
   #isClaim(standing: Pick<Standing, "spec" | "control">, { tool }: Call): boolean {
@@ -186,15 +197,15 @@ function isPending({ recalled, events }: Step): boolean {
   return [recalled, ...events].some((made) => made && "verdict" in made && made.verdict === "pending");
 }
 
-function claimsFor({ spec, control, release, now }: Standing, { tool }: Call, { repeatKey }: CallKeys): Work<Claims> {
+function claimsFor({ spec, control, release }: Deployment, { tool }: Call, { repeatKey }: CallKeys): Work<Claims> {
+  const { epoch, resumedAt, grants } = control.state;
   return loadClaims({
     agent: spec.name,
     tool,
     tripwires: spec.tripwires,
     target: spec.tools.get(tool)?.oncePer === "target" ? repeatKey : undefined,
-    epoch: control.epoch,
-    refutedSince: Math.max(control.resumedAt, control.grants.get(release)?.liveAt ?? 0),
-    now,
+    epoch,
+    refutedSince: Math.max(resumedAt, grants.get(release.id)?.liveAt ?? 0),
   });
 }
 

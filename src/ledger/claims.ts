@@ -10,7 +10,6 @@ export interface ClaimQuery {
   readonly target?: string;
   readonly epoch: number;
   readonly refutedSince: number;
-  readonly now: number;
 }
 
 /** What a new claim must be checked against. */
@@ -44,15 +43,11 @@ export function* loadClaims(query: ClaimQuery): Work<Claims> {
   let refuted = 0;
   for (const [index, { kind, name }] of armed.entries()) {
     const rows = answers[index] ?? [];
-    if (kind === "window")
-      recent.set(
-        name,
-        rows.filter((row) => row.epoch === epoch).map((row) => row.tool),
-      );
+    if (kind === "window") recent.set(name, toolsSince(epoch, rows));
     else if (kind === "total") before.set(name, tallyOf(rows[0]));
     else refuted = Math.max(refuted, rows.length);
   }
-  const tally = last?.epoch === epoch ? tallyOf(last) : { ...tallyOf(last), levels: {} };
+  const tally = last?.epoch === epoch ? tallyOf(last) : { exposure: tallyOf(last).exposure, levels: {} };
   return {
     last: last ?? { ordinal: 0, at: 0 },
     tally,
@@ -63,16 +58,21 @@ export function* loadClaims(query: ClaimQuery): Work<Claims> {
   };
 }
 
-function statementFor(tripwire: Tripwire, { agent, now, refutedSince }: ClaimQuery): Statement {
+function statementFor(tripwire: Tripwire, { agent, refutedSince }: ClaimQuery): Statement {
   if (tripwire.kind === "window") {
     const query = "SELECT tool, epoch FROM claims WHERE agent = ? AND tool IN (?) ORDER BY ordinal DESC LIMIT ?";
     return sql(query, agent, tripwire.among, tripwire.window - 1);
   }
   if (tripwire.kind === "total") {
-    const query = "SELECT tally FROM claims WHERE agent = ? AND at <= ? ORDER BY at DESC, ordinal DESC LIMIT 1";
-    return sql(query, agent, now - tripwire.per);
+    const query = `SELECT tally FROM claims WHERE agent = ? AND at <= store_time() - ?
+      ORDER BY at DESC, ordinal DESC LIMIT 1`;
+    return sql(query, agent, tripwire.per);
   }
   return sql("SELECT id FROM writes WHERE agent = ? AND finding = 'REFUTED' AND found_at >= ?", agent, refutedSince);
+}
+
+function toolsSince(epoch: number, rows: readonly ClaimRow[]): string[] {
+  return rows.filter((row) => row.epoch === epoch).map((row) => row.tool);
 }
 
 function tallyOf(row: ClaimRow | undefined): Tally {

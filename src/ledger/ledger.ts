@@ -94,7 +94,7 @@ async function connect(url: string, create: boolean): Promise<{ store: Store; lo
   }
   const { host, pathname } = new URL(url);
   const location = `postgres://${host}${pathname}`;
-  const { PostgresStore } = await import("./stores/postgres.ts");
+  const { PostgresStore } = await import("./stores/postgres/store.ts");
   return { store: new PostgresStore(url, location), location };
 }
 

@@ -2,7 +2,10 @@ export type Cell = string | number | null;
 
 export type Row = Readonly<Record<string, Cell>>;
 
-/** SQL that SQLite and PostgreSQL both accept, with `?` for each value. `IN (?)` takes a list of texts. */
+/**
+ * SQL that SQLite and PostgreSQL both accept, with `?` for each value. `IN (?)` takes a list of texts, and
+ * `store_time()` is what `now` gives.
+ */
 export interface Statement {
   readonly sql: string;
   readonly values: readonly (Cell | readonly string[])[];
@@ -16,7 +19,7 @@ export type Request =
 
 /**
  * Work inside a transaction. It yields requests and never awaits, so it is written once for both stores: SQLite runs it
- * to the end synchronously, and PostgreSQL pipelines it.
+ * to the end synchronously, and PostgreSQL sends it in batches.
  */
 export type Work<T> = Generator<Request, T, unknown>;
 
@@ -32,6 +35,25 @@ export function* select<R = Row>(statement: Statement): Work<R[]> {
 /** Several queries in one round trip. */
 export function* selectAll<R = Row>(statements: readonly Statement[]): Work<R[][]> {
   return (yield { kind: "select", statements }) as R[][];
+}
+
+/** Two pieces of work that each begin with a query and change nothing. Those first queries share a round trip. */
+export function* together<A, B>(first: Work<A>, second: Work<B>): Work<[A, B]> {
+  const early = firstQueries(first);
+  const answers = yield* selectAll([...early, ...firstQueries(second)]);
+  return [yield* carryOn(first, answers.slice(0, early.length)), yield* carryOn(second, answers.slice(early.length))];
+}
+
+function firstQueries(work: Work<unknown>): readonly Statement[] {
+  const step = work.next();
+  if (step.done || step.value.kind !== "select") throw new Error("this work does not begin with a query");
+  return step.value.statements;
+}
+
+function* carryOn<T>(work: Work<T>, answer: unknown): Work<T> {
+  let step = work.next(answer);
+  while (!step.done) step = work.next(yield step.value);
+  return step.value;
 }
 
 /** How many rows a `FROM` clause has. */

@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, it, vi } from "vitest";
 import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
-import { resume } from "../../src/operations/kill.ts";
+import { kill, resume } from "../../src/operations/kill.ts";
 import { OWNER } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { ANN, liveSupport } from "./live-support.ts";
@@ -45,6 +46,24 @@ onBothLedgers("a tripwire", (newLedger) => {
     expect(done).toHaveLength(3);
     await lift();
     expect(await play("dR", 0.01)).toBe("d");
+  });
+
+  it("on a total counts only the actions of its period, by the ledger's clock", async () => {
+    const { play } = await guarded(await newLedger(), { total: 100, per: "1ms" });
+    expect(await play("R", 60)).toBe("R");
+    await sleep(5);
+    expect(await play("R", 60)).toBe("R");
+  });
+
+  it("on a window starts afresh after a resume that falls between two calls of one run", async () => {
+    const { agent, ledger, tool, done, lift } = await guarded(await newLedger(), { window: 2, above: 0.5 });
+    await agent.runCase({ id: "T-1" }, async () => {
+      await tool("issue_refund")({ order_id: 1, amount: 1 });
+      await kill(ledger, "support", ANN);
+      await lift();
+      await tool("issue_refund")({ order_id: 2, amount: 1 });
+    });
+    expect(done).toHaveLength(2);
   });
 
   it("on drift follows the signed detector", async () => {

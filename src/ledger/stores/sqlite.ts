@@ -38,6 +38,7 @@ export class SqliteStore implements Store {
       if (create) mkdirSync(dirname(path), { recursive: true });
       // SQLite's own wait would stall the event loop, and backs off so far that a kill could starve behind busy agents.
       this.#database = new Database(path, { fileMustExist: !create, timeout: 0 });
+      this.#database.function("store_time", () => this.#now);
       this.#inode = statSync(path).ino;
     } catch (error) {
       throw unavailable(path, error);

@@ -1,0 +1,111 @@
+import { hash } from "node:crypto";
+import { type Access, DEFAULT_PATIENCE, type Lock, type Row, type Statement, sql, type Work } from "../../store.ts";
+
+/** Writes that may wait to be sent. It bounds the memory of a long import. */
+const WRITES_IN_A_BATCH = 500;
+
+const SETTINGS = {
+  search_path: "'shadowgate'",
+  synchronous_commit: "?",
+  lock_timeout: "?",
+  idle_in_transaction_session_timeout: "?",
+};
+/**
+ * Every query of a writer is a lookup in an index. Left to its statistics, the planner would scan a table that was small
+ * when it last looked, and keep that plan as the table grew. A discouraged plan counts as costly, which would wake `jit`.
+ */
+const BY_INDEX = {
+  enable_seqscan: "'off'",
+  enable_sort: "'off'",
+  plan_cache_mode: "'force_generic_plan'",
+  jit: "'off'",
+};
+
+const READER_SETTINGS = setting(SETTINGS);
+const WRITER_SETTINGS = setting({ ...SETTINGS, ...BY_INDEX });
+const CLOCK = setting({ "shadowgate.now": "floor(extract(epoch FROM clock_timestamp()) * 1000)::text" });
+
+export type Send = (statements: readonly Statement[]) => Promise<Row[][]>;
+
+/** Holds statements back until the work needs an answer, so that a step is one round trip to read and one to write. */
+export class Transaction {
+  readonly #send: Send;
+  #waiting: Statement[];
+  #now: number | undefined;
+
+  constructor(send: Send, access: Access, isBrief: boolean) {
+    this.#send = send;
+    this.#waiting = opening(access, isBrief);
+  }
+
+  async run<T>(work: Work<T>): Promise<T> {
+    let step = work.next();
+    while (!step.done) {
+      const request = step.value;
+      let answer: unknown;
+      if (request.kind === "select") answer = await this.flush(request.statements);
+      else if (request.kind === "now") {
+        if (this.#now === undefined) await this.flush();
+        answer = this.#now;
+      } else {
+        const statement = request.kind === "lock" ? locking(request.lock) : request.statement;
+        if (this.#waiting.push(statement) >= WRITES_IN_A_BATCH) await this.flush();
+      }
+      step = work.next(answer);
+    }
+    return step.value;
+  }
+
+  /** Sends what is waiting and then these statements, and gives the rows of the latter. */
+  async flush(statements: readonly Statement[] = []): Promise<Row[][]> {
+    const waiting = this.#waiting;
+    if (waiting.length + statements.length === 0) return [];
+    this.#waiting = [];
+    const answers = await this.#send([...waiting, ...statements]);
+    // The first batch of all begins with the opening, whose second statement reads the time.
+    this.#now ??= Number(answers[1]?.[0]?.now);
+    return answers.slice(waiting.length);
+  }
+}
+
+/**
+ * Writers use READ COMMITTED and lock before they read. At a stricter level the snapshot would predate the lock, and so
+ * miss a kill or a claim that was committed while they waited.
+ */
+function opening({ locks, durable, patience = DEFAULT_PATIENCE }: Access, isBrief: boolean): Statement[] {
+  const isWriter = locks.length > 0;
+  // A frozen process must not keep the lock that a kill needs.
+  const longestIdle = isBrief ? DEFAULT_PATIENCE : 0;
+  // Volatile calls are made from left to right, so the time is read once the locks are held.
+  const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...locks.map(lockCall)].join(", ");
+  return [
+    sql(isWriter ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+    sql(
+      `SELECT concat(${calls}), ${CLOCK} AS now`,
+      durable ? "on" : "off",
+      patience,
+      longestIdle,
+      ...locks.map(lockKey),
+    ),
+  ];
+}
+
+/** Calls that set each name to an SQL expression. They end with the transaction, so a pooler's next client is spared. */
+function setting(values: Readonly<Record<string, string>>): string {
+  return Object.entries(values)
+    .map(([name, value]) => `set_config('${name}', ${value}, true)`)
+    .join(", ");
+}
+
+function locking(lock: Lock): Statement {
+  return sql(`SELECT ${lockCall(lock)}`, lockKey(lock));
+}
+
+function lockCall({ shared }: Lock): string {
+  return shared ? "pg_advisory_xact_lock_shared(?)" : "pg_advisory_xact_lock(?)";
+}
+
+/** Processes of different versions share a ledger, so a name's key must never change. */
+function lockKey({ name }: Lock): string {
+  return String(BigInt(`0x${hash("sha256", `shadowgate:${name}`).slice(0, 16)}`) >> 1n);
+}
