@@ -11,6 +11,15 @@ export const PROJECTION_KEYS = {
 
 export type ProjectionTable = keyof typeof PROJECTION_KEYS;
 
+/** The columns that a later event can change. To set any other, even to its own value, would rewrite its indexes. */
+const CHANGING: Readonly<Record<ProjectionTable, readonly string[]>> = {
+  runs: ["status", "handler", "due_at", "queued_at"],
+  actions: ["awaits"],
+  claims: ["target"],
+  writes: ["finding", "recheck", "found_at"],
+  notices: ["body"],
+};
+
 /** A row as it stands after an event. Every row of one table has the same columns, in the same order. */
 export interface Projection {
   readonly table: ProjectionTable;
@@ -30,12 +39,9 @@ const UPSERTS = new Map<ProjectionTable, string>();
 export function upsert({ table, row }: Projection): Statement {
   let text = UPSERTS.get(table);
   if (text === undefined) {
-    const keys: readonly string[] = PROJECTION_KEYS[table];
-    const columns = Object.keys(row);
-    const changes = columns
-      .filter((column) => !keys.includes(column))
-      .map((column) => `${column} = excluded.${column}`);
-    text = `${insertInto(table, columns)} ON CONFLICT (${keys.join(", ")}) DO UPDATE SET ${changes.join(", ")}`;
+    const keys = PROJECTION_KEYS[table].join(", ");
+    const changes = CHANGING[table].map((column) => `${column} = excluded.${column}`).join(", ");
+    text = `${insertInto(table, Object.keys(row))} ON CONFLICT (${keys}) DO UPDATE SET ${changes}`;
     UPSERTS.set(table, text);
   }
   return { sql: text, values: Object.values(row) };
