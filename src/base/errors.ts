@@ -74,7 +74,11 @@ export function at<Value>(place: string, read: () => Value): Value {
   try {
     return read();
   } catch (error) {
-    if (!(error instanceof ShadowgateError) || error.place) throw error;
-    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
+    throw placed(place, error);
   }
+}
+
+export function placed(place: string, error: unknown): unknown {
+  if (!(error instanceof ShadowgateError) || error.place) return error;
+  return new ShadowgateError(error.code, error.problem, { place, help: error.help });
 }

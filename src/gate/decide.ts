@@ -7,7 +7,7 @@ import type { Effect } from "../base/words.ts";
 import type { Claims } from "../ledger/claims.ts";
 import type { Called, RunEvent } from "../ledger/streams/run-events.ts";
 import { type AttemptState, isRedelivery, type RecordedAction, type RunState } from "../ledger/streams/run-state.ts";
-import { deny, evaluate, type Permission } from "../policy/evaluate.ts";
+import { approvalReason, deny, evaluate, type Permission } from "../policy/evaluate.ts";
 import { areListed } from "../policy/recipients.ts";
 import { effectOf, type Halt, type Standing, switchedOff, unlock } from "../rollout/authority.ts";
 import type { ControlEvent, Grant } from "../rollout/control.ts";
@@ -151,8 +151,7 @@ function unapproved(subject: Subject, permission: Permission, request: RecordedA
   }
   if (request) return recall(subject, request);
   const { rule } = permission;
-  const reason =
-    rule === undefined ? "this message needs a person's approval" : `rule \`${rule}\` asks for a person's approval`;
+  const reason = rule === undefined ? "this message needs a person's approval" : approvalReason(rule);
   const { approvalExpiry } = subject.spec;
   return record(subject, permission, { verdict: "pending", code: "approval_required", reason, approvalExpiry });
 }

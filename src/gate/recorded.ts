@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../base/digest.ts";
-import { messageOf, ShadowgateError } from "../base/errors.ts";
+import { messageOf, placed, ShadowgateError } from "../base/errors.ts";
 import { asId, checkId } from "../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
@@ -107,8 +107,7 @@ function* located<T>(place: string, work: Work<T>): Work<T> {
   try {
     return yield* work;
   } catch (error) {
-    if (!(error instanceof ShadowgateError) || error.place !== undefined) throw error;
-    throw new ShadowgateError(error.code, error.problem, { place, help: error.help });
+    throw placed(place, error);
   }
 }
 

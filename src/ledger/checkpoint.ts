@@ -2,6 +2,7 @@ import { createWriteStream } from "node:fs";
 import { open, rename } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { ShadowgateError } from "../base/errors.ts";
+import { jsonOrText } from "../base/exact-json.ts";
 import { isObject } from "../base/json.ts";
 import { type Ledger, READ_ONLY } from "./ledger.ts";
 import { type NamedHead, pagesOfHeads } from "./verify.ts";
@@ -29,7 +30,7 @@ export async function writeCheckpoint(ledger: Ledger, file: string): Promise<num
 export async function* readCheckpoint(ledger: Ledger, file: string): AsyncGenerator<NamedHead> {
   let number = 0;
   for await (const line of (await open(file)).readLines()) {
-    const entry = parse(line);
+    const entry = jsonOrText(line);
     const refuse = (problem: string): ShadowgateError =>
       new ShadowgateError("invalid_input", problem, {
         place: `${file}:${number}`,
@@ -45,12 +46,4 @@ export async function* readCheckpoint(ledger: Ledger, file: string): AsyncGenera
     else throw refuse("this line of the checkpoint is damaged");
   }
   throw new ShadowgateError("invalid_input", "the checkpoint is cut short", { place: file });
-}
-
-function parse(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
 }

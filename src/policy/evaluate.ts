@@ -79,6 +79,11 @@ function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permissi
   return { answer, rule, audits, ...measured };
 }
 
+/** Why a call is pending, when a rule made it so. */
+export function approvalReason(rule: string | undefined): string {
+  return `rule \`${rule}\` asks for a person's approval`;
+}
+
 export function deny(code: FaultCode, reason: string, rule?: string): Denial {
   return { answer: "deny", code, rule, reason, audits: NO_AUDITS };
 }

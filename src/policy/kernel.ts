@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Verdict } from "../base/verdict.ts";
 import type { PolicyEngine } from "./engine.ts";
-import { evaluate, type Judgement } from "./evaluate.ts";
+import { approvalReason, evaluate, type Judgement } from "./evaluate.ts";
 
 export interface KernelOptions {
   readonly policyEngine: PolicyEngine;
@@ -59,6 +59,6 @@ function verdictOf(agent: string, tool: string, judgement: Judgement, withhold: 
   if (judgement.answer === "allow")
     return { status: withhold ? "simulated" : "allowed", agent, tool, mute: false, audits };
   if (withhold) return { status: "simulated", agent, tool, mute: false, rule, audits, needsApproval: true };
-  const reason = `rule \`${rule}\` asks for a person's approval`;
+  const reason = approvalReason(rule);
   return { status: "pending", agent, tool, mute: false, code: "approval_required", rule, reason, audits };
 }

@@ -1,8 +1,6 @@
 import { upperBound } from "../base/binomial.ts";
 import { type Cusum, cusumRunLength } from "./run-length.ts";
 
-export type { Cusum };
-
 const CONFIDENCE = 0.95;
 /** The detector is tuned to see the odds of a hit grow this many times. It sees other rises too, less efficiently. */
 const ODDS_RATIO = 3;

@@ -1,6 +1,6 @@
 import type { Trial } from "../base/records.ts";
 import type { ReleaseParts } from "../base/spec.ts";
-import type { Cusum } from "./calibrate.ts";
+import type { Cusum } from "./run-length.ts";
 import { type Binding, isSignedBy, type Signature } from "./signature.ts";
 
 /** What an owner grants to one release. */

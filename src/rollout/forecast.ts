@@ -1,8 +1,8 @@
 import { formatDuration } from "../base/duration.ts";
 import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../base/spec.ts";
 import { amount, percent as asPercent, counted } from "../base/text.ts";
-import { type Cusum, calibrate } from "./calibrate.ts";
-import { cusumRunLength, windowRunLength, windowTripChance } from "./run-length.ts";
+import { calibrate } from "./calibrate.ts";
+import { type Cusum, cusumRunLength, windowRunLength, windowTripChance } from "./run-length.ts";
 
 /** How a release behaved in shadow. */
 export interface Baseline {

@@ -1,6 +1,6 @@
 import { formatDuration } from "../base/duration.ts";
 import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../base/spec.ts";
-import type { Cusum } from "./calibrate.ts";
+import type { Cusum } from "./run-length.ts";
 
 /** Running figures after a claim. Each claim carries them forward, so no check has to read the claims before it. */
 export interface Tally {

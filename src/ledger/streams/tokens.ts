@@ -18,11 +18,11 @@ export type TokenEvent =
   | ({ readonly type: "issued" } & Omit<Token, "at" | "revoked">)
   | { readonly type: "revoked"; readonly hash: string; readonly by: string };
 
-/** Every token ever issued, by hash, oldest first. */
-export type Tokens = Map<string, Token>;
+/** Every token ever issued, oldest first. */
+type TokensByHash = Map<string, Token>;
 
 /** One stream for the whole ledger: who may use its servers. */
-export const TOKENS: StreamKind<Tokens, TokenEvent> = {
+export const TOKENS: StreamKind<TokensByHash, TokenEvent> = {
   prefix: "tokens",
   initial: () => new Map(),
   apply(tokens, event, { at }) {
@@ -37,7 +37,7 @@ export const TOKENS: StreamKind<Tokens, TokenEvent> = {
   },
 };
 
-export type TokenStream = Stream<Tokens, TokenEvent>;
+export type TokenStream = Stream<TokensByHash, TokenEvent>;
 
 export function tokenStream(ledger: Ledger): TokenStream {
   return new Stream(ledger.id, TOKENS, "all");

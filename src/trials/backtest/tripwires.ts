@@ -1,5 +1,6 @@
 import type { Tripwire } from "../../base/spec.ts";
-import { type Cusum, calibrate } from "../../rollout/calibrate.ts";
+import { calibrate } from "../../rollout/calibrate.ts";
+import type { Cusum } from "../../rollout/run-length.ts";
 import { EMPTY_TALLY, type History, type Tally, tallyAfter, tripsOf } from "../../rollout/tripwires.ts";
 
 /** A recorded action that the new policy would let through, and so a claim, had it been live. */
