@@ -3,7 +3,7 @@ import { useOutside } from "./events.ts";
 export type Query = Readonly<Record<string, string | undefined>>;
 
 /** Where in the console someone is. It is all in the address, so any view can be sent to a colleague. */
-export interface Place {
+interface Place {
   readonly page: string;
   readonly query: Query;
 }

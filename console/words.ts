@@ -1,18 +1,20 @@
 import { percent } from "../src/base/text.ts";
 import type { Tone } from "../src/base/tones.ts";
-import type { Ruling } from "../src/base/words.ts";
+import type { Mode, Ruling } from "../src/base/words.ts";
 import type { Action, Status } from "../src/server/schemas/records.ts";
 
-export const RULING_WORDS: Readonly<Record<"shadow" | "live", Readonly<Record<Ruling, string>>>> = {
+export const RULING_WORDS: Readonly<Record<Mode, Readonly<Record<Ruling, string>>>> = {
   shadow: { agent_right: "Agent right", person_right: "Person right", both_fine: "Both fine" },
   live: { agent_right: "Agent right", person_right: "A person would differ", both_fine: "Either is fine" },
 };
 
-/** The one word that says most of an action: how a real one ended, or else its verdict. */
-export function standingOf({ effect, verdict, state, approval }: Action): {
+export interface BadgeText {
   readonly word: string;
   readonly tone: Tone;
-} {
+}
+
+/** The one word that says most of an action: how a real one ended, or else its verdict. */
+export function actionBadge({ effect, verdict, state, approval }: Action): BadgeText {
   if (verdict === "blocked") return { word: verdict, tone: "bad" };
   if (verdict === "simulated") return { word: verdict, tone: "quiet" };
   if (effect === "read" && state === "succeeded") return { word: "read", tone: "quiet" };
@@ -22,10 +24,7 @@ export function standingOf({ effect, verdict, state, approval }: Action): {
   return { word: state ?? verdict, tone: tones[state ?? "pending"] };
 }
 
-export function stageOf({ killed, stage, percent: signed, also_signed }: Status): {
-  readonly word: string;
-  readonly tone: Tone;
-} {
+export function stageBadge({ killed, stage, percent: signed, also_signed }: Status): BadgeText {
   if (killed) return { word: "Killed", tone: "bad" };
   if (stage === "canary") return { word: `Canary at ${signed}%`, tone: "info" };
   if (stage === "live") return { word: "Live", tone: "good" };
@@ -34,12 +33,13 @@ export function stageOf({ killed, stage, percent: signed, also_signed }: Status)
   return { word: stage === "off" ? "Off" : "Shadow", tone: "quiet" };
 }
 
+/** As `short` in base/digest.ts, which a browser cannot load. */
 export function shortId(release: string): string {
   return release.slice(0, 12);
 }
 
-export function share(value: number | null | undefined): string {
-  return value === null || value === undefined ? "–" : percent(value);
+export function share(value: number | null): string {
+  return value === null ? "–" : percent(value);
 }
 
 const UNITS = [

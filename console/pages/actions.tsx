@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { VERDICTS } from "../../src/base/verdict.ts";
 import type { Action, ActionPage } from "../../src/server/schemas/records.ts";
-import { type ApiError, asApiError, pathOf, request, useApi } from "../api.ts";
+import { pathOf, request, useApi } from "../api.ts";
 import { Empty, Heading, Loaded, Problem } from "../parts/basics.tsx";
 import { ActionRow } from "../parts/call.tsx";
 import { type Choice, ReleaseSelect, Select } from "../parts/select.tsx";
 import { linkTo, type Query } from "../place.ts";
+import { useTask } from "../task.ts";
 import { clock, shortId, visible } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
@@ -94,26 +95,18 @@ function row(agent: string, action: Action): VNode {
 
 /** A plain link could not carry the token, so the file is fetched and then saved. */
 function Export({ agent, filter }: { readonly agent: string; readonly filter: Query }): VNode {
-  const [isBusy, setBusy] = useState(false);
-  const [error, setError] = useState<ApiError>();
+  const { isBusy, error, start } = useTask();
 
   async function save(): Promise<void> {
-    setBusy(true);
-    setError(undefined);
-    try {
-      const href = URL.createObjectURL(await (await request(pathOf(agent, "/actions.csv", filter))).blob());
-      Object.assign(document.createElement("a"), { href, download: `${agent}-actions.csv` }).click();
-      URL.revokeObjectURL(href);
-    } catch (cause) {
-      setError(asApiError(cause));
-    }
-    setBusy(false);
+    const href = URL.createObjectURL(await (await request(pathOf(agent, "/actions.csv", filter))).blob());
+    Object.assign(document.createElement("a"), { href, download: `${agent}-actions.csv` }).click();
+    URL.revokeObjectURL(href);
   }
 
   return (
     <>
       {error && <Problem error={error} />}
-      <button type="button" disabled={isBusy} onClick={() => void save()}>
+      <button type="button" disabled={isBusy} onClick={() => start(save)}>
         {isBusy ? "Exporting…" : "Export CSV"}
       </button>
     </>

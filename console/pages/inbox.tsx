@@ -5,7 +5,7 @@ import { Badge, Empty, Heading, Loaded, Prose, When } from "../parts/basics.tsx"
 import { ActionRow, Call } from "../parts/call.tsx";
 import { ask } from "../parts/confirm.tsx";
 import { linkTo } from "../place.ts";
-import { standingOf, visible } from "../words.ts";
+import { actionBadge, visible } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 const CAUSES: Readonly<Record<string, string>> = {
@@ -14,6 +14,7 @@ const CAUSES: Readonly<Record<string, string>> = {
   errored: "The agent failed.",
   lease_expired: "The agent went silent.",
   approval_expired: "An approval was not answered, or not used, in time.",
+  outside_run: "The agent made a call after its run had ended.",
   release_changed: "Its release was replaced.",
   agent_off: "The agent was turned off.",
   not_signed: "No sign-off covers this case any longer.",
@@ -41,7 +42,7 @@ export function InboxPage({ status: { agent, waiting }, isOperator }: PageProps)
             <Group
               title="Unknown or running"
               total={waiting.unsettled}
-              items={unsettled.map((each) => unknown(agent, each))}
+              items={unsettled.map((each) => unsettledAction(agent, each))}
             />
           </fieldset>
         )}
@@ -174,14 +175,14 @@ function approval(agent: string, action: Action): VNode {
   );
 }
 
-function unknown(agent: string, action: Action): VNode {
+function unsettledAction(agent: string, action: Action): VNode {
   const isRunning = action.state === "running" || action.undo === "running";
   const subject = action.undo ? "Its undo" : "It";
   return (
     <Item key={action.id} agent={agent} run={action.run} of={action}>
       <Call call={action} />
       <p class="note">
-        {!action.undo && <Badge {...standingOf(action)} />} {subject}{" "}
+        {!action.undo && <Badge {...actionBadge(action)} />} {subject}{" "}
         {isRunning ? "has not reported yet." : "may have happened. Look in the system of record before you answer."} The
         idempotency key of the action is <code>{action.id}</code>.
       </p>

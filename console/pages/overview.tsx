@@ -7,7 +7,7 @@ import { Criteria } from "../parts/criteria.tsx";
 import { ReleaseSelect } from "../parts/select.tsx";
 import { askToDemote, askToResume, KillButton } from "../parts/switch.tsx";
 import { goTo, linkTo } from "../place.ts";
-import { clock, shortId, stageOf } from "../words.ts";
+import { clock, shortId, stageBadge } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 interface OfAgent {
@@ -17,12 +17,12 @@ interface OfAgent {
 
 export function OverviewPage({ agents, status, isOperator, query }: PageProps): VNode {
   const { agent } = status;
-  const older = useApi<Status>(query.release && pathOf(agent, "", { release: query.release }));
+  const chosen = useApi<Status>(query.release && pathOf(agent, "", { release: query.release }));
   return (
     <>
       <Heading title="Overview" />
       {agents.map((each) => (
-        <Loaded key={each.agent} reading={each === status && query.release ? older : { data: each }}>
+        <Loaded key={each.agent} reading={each === status && query.release ? chosen : { data: each }}>
           {(shown) => <AgentCard status={shown} isOperator={isOperator} hasSwitch={agents.length > 1} />}
         </Loaded>
       ))}
@@ -36,7 +36,7 @@ function AgentCard({ status, isOperator, hasSwitch }: OfAgent & { readonly hasSw
     <section class="card agent" aria-label={agent}>
       <header>
         <h2>{agent}</h2>
-        <Badge {...stageOf(status)} />
+        <Badge {...stageBadge(status)} />
         <div class="controls">
           <ReleaseSelect
             agent={agent}

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { amount, percent } from "../../src/base/text.ts";
-import { OUTCOMES } from "../../src/base/words.ts";
+import { type Mode, OUTCOMES } from "../../src/base/words.ts";
 import type { Trends } from "../../src/server/schemas/evidence.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Heading, Loaded, NoRuns, Problem, When } from "../parts/basics.tsx";
@@ -94,7 +94,7 @@ function Figures({ trends, other }: Pair): VNode {
 function Charts({ trends, other }: Pair): VNode {
   const { shadow, live, required, rates, totals } = trends;
 
-  function linesOf(value: Line["value"], modes: readonly ("shadow" | "live")[]): Line[] {
+  function linesOf(value: Line["value"], modes: readonly Mode[]): Line[] {
     const own = modes.map((mode, at): Line => {
       return {
         label: mode === "live" ? "Live" : "Shadow",

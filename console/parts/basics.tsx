@@ -1,13 +1,13 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Tone } from "../../src/base/tones.ts";
 import type { ApiError, Reading } from "../api.ts";
-import { fromNow, visible } from "../words.ts";
+import { type BadgeText, fromNow, visible } from "../words.ts";
 
 interface Parent {
   readonly children?: ComponentChildren;
 }
 
-export function Badge({ tone, word }: { readonly tone: Tone; readonly word: string }): VNode {
+export function Badge({ tone, word }: BadgeText): VNode {
   return <span class={`badge ${tone}`}>{word}</span>;
 }
 

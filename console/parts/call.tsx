@@ -1,10 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Action } from "../../src/server/schemas/records.ts";
-import { standingOf, visible } from "../words.ts";
+import { actionBadge, visible } from "../words.ts";
 import { Badge, Prose } from "./basics.tsx";
 
 /** A value as JSON, so that 40 and "40" look different. */
-export function Value({ value }: { readonly value: unknown }): VNode {
+function Value({ value }: { readonly value: unknown }): VNode {
   return <code class="value">{visible(JSON.stringify(value, null, 2) ?? "")}</code>;
 }
 
@@ -85,7 +85,7 @@ export function ActionRow({
         {lead}
         <code class="tool">{visible(tool)}</code>
         <code class="preview">{visible((JSON.stringify(args) ?? "").slice(0, PREVIEW_LENGTH))}</code>
-        <Badge {...standingOf(action)} />
+        <Badge {...actionBadge(action)} />
       </summary>
       <div class="inside">
         <div>

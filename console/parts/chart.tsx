@@ -16,7 +16,7 @@ export interface Line {
 }
 
 /** A dashed level across the chart. */
-export interface Level {
+interface Level {
   readonly label: string;
   readonly tone: Tone;
   readonly value: number | null | undefined;

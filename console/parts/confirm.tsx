@@ -1,12 +1,12 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type ApiError, asApiError } from "../api.ts";
 import { useEvent } from "../events.ts";
+import { useTask } from "../task.ts";
 import { Problem } from "./basics.tsx";
 
 const ASKED = "shadowgate:asked";
 
-export interface Question {
+interface Question {
   readonly title: string;
   readonly body: ComponentChildren;
   readonly button: string;
@@ -56,21 +56,15 @@ function Dialog({
 }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const text = useRef<HTMLInputElement>(null);
-  const [isBusy, setBusy] = useState(false);
-  const [error, setError] = useState<ApiError>();
+  const { isBusy, error, start } = useTask();
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
-  async function submit(event: Event): Promise<void> {
+  function submit(event: Event): void {
     event.preventDefault();
-    if (isBusy) return;
-    setBusy(true);
-    try {
+    start(async () => {
       onDone(await act(text.current?.value || undefined));
       dialog.current?.close();
-    } catch (cause) {
-      setError(asApiError(cause));
-      setBusy(false);
-    }
+    });
   }
 
   // While it is under way the dialog stays, because this is where a failure would show.
@@ -81,7 +75,7 @@ function Dialog({
       onClose={onClose}
       onCancel={(event) => isBusy && event.preventDefault()}
     >
-      <form onSubmit={(event) => void submit(event)}>
+      <form onSubmit={submit}>
         <h2 id="question">{title}</h2>
         {body}
         {field && (

@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { OUTCOME_TONES } from "../../src/base/tones.ts";
-import { RULINGS, type Ruling } from "../../src/base/words.ts";
+import { PEOPLE, RULINGS, type Ruling } from "../../src/base/words.ts";
 import type { Run } from "../../src/server/schemas/evidence.ts";
-import { type ApiError, asApiError, change, pathOf, useApi } from "../api.ts";
+import { change, pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
+import { useTask } from "../task.ts";
 import { RULING_WORDS, shortId, visible } from "../words.ts";
 import { Badge, Loaded, Notice, Problem, When } from "./basics.tsx";
 import { ActionRow, Call, Fields } from "./call.tsx";
@@ -64,7 +65,7 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
   return (
     <div class="sides">
       <h3>Agent</h3>
-      <h3>{against === "people" ? "Person" : against}</h3>
+      <h3>{against === PEOPLE ? "Person" : against}</h3>
       {pairs.flatMap(({ agent, person, kind, fields, riskier }, at) =>
         [agent, person].map((call, side) => (
           <div key={`${at}/${side}`} class={side === 1 ? "info" : riskier ? "bad" : "warn"}>
@@ -97,17 +98,11 @@ function Steps({ run: { actions, input, context } }: { readonly run: Run }): VNo
 
 function Rulings({ run, path, onRuled }: Pick<Props, "onRuled"> & { readonly run: Run; readonly path: string }): VNode {
   const [note, setNote] = useState("");
-  const [isBusy, setBusy] = useState(false);
-  const [error, setError] = useState<ApiError>();
+  const { error, start } = useTask();
   const words = RULING_WORDS[run.mode];
 
   function rule(ruling: Ruling): void {
-    if (isBusy) return;
-    setBusy(true);
-    setError(undefined);
-    change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined })
-      .then(onRuled, (cause) => setError(asApiError(cause)))
-      .finally(() => setBusy(false));
+    start(() => change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined }).then((ruled) => onRuled?.(ruled)));
   }
   useKeys(Object.fromEntries(RULINGS.map((ruling) => [ruling.charAt(0), () => rule(ruling)])));
 

@@ -65,6 +65,16 @@ export function assess(
   };
 }
 
+/** A release's run as reports and reviewers see it: by the shadow criteria, even once the release has moved on. */
+export function assessRecorded(spec: AgentSpec, evidence: RunEvidence, now: number): Assessment {
+  return assess(spec, evidence, spec.criteria.shadow ?? {}, now);
+}
+
+/** The source that `assessRecorded` compares with. */
+export function sourceOf(spec: AgentSpec): string {
+  return spec.criteria.shadow?.against ?? PEOPLE;
+}
+
 /** What `erase` keeps of a run. */
 export function erasureOf(spec: AgentSpec, { run, decisions }: RunEvidence): Erasure {
   const judged = judgeAll(spec, run, proposalsOf(spec, run), decisions);

@@ -4,7 +4,7 @@ import type { Criteria } from "../base/spec.ts";
 import { counted, percent } from "../base/text.ts";
 import { PEOPLE } from "../base/words.ts";
 import { anytimeLowerBound, casesNeeded } from "./confidence.ts";
-import { decidedIn, type Tally } from "./tally.ts";
+import { decidedIn, type OutcomeCounts, type Tally } from "./tally.ts";
 
 /** All that a set of criteria is judged on. */
 export interface Facts {
@@ -12,9 +12,10 @@ export interface Facts {
   readonly stage: "shadow" | "canary";
   /** Only the runs that count. */
   readonly tally: Tally;
-  /** The release's newest `eval` under today's criteria. Set `evalsRequired` when there are criteria for it. */
-  readonly evaluation?: Trial;
+  /** The config has `criteria.evals`. */
   readonly evalsRequired?: boolean;
+  /** The release's newest `eval` and `rehearse` under today's criteria. */
+  readonly evaluation?: Trial;
   readonly rehearsal?: Trial;
   readonly owners?: readonly string[];
   /** Tools whose `effect` has been edited since the release called them. */
@@ -22,7 +23,7 @@ export interface Facts {
 }
 
 /** `null` is a missing measure, which never passes; its note says what is missing. */
-export interface Reading {
+interface Reading {
   readonly measured: number | null;
   readonly note?: string;
 }
@@ -33,13 +34,17 @@ export interface Measure {
   readonly read: (facts: Facts, criteria: Criteria) => Reading;
 }
 
+function outcomesOf(tally: Tally, { rulings }: Criteria): OutcomeCounts {
+  return rulings === "count" ? tally.ruledOutcomes : tally.outcomes;
+}
+
 /** The runs that have been judged: against decisions in shadow, and by a reviewer in a canary. */
-function sampleOf({ stage, tally }: Facts, { rulings }: Criteria): { size: number; agreed: number; riskier: number } {
+function sampleOf({ stage, tally }: Facts, criteria: Criteria): { size: number; agreed: number; riskier: number } {
   if (stage === "canary") {
     const riskier = tally.rulings.person_right;
     return { size: tally.reviewed, agreed: tally.reviewed - riskier, riskier };
   }
-  const outcomes = rulings === "count" ? tally.ruledOutcomes : tally.outcomes;
+  const outcomes = outcomesOf(tally, criteria);
   return { size: decidedIn(outcomes), agreed: outcomes.match, riskier: outcomes.riskier };
 }
 
@@ -131,9 +136,7 @@ export const MEASURES = {
   riskier_rate: atMost("rate", riskierRate),
   blocked: atMost("count", ({ tally }) => ({ measured: tally.blocked })),
   undecided: atMost("count", undecided),
-  different: atMost("count", ({ tally }, { rulings }) => ({
-    measured: (rulings === "count" ? tally.ruledOutcomes : tally.outcomes).different,
-  })),
+  different: atMost("count", ({ tally }, criteria) => ({ measured: outcomesOf(tally, criteria).different })),
   errored: atMost(
     "count",
     byStage(
@@ -144,7 +147,7 @@ export const MEASURES = {
   unreviewed: atMost(
     "count",
     byStage(
-      ({ unreviewedDisagreements }) => unreviewedDisagreements,
+      ({ unruled }) => unruled,
       ({ runs, reviewed }) => runs - reviewed,
     ),
   ),

@@ -20,13 +20,15 @@ export function countedAs(finding: Finding, recheck: Recheck | undefined): Findi
 /** Running sums over any number of runs, in constant memory. The criteria and the report both read them. */
 export class Tally {
   runs = 0;
-  /** Runs that a kill cut short before they proposed anything. Only their blocked calls are counted elsewhere. */
+  /** Runs that a kill cut short before they proposed anything. They are in no other sum but `blocked`. */
   stopped = 0;
   readonly outcomes = noOutcomes();
-  /** The outcomes if each disagreement ruled `agent_right` or `both_fine` is taken as a match. */
+  /** The outcomes if each safer, riskier or different run ruled `agent_right` or `both_fine` is taken as a match. */
   readonly ruledOutcomes = noOutcomes();
   readonly rulings: Record<Ruling, number> = { agent_right: 0, person_right: 0, both_fine: 0 };
-  unreviewedDisagreements = 0;
+  /** Runs whose outcome a ruling could change, and that have none. */
+  unruled = 0;
+  /** Undecided runs whose decision is late. */
   overdue = 0;
   /** Calls blocked through the agent's own fault. */
   blocked = 0;
@@ -78,11 +80,11 @@ export class Tally {
   }
 
   #addOutcome({ outcome, ruling, overdue }: Assessment): void {
-    const isDisagreement = outcome === "safer" || outcome === "riskier" || outcome === "different";
+    const canBeOverruled = outcome === "safer" || outcome === "riskier" || outcome === "different";
     this.outcomes[outcome]++;
-    this.ruledOutcomes[isDisagreement && ruling && ruling !== "person_right" ? "match" : outcome]++;
+    this.ruledOutcomes[canBeOverruled && ruling && ruling !== "person_right" ? "match" : outcome]++;
     if (ruling) this.rulings[ruling]++;
-    else if (isDisagreement) this.unreviewedDisagreements++;
+    else if (canBeOverruled) this.unruled++;
     if (overdue) this.overdue++;
   }
 

@@ -3,7 +3,7 @@ import { short } from "../base/digest.ts";
 import type { Run, Trial } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { counted } from "../base/text.ts";
-import { type Assessment, assess, changedEffects } from "../evidence/assess.ts";
+import { type Assessment, assessRecorded, changedEffects } from "../evidence/assess.ts";
 import { type Check, checkCriteria } from "../evidence/criteria.ts";
 import { Tally } from "../evidence/tally.ts";
 import { readEvidence } from "../ledger/evidence.ts";
@@ -36,9 +36,10 @@ export interface Gathered {
 /** SQLite never waits, so without a pause a long reading would keep its thread from all other work, and from signals. */
 const RUNS_PER_TURN = 100;
 
-export type OnRun = (assessment: Assessment, counts: boolean) => void | Promise<void>;
+/** `isCounted`: the run is one of those that the check is made on. */
+type OnRun = (assessment: Assessment, isCounted: boolean) => void | Promise<void>;
 
-/** Reads a release's evidence once, in constant memory, and checks it. `wanted` is a prefix; the default is the newest. */
+/** Reads a release's evidence once, in constant memory, and checks it. `wanted` is as for `chooseRelease`. */
 export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, onRun?: OnRun): Promise<Gathered> {
   const standing = await ledger.read(function* () {
     const control = (yield* loadControl(ledger, spec.name)).state;
@@ -49,8 +50,6 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
   const { grant } = authority;
   const judgedAs = grant ? "canary" : "shadow";
   const criteria = spec.criteria[judgedAs] ?? {};
-  // Shadow runs stay compared with their own source once the release has moved on.
-  const lens = spec.criteria.shadow ?? {};
   const isOfStage = (run: Run): boolean =>
     grant ? run.mode === "live" && run.step === grant.step : run.mode === "shadow";
 
@@ -60,14 +59,14 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
   let [runs, outdated] = [0, 0];
   for await (const evidence of readEvidence(ledger, { agent: spec.name, release })) {
     const { run } = evidence;
-    const assessment = assess(spec, evidence, lens, standing.now);
-    const counts = isOfStage(run) && run.criteria === spec.digests.criteria;
+    const assessment = assessRecorded(spec, evidence, standing.now);
+    const isCounted = isOfStage(run) && run.criteria === spec.digests.criteria;
     tallies[run.mode].add(assessment);
-    if (counts) tallies.counting.add(assessment);
+    if (isCounted) tallies.counting.add(assessment);
     else if (isOfStage(run)) outdated++;
-    if (counts) for (const tool of changedEffects(spec, run)) redefined.add(tool);
+    if (isCounted) for (const tool of changedEffects(spec, run)) redefined.add(tool);
     if (run.mode === "shadow") addCalls(shadowCalls, run);
-    await onRun?.(assessment, counts);
+    await onRun?.(assessment, isCounted);
     if (++runs % RUNS_PER_TURN === 0) await setImmediate();
   }
   if (grant) {
@@ -86,7 +85,7 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     // A read that was withheld also ran under another effect, but its part of the release is the same.
     redefined: [...redefined].filter((tool) => changed.includes(`tools/${tool}`)),
   });
-  const warnings = [...(outdated > 0 ? [outdatedWarning(outdated)] : []), ...warningsOf(standing, authority)];
+  const warnings = [...(outdated > 0 ? [outdatedWarning(outdated)] : []), ...warningsOf(standing, authority, changed)];
   return { standing, authority, judgedAs, criteria, check, ...tallies, shadowCalls, warnings };
 }
 
@@ -114,10 +113,7 @@ function changedParts({ spec, control, release }: Standing): string[] {
     .map(({ part }) => part);
 }
 
-function warningsOf(standing: Standing, { lapse }: Authority): string[] {
-  const { release, control } = standing;
-  const { kill } = control;
-  const changed = changedParts(standing);
+function warningsOf({ release, control: { kill } }: Standing, { lapse }: Authority, changed: string[]): string[] {
   const parts = changed.map((name) => `\`${name}\``).join(", ");
   return [
     changed.length > 0 &&

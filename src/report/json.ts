@@ -1,6 +1,6 @@
-import type { Assessment } from "../evidence/assess.ts";
+import { type Assessment, sourceOf } from "../evidence/assess.ts";
 import type { Gathered } from "./gather.ts";
-import { agreementOf, type Report, sourceOf } from "./summary.ts";
+import { agreementOf, type Report } from "./summary.ts";
 
 /** What `check --json` prints. */
 export function checkJson({ standing, authority, judgedAs, check, warnings }: Gathered): object {
@@ -18,7 +18,7 @@ export function headJson(report: Report): object {
     release,
     stage: authority.stage,
     generated_at: new Date(now).toISOString(),
-    against: sourceOf(report),
+    against: sourceOf(spec),
     counts: { runs: shadow.runs, ...shadow.outcomes },
     agreement: agreementOf(shadow.outcomes, spec.criteria.shadow),
     cost_per_case: shadow.costPerCase ?? null,
@@ -61,6 +61,6 @@ function liveJson({ live, activity }: Report): object {
   };
 }
 
-export function runJson({ run, outcome, differences, ruling }: Assessment, counted: boolean): object {
-  return { case: run.case, outcome, differences, mode: run.mode, counted, ruling };
+export function runJson({ run, outcome, differences, ruling }: Assessment, isCounted: boolean): object {
+  return { case: run.case, outcome, differences, mode: run.mode, counted: isCounted, ruling };
 }

@@ -1,6 +1,5 @@
 import { lowerBound } from "../base/binomial.ts";
 import type { Criteria } from "../base/spec.ts";
-import { PEOPLE } from "../base/words.ts";
 import { anytimeLowerBound } from "../evidence/confidence.ts";
 import { decidedIn, type OutcomeCounts } from "../evidence/tally.ts";
 import type { Activity } from "./activity.ts";
@@ -34,11 +33,6 @@ export function agreementOf(outcomes: OutcomeCounts, criteria: Criteria | undefi
   if (decided === 0) return { value: null, lower: null, confidence, method };
   const lower = Math.floor(bound(outcomes.match, decided, confidence) * 1e4) / 1e4;
   return { value: outcomes.match / decided, lower, confidence, method };
-}
-
-/** The source that the shadow runs' outcomes are against. */
-export function sourceOf({ standing }: Gathered): string {
-  return standing.spec.criteria.shadow?.against ?? PEOPLE;
 }
 
 /** The stage in words: "shadow", "canary at 15%". */

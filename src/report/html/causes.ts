@@ -5,7 +5,7 @@ import { OUTCOME_TONES } from "../../base/tones.ts";
 import { decidedIn } from "../../evidence/tally.ts";
 import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";
-import { bar, capitalised, code, prose } from "./parts.ts";
+import { bar, capitalised, code, prose, withCommas } from "./parts.ts";
 
 const TOP_CAUSES = 5;
 const TOP_ARGUMENTS = 3;
@@ -48,7 +48,7 @@ function title({ description }: Cause | Mistake): Content {
 
 function mostDiffering({ args }: Mistake): Content {
   const top = args.largestFirst().slice(0, TOP_ARGUMENTS);
-  const named = top.map(({ name, count }, at) => html`${at > 0 && ", "}${code(name)} in ${amount(count)}`);
+  const named = withCommas(top.map(({ name, count }) => html`${code(name)} in ${amount(count)}`));
   return top.length > 0 && html`<small>Most often ${named}</small>`;
 }
 

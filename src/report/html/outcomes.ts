@@ -3,8 +3,9 @@ import { amount, counted, percent } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
 import { decidedIn, type Tally } from "../../evidence/tally.ts";
-import { agreementOf, type Report, sourceOf } from "../summary.ts";
-import { bar, capitalised, code, figures, list } from "./parts.ts";
+import { agreementOf, type Report } from "../summary.ts";
+import { sourceOf } from "../../evidence/assess.ts";
+import { bar, capitalised, code, figures, list, withCommas } from "./parts.ts";
 
 const MEANINGS: Readonly<Record<Outcome, string>> = {
   match: "Did what was decided",
@@ -24,13 +25,13 @@ export function outcomesSection(report: Report): Html {
 <td>${bar(OUTCOME_TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
   });
   return html`<h2>Outcomes in shadow</h2>
-<p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report))}.</p>
+<p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report.standing.spec))}.</p>
 <table class="chart outcomes"><tbody>${rows}</tbody></table>
 ${sources(report)}
 ${list([
   activity.writes.rejected > 0 &&
     `Not compared: ${counted(activity.writes.rejected, "write")} that the real tool rejected, and so changed nothing.`,
-  shadow.reviewed > 0 && rulings(report),
+  shadow.reviewed > 0 && afterRulings(report),
   activity.replacedDecisions > 0 &&
     `In ${counted(activity.replacedDecisions, "case")} a newer decision replaced an older one. The newest is used.`,
   shadow.stopped > 0 && `Left out: ${counted(shadow.stopped, "run")} that a kill stopped before any proposal.`,
@@ -53,24 +54,22 @@ function sources({ activity, standing, shadow }: Report): Content {
   );
 }
 
-function ruled({ reviewed, rulings: { agent_right, person_right, both_fine } }: Tally): string {
+function rulingCounts({ reviewed, rulings: { agent_right, person_right, both_fine } }: Tally): string {
   const each = `agent right ${amount(agent_right)}, person right ${amount(person_right)}, both fine ${amount(both_fine)}`;
   return `Reviewers ruled on ${counted(reviewed, "run")}: ${each}.`;
 }
 
-function rulings({ shadow, standing }: Report): string {
+function afterRulings({ shadow, standing }: Report): string {
   const { match, riskier } = shadow.ruledOutcomes;
   const use = standing.spec.criteria.shadow?.rulings === "count" ? "these" : "the raw numbers";
   const after = `${amount(match)} of ${amount(decidedIn(shadow.outcomes))} match, with ${amount(riskier)} riskier`;
-  return `${ruled(shadow)} Counting the rulings, ${after}. The criteria use ${use}.`;
+  return `${rulingCounts(shadow)} Counting the rulings, ${after}. The criteria use ${use}.`;
 }
 
 export function liveSection({ live, counting, judgedAs, activity }: Report): Content {
   if (live.runs === 0 && judgedAs === "shadow") return false;
   const { CONFIRMED, provisional, REFUTED, UNCERTAIN } = live.findings;
-  const causes = activity.handBacks
-    .largestFirst()
-    .map(({ cause, count }, at) => html`${at > 0 && ", "}${code(cause)} ${amount(count)}`);
+  const causes = activity.handBacks.largestFirst().map(({ cause, count }) => html`${code(cause)} ${amount(count)}`);
   return html`<h2>Live runs</h2>
 ${figures([
   ["Runs", amount(live.runs)],
@@ -81,9 +80,9 @@ ${figures([
 ${list([
   judgedAs === "canary" && `The check counts only this ramp step: ${counted(counting.runs, "run")}.`,
   live.reviewed > 0
-    ? ruled(live)
+    ? rulingCounts(live)
     : "No live run has been reviewed. People do not decide live cases, so only a review judges them.",
-  causes.length > 0 && html`Causes of hand-backs: ${causes}.`,
+  causes.length > 0 && html`Causes of hand-backs: ${withCommas(causes)}.`,
   CONFIRMED + provisional + REFUTED + UNCERTAIN > 0 &&
     `Writes checked against the system of record: ${amount(CONFIRMED)} confirmed, ${amount(provisional)} provisional (confirmed, but not yet read again), ${amount(REFUTED)} refuted, ${amount(UNCERTAIN)} uncertain.`,
   live.unchecked > 0 && `Not checked against the system of record: ${counted(live.unchecked, "write")}.`,

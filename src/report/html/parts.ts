@@ -26,6 +26,10 @@ export function bar(tone: Tone, share: number): Html {
   return html`<svg class="bar ${tone}" aria-hidden="true"><rect width="${width}%" height="100%" rx="2"/></svg>`;
 }
 
+export function withCommas(items: readonly Content[]): Content {
+  return items.map((item, at) => [at > 0 && ", ", item]);
+}
+
 /** A list of whichever items apply. */
 export function list(items: readonly Content[]): Content {
   const shown = items.filter((item) => item !== false && item !== undefined);

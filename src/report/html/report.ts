@@ -5,7 +5,9 @@ import { amount, counted } from "../../base/text.ts";
 import { type Criterion, inWords } from "../../evidence/criteria.ts";
 import { decidedIn } from "../../evidence/tally.ts";
 import { type Report, stageOf } from "../summary.ts";
-import { callsSection, costSection, limitsSection } from "./calls.ts";
+import { callsSection } from "./calls.ts";
+import { caveatsSection } from "./caveats.ts";
+import { costSection } from "./cost.ts";
 import { disagreementSections } from "./causes.ts";
 import { liveSection, outcomesSection } from "./outcomes.ts";
 import { capitalised, code, prose } from "./parts.ts";
@@ -23,7 +25,7 @@ export function reportPage(report: Report): string {
     judgedAs === "canary" ? [liveSection(report), shadow] : [shadow, liveSection(report)],
     callsSection(report),
     costSection(report),
-    limitsSection(report),
+    caveatsSection(report),
     html`<footer class="note">Made by Shadowgate on ${utc(standing.now)} UTC, for release ${code(standing.release)}.</footer>`,
   ];
   return page({ title: `${check.result}: ${standing.spec.name} ${short(standing.release)}`, body, style: STYLE });

@@ -1,6 +1,5 @@
 import type { AgentSpec } from "../../base/spec.ts";
-import { PEOPLE } from "../../base/words.ts";
-import { assess } from "../../evidence/assess.ts";
+import { assessRecorded, sourceOf } from "../../evidence/assess.ts";
 import { describeCause } from "../../evidence/differences.ts";
 import { loadEvidence } from "../../ledger/evidence.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
@@ -30,7 +29,7 @@ export function queueOf(ledger: Ledger, spec: AgentSpec, { snapshot, queue: name
       const rows = first.slice(read, read + limit);
       read += rows.length;
       for (const evidence of yield* loadEvidence(ledger, spec.name, rows))
-        queue.add(assess(spec, evidence, spec.criteria.shadow ?? {}, at), true);
+        queue.add(assessRecorded(spec, evidence, at), true);
     }
     const runs = queue
       .items(at)
@@ -53,9 +52,8 @@ export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<Ru
     const run = (yield* findRun(ledger, spec.name, id)).state;
     const [evidence] = yield* loadEvidence(ledger, spec.name, [{ id: run.id, case_id: run.case, mode: run.mode }]);
     if (!evidence) throw new Error("a run that was just found has no evidence");
-    const criteria = spec.criteria.shadow ?? {};
-    const { against = PEOPLE } = criteria;
-    const { outcome, differences, ruling } = assess(spec, evidence, criteria, at);
+    const against = sourceOf(spec);
+    const { outcome, differences, ruling } = assessRecorded(spec, evidence, at);
     return {
       id: run.id,
       case: run.case,

@@ -13,19 +13,19 @@ export interface Rate {
   readonly among: readonly string[];
 }
 
-type Measure = "runs" | "decided" | "match" | "cost" | "costed" | Finding | "provisional" | `tool/${string}`;
+type Sum = "runs" | "decided" | "match" | "cost" | "costed" | Finding | "provisional" | `tool/${string}`;
 
 /** Sums over some consecutive runs. */
 class Stretch {
   from = Number.POSITIVE_INFINITY;
   to = Number.NEGATIVE_INFINITY;
-  readonly #sums = new Map<Measure, number>();
+  readonly #sums = new Map<Sum, number>();
 
   static joining(stretches: readonly Stretch[]): Stretch {
     const joined = new Stretch();
     for (const stretch of stretches) {
       joined.cover(stretch.from, stretch.to);
-      for (const [measure, amount] of stretch.#sums) joined.add(measure, amount);
+      for (const [name, amount] of stretch.#sums) joined.add(name, amount);
     }
     return joined;
   }
@@ -35,12 +35,12 @@ class Stretch {
     this.to = Math.max(this.to, to);
   }
 
-  add(measure: Measure, amount = 1): void {
-    this.#sums.set(measure, this.sum(measure) + amount);
+  add(name: Sum, amount = 1): void {
+    this.#sums.set(name, this.sum(name) + amount);
   }
 
-  sum(measure: Measure): number {
-    return this.#sums.get(measure) ?? 0;
+  sum(name: Sum): number {
+    return this.#sums.get(name) ?? 0;
   }
 
   share({ tools, among }: Rate): number | null {

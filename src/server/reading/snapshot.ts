@@ -9,7 +9,7 @@ import { gather } from "../../report/gather.ts";
 import type { Check, Trends } from "../schemas/evidence.ts";
 import { TrendReader } from "./trends.ts";
 
-/** More than anyone rules on between two snapshots. */
+/** How many runs a snapshot lists for each review queue: more than anyone rules on before the next snapshot. */
 const NOMINATED = 500;
 
 export const QUEUES = {

@@ -3,7 +3,8 @@ import { OUTCOMES, RULINGS } from "../../base/words.ts";
 import { Action, AnyObject, listOf, Mode, Time } from "./records.ts";
 
 const Outcome = z.enum(OUTCOMES);
-const Share = z.number().nullable();
+/** `null` when there is nothing to measure it on. */
+const Figure = z.number().nullable();
 const Findings = z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() });
 const OfSnapshot = { release: z.string(), as_of: Time.describe("When the reading of the release's runs began") };
 
@@ -31,9 +32,9 @@ const Point = z
     from: Time,
     to: Time,
     runs: z.int(),
-    agreement: Share,
-    cost_per_case: Share,
-    rates: listOf(Share).describe("One for each of the trends' `rates`, in order"),
+    agreement: Figure,
+    cost_per_case: Figure,
+    rates: listOf(Figure).describe("One for each of the trends' `rates`, in order"),
     findings: Findings,
   })
   .meta({ id: "Point" });
@@ -45,15 +46,15 @@ export const Trends = z.object({
   shadow: z.object({
     runs: z.int(),
     outcomes: z.record(Outcome, z.int()),
-    agreement: z.object({ value: Share, lower: Share, confidence: z.number(), method: z.string() }),
-    cost_per_case: Share,
+    agreement: z.object({ value: Figure, lower: Figure, confidence: z.number(), method: z.string() }),
+    cost_per_case: Figure,
     points: listOf(Point),
   }),
   live: z.object({
     runs: z.int(),
     handed_back: z.int(),
     findings: Findings,
-    cost_per_case: Share,
+    cost_per_case: Figure,
     points: listOf(Point),
   }),
   rates: listOf(
@@ -63,8 +64,8 @@ export const Trends = z.object({
       tripwire: z.string().optional(),
       above: z.number().optional(),
       window: z.int().optional(),
-      shadow: Share,
-      live: Share,
+      shadow: Figure,
+      live: Figure,
     }),
   ),
   totals: listOf(
