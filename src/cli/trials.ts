@@ -12,6 +12,7 @@ import { explain } from "../trials/explain.ts";
 import { CHANGES, type SideBySide } from "../trials/side-by-side.ts";
 import { type CommonOptions, positiveInteger } from "./options.ts";
 import { table, warn } from "./output.ts";
+import { exitOnSignal } from "./signals.ts";
 
 const ROWS_SHOWN = 20;
 const MOST_AT_ONCE = 1_000;
@@ -31,8 +32,7 @@ export async function hostingAgent(options: CommonOptions, command: () => Promis
   observeOnly();
   // Only results go to stdout.
   globalThis.console = new Console(process.stderr);
-  // An exit, unlike a signal, lets a scratch ledger be removed.
-  process.once("SIGINT", () => process.exit(130)).once("SIGTERM", () => process.exit(143));
+  exitOnSignal();
   try {
     await command();
   } finally {

@@ -1,12 +1,12 @@
 import { createReadStream, createWriteStream } from "node:fs";
-import { appendFile, mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, rename, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { messageOf, ShadowgateError } from "../base/errors.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { Activity } from "./activity.ts";
 import { Disagreements } from "./disagreements.ts";
+import { withDraftFolder } from "./drafts.ts";
 import { gather } from "./gather.ts";
 import { example } from "./html/example.ts";
 import { reportPage } from "./html/report.ts";
@@ -21,7 +21,7 @@ export interface WrittenReport {
 }
 
 export interface ReportOptions {
-  /** Any prefix of its id. The default is the newest. */
+  /** Its label, or a prefix of its id. The default is the newest. */
   readonly release?: string;
   readonly out: string;
   readonly onProgress?: (runs: number) => void;
@@ -30,10 +30,9 @@ export interface ReportOptions {
 const SPOOL_CHARACTERS = 256_000;
 
 /** Writes report.html and report.json. Each replaces an older one whole, or not at all. */
-export async function writeReport(ledger: Ledger, spec: AgentSpec, options: ReportOptions): Promise<WrittenReport> {
+export function writeReport(ledger: Ledger, spec: AgentSpec, options: ReportOptions): Promise<WrittenReport> {
   const { out } = options;
-  const drafts = await draftFolder(out);
-  try {
+  return withDraftFolder(out, async (drafts) => {
     const runs = join(drafts, "runs");
     const report = await spoolRuns(ledger, spec, runs, options);
     const [html, json] = [join(drafts, "html"), join(drafts, "json")];
@@ -43,21 +42,7 @@ export async function writeReport(ledger: Ledger, spec: AgentSpec, options: Repo
     await rename(html, written.html);
     await rename(json, written.json);
     return written;
-  } finally {
-    await rm(drafts, { recursive: true, force: true });
-  }
-}
-
-async function draftFolder(out: string): Promise<string> {
-  try {
-    await mkdir(out, { recursive: true });
-    return await mkdtemp(join(out, ".draft-"));
-  } catch (error) {
-    throw new ShadowgateError("invalid_input", `the report cannot be written in \`${out}\`: ${messageOf(error)}`, {
-      help: "give --out a folder that you can write to",
-      cause: error,
-    });
-  }
+  });
 }
 
 /** The totals come first in report.json but are known last, so the runs wait in a file. */
@@ -70,11 +55,11 @@ async function spoolRuns(
   const activity = new Activity();
   const disagreements = new Disagreements(example);
   let [pending, runs] = ["", 0];
-  const gathered = await gather(ledger, spec, release, async (assessment, counts) => {
+  const gathered = await gather(ledger, spec, release, async (assessment, isCounted) => {
     activity.add(assessment);
     disagreements.add(assessment);
     if (assessment.leftOut) return;
-    pending += `${runs++ === 0 ? "" : ","}\n    ${JSON.stringify(runJson(assessment, counts))}`;
+    pending += `${runs++ === 0 ? "" : ","}\n    ${JSON.stringify(runJson(assessment, isCounted))}`;
     onProgress?.(runs);
     if (pending.length < SPOOL_CHARACTERS) return;
     await appendFile(file, pending);

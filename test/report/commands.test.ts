@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { shadowgate } from "../support/cli.ts";
 import { GOOD_WORK, project, refund, SUPPORT } from "./support.ts";
 
 const OVERPAID = { case: "T-21", calls: [refund(640)], decided: [refund(40)] };
@@ -35,6 +36,34 @@ describe("report", () => {
     expect(stdout).toMatch(/^HOLD/);
     expect(stdout).toContain(join(dir, "reports/today/report.html"));
     expect(readdirSync(join(dir, "reports/today")).sort()).toEqual(["report.html", "report.json"]);
+  });
+
+  it.each([
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+    ["SIGHUP", 129],
+  ])("leaves no draft when it gets %s", async (signal, code) => {
+    const { dir } = await project(GOOD_WORK);
+    // The signal comes once every draft is written, in place of the first rename.
+    const interrupt = `require("fs/promises").rename = () =>
+      new Promise((resume) => setTimeout(resume, 1e6, process.kill(process.pid, "${signal}")));`;
+    writeFileSync(join(dir, "interrupt.cjs"), interrupt);
+    const env = { NODE_OPTIONS: "--require ./interrupt.cjs" };
+    const ended = await shadowgate(["report", "--out", "out"], { cwd: dir, env });
+    expect([readdirSync(join(dir, "out")), ended.code]).toEqual([[], code]);
+  });
+
+  it("removes a draft that a crash left, but not one in use, or anything else", async () => {
+    const { dir, report } = await project(GOOD_WORK);
+    for (const name of [".draft-mine", ".shadowgate-draft-old", ".shadowgate-draft-new"]) {
+      mkdirSync(join(dir, "out", name), { recursive: true });
+      if (!name.endsWith("new")) utimesSync(join(dir, "out", name), 0, 0);
+    }
+    await report();
+    expect(readdirSync(join(dir, "out")).filter((name) => name.includes("draft"))).toEqual([
+      ".draft-mine",
+      ".shadowgate-draft-new",
+    ]);
   });
 
   it.each([

@@ -7,6 +7,7 @@ import { checkLines } from "../check-lines.ts";
 import { withAgent } from "../open.ts";
 import { optionsOf } from "../options.ts";
 import { print, printJsonFile, progress, warn } from "../output.ts";
+import { exitOnSignal } from "../signals.ts";
 
 export function register(program: Command): void {
   program
@@ -15,6 +16,7 @@ export function register(program: Command): void {
     .option("--out <dir>", "where to write them (default: .shadowgate/report beside the config)")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf<{ out?: string }>(command);
+      exitOnSignal();
       const written = await withAgent(options, ({ config, ledger, spec }) =>
         writeReport(ledger, spec, {
           release: options.release,

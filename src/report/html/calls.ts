@@ -26,4 +26,3 @@ function row(calls: { tool: string; case: string; count: number }, what: Html, w
   return html`<tr><th scope="row">${code(calls.tool)} ${what}</th><td>${why}<small>First in ${calls.case}</small></td>
 <td class="number">${amount(calls.count)}</td></tr>`;
 }
-

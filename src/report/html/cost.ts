@@ -19,4 +19,3 @@ export function costSection(report: Report): Html {
   return html`<h2>Cost and time</h2>${figures(shown)}
 ${uncosted > 0 && html`<p class="note">${counted(uncosted, "completed run")} reported no cost.</p>`}`;
 }
-

@@ -6,7 +6,7 @@ import { counted } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import type { Difference } from "../../evidence/differences.ts";
-import { clipped, code } from "./parts.ts";
+import { code, excerpt } from "./parts.ts";
 
 const MOST_DIFFERENCES = 8;
 const MOST_LINES = 16;
@@ -20,7 +20,7 @@ export function example({ run, outcome, differences, ruling }: Assessment): Html
   const ending = run.error === undefined ? "The run never finished." : html`The run crashed: ${code(run.error)}`;
   return html`<div class="example ${OUTCOME_TONES[outcome]}">
 <p><b>${run.case}</b> ${ruling && badge("quiet", `ruled ${ruling.replace("_", " ")}`)}</p>
-${ruling && run.review?.note !== undefined && html`<p class="note">${run.review.by}: ${clipped(run.review.note)}</p>`}
+${ruling && run.review?.note !== undefined && html`<p class="note">${run.review.by}: ${excerpt(run.review.note)}</p>`}
 ${sided.length < differences.length && html`<p class="note">${ending}</p>`}
 ${rows.length > 0 && html`<table><thead><tr><th>Agent</th><th>Decision</th></tr></thead><tbody>${rows}</tbody></table>`}
 ${sided.length > rows.length && html`<p class="note">And ${counted(sided.length - rows.length, "more difference")}.</p>`}
@@ -30,7 +30,7 @@ ${sided.length > rows.length && html`<p class="note">And ${counted(sided.length 
 function side(difference: Difference, who: "agent" | "person"): Content {
   const action = difference[who];
   if (!action) return html`<small>no such call</small>`;
-  const name = clipped(action.tool);
+  const name = excerpt(action.tool);
   const marked = difference.fields.map((field) => line(field.path, html`<mark>${shown(field[who])}</mark>`));
   const lines = [...marked, ...otherArguments(action, difference)];
   return [
@@ -50,10 +50,10 @@ function otherArguments({ args }: DecidedAction, { fields }: Difference): Html[]
 }
 
 function line(path: string, value: Content): Html {
-  return html`<code><span>${clipped(path)}:</span> ${value}</code>`;
+  return html`<code><span>${excerpt(path)}:</span> ${value}</code>`;
 }
 
 /** As JSON, so that the number 40 and the text "40" look as different as they are. */
 function shown(value: Json | undefined): string {
-  return value === undefined ? "(none)" : clipped(JSON.stringify(value));
+  return value === undefined ? "(none)" : excerpt(JSON.stringify(value));
 }

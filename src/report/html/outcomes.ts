@@ -2,9 +2,9 @@ import { type Content, type Html, html } from "../../base/html.ts";
 import { amount, counted, percent } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
+import { sourceOf } from "../../evidence/assess.ts";
 import { decidedIn, type Tally } from "../../evidence/tally.ts";
 import { agreementOf, type Report } from "../summary.ts";
-import { sourceOf } from "../../evidence/assess.ts";
 import { bar, capitalised, code, figures, list, withCommas } from "./parts.ts";
 
 const MEANINGS: Readonly<Record<Outcome, string>> = {

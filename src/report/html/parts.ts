@@ -1,19 +1,21 @@
 import { type Content, type Html, html } from "../../base/html.ts";
+import { clipped } from "../../base/text.ts";
 import type { Tone } from "../../base/tones.ts";
 
 const MOST_CHARACTERS = 300;
 
-export function clipped(text: string): string {
-  return text.length <= MOST_CHARACTERS ? text : `${text.slice(0, MOST_CHARACTERS).toWellFormed()}…`;
+/** A recorded value, at no more than the length that a page shows. */
+export function excerpt(text: string): string {
+  return clipped(text, MOST_CHARACTERS);
 }
 
 export function code(text: string): Html {
-  return html`<code>${clipped(text)}</code>`;
+  return html`<code>${excerpt(text)}</code>`;
 }
 
 /** A message, with what it has in backticks set as code. */
 export function prose(text: string): Content {
-  return text.split("`").map((part, at) => (at % 2 === 1 ? code(part) : clipped(part)));
+  return text.split("`").map((part, at) => (at % 2 === 1 ? code(part) : excerpt(part)));
 }
 
 export function capitalised(text: string): string {
