@@ -13,8 +13,10 @@ export interface BadgeText {
   readonly tone: Tone;
 }
 
-/** The one word that says most of an action: how a real one ended, or else its verdict. */
-export function actionBadge({ effect, verdict, state, approval }: Action): BadgeText {
+/** What says most of an action: how its undo or the real thing ended, or else its verdict. */
+export function actionBadge({ effect, verdict, state, approval, undo }: Action): BadgeText {
+  if (undo === "succeeded") return { word: "undone", tone: "quiet" };
+  if (undo === "running" || undo === "unknown") return { word: `undo ${undo}`, tone: "warn" };
   if (verdict === "blocked") return { word: verdict, tone: "bad" };
   if (verdict === "simulated") return { word: verdict, tone: "quiet" };
   if (effect === "read" && state === "succeeded") return { word: "read", tone: "quiet" };

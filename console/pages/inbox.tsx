@@ -144,6 +144,18 @@ const DID_NOT_HAPPEN: Answer = {
   route: "resolve",
   fields: { state: "failed" },
 };
+const UNDONE: Answer = {
+  ...HAPPENED,
+  title: "Mark this as undone",
+  button: "It was undone",
+  meaning: "The undo will never be sent again.",
+};
+const NOT_UNDONE: Answer = {
+  ...DID_NOT_HAPPEN,
+  title: "Mark this as not undone",
+  button: "It was not undone",
+  meaning: "The action stands, and its undo may be tried again.",
+};
 
 function answers(agent: string, action: Action, choices: readonly Answer[]): VNode {
   return (
@@ -182,12 +194,12 @@ function unsettledAction(agent: string, action: Action): VNode {
     <Item key={action.id} agent={agent} run={action.run} of={action}>
       <Call call={action} />
       <p class="note">
-        {!action.undo && <Badge {...actionBadge(action)} />} {subject}{" "}
+        <Badge {...actionBadge(action)} /> {subject}{" "}
         {isRunning ? "has not reported yet." : "may have happened. Look in the system of record before you answer."} The
-        idempotency key of the action is <code>{action.id}</code>.
+        idempotency key is <code>{action.undo ? `${action.id}.undo` : action.id}</code>.
       </p>
       {action.error && <Prose text={action.error} />}
-      {!isRunning && answers(agent, action, [DID_NOT_HAPPEN, HAPPENED])}
+      {!isRunning && answers(agent, action, action.undo ? [NOT_UNDONE, UNDONE] : [DID_NOT_HAPPEN, HAPPENED])}
     </Item>
   );
 }
@@ -208,7 +220,9 @@ function handBack(agent: string, item: HandBack): VNode {
       <p>
         {CAUSES[cause] ?? cause} {error && <code>{visible(error)}</code>}
       </p>
-      <p class="note">{actions.length === 0 ? "It had changed nothing." : "Already sent, so do not repeat:"}</p>
+      <p class="note">
+        {actions.length === 0 ? "It had changed nothing." : "Already sent, so do not repeat what still stands:"}
+      </p>
       <div>
         {actions.map((action) => (
           <ActionRow key={action.id} action={action} />

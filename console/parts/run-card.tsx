@@ -102,7 +102,9 @@ function Rulings({ run, path, onRuled }: Pick<Props, "onRuled"> & { readonly run
   const words = RULING_WORDS[run.mode];
 
   function rule(ruling: Ruling): void {
-    start(() => change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined }).then((ruled) => onRuled?.(ruled)));
+    start(() =>
+      change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined }).then((ruled) => onRuled?.(ruled)),
+    );
   }
   useKeys(Object.fromEntries(RULINGS.map((ruling) => [ruling.charAt(0), () => rule(ruling)])));
 

@@ -3,11 +3,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { changeRun } from "../../src/operations/change-run.ts";
 import { hasBrowser, useBrowser } from "../support/browser.ts";
 import { CLI, startNode } from "../support/cli.ts";
 import { signOff } from "../support/gate.ts";
 import { ROOT, scratch } from "../support/scratch.ts";
-import { refund, served } from "./support.ts";
+import { eventually, refund, served } from "./support.ts";
 
 const PAGES = ["Overview", "Review", "Inbox", "Trends", "Actions"];
 
@@ -72,7 +73,7 @@ describe.skipIf(!hasBrowser)("the console", () => {
     await go("Actions");
     await page.getByLabel("Case").fill("T-1");
     await page.keyboard.press("Enter");
-    await expect.poll(() => page.locator("details").count(), { timeout: 60_000 }).toBe(2);
+    await eventually(() => page.locator("details").count()).toBe(2);
     const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Export CSV").press("Enter")]);
     expect(readFileSync(await download.path(), "utf8").match(/escalate|lookup_order|issue_refund/g)).toEqual([
       "escalate",
@@ -112,6 +113,50 @@ describe.skipIf(!hasBrowser)("the console", () => {
     await go("Overview");
     await shows("Killed by olu");
     await shows("too many notes");
+  });
+
+  it("resolves actions and an undo, takes a hand-back, demotes and resumes, each after asking", async () => {
+    const site = await served();
+    await signOff(site.ledger, site.local);
+    const run = await site.open("T-1");
+    const ids: string[] = [];
+    for (const state of ["unknown", "unknown", "succeeded"]) {
+      const { id } = (await run.call(refund(40 + ids.length))).body;
+      await site.settle(id, { state });
+      ids.push(id);
+    }
+    await changeRun(site.ledger, "support", run.id, (stream) =>
+      stream.append([{ type: "undo", action: 3, state: "unknown", by: "test" }]),
+    );
+    await run.finish({ error: "timed out" });
+
+    const { page, go, shows, complaints } = await signedIn(site, site.tokens.operator);
+    async function confirm(button, said, within = page.getByRole("main")) {
+      await within.getByRole("button", { name: button }).click();
+      await page.getByRole("dialog").getByRole("button", { name: button }).click();
+      await shows(said);
+    }
+    const cardOf = (id) => page.getByRole("article").filter({ hasText: id });
+
+    await go("Inbox");
+    await confirm("It happened", "never be sent again", cardOf(ids[0]));
+    await confirm("It did not happen", "may then send it again", cardOf(ids[1]));
+    await confirm("It was undone", "The undo will never", cardOf(`${ids[2]}.undo`));
+    await shows(/^undone$/);
+    expect((await site.operator(`GET runs/${run.id}`)).body.actions).toMatchObject([
+      { state: "succeeded", resolved_by: "olu" },
+      { state: "failed", resolved_by: "olu" },
+      { state: "succeeded", undo: "succeeded" },
+    ]);
+    await confirm("Take the case", "T-1 is yours");
+    await shows("Nothing waits for you");
+
+    await go("Overview");
+    await confirm("Demote", "Canary at 50%");
+    await site.reviewer("POST kill");
+    await confirm("Resume", "Resumed support in shadow");
+    const { stage, killed, sign_off } = (await site.operator("GET /v1/agents/support")).body;
+    expect([stage, killed, sign_off, complaints]).toEqual(["shadow", undefined, undefined, []]);
   });
 
   it("lets no other site act through a signed-in browser, or frame it", async () => {

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { expect } from "vitest";
 import { issueToken } from "../../src/operations/tokens.ts";
 import { CLI, startNode } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";
@@ -25,6 +26,8 @@ export const SUPPORT = {
 };
 
 export const refund = (amount, more = {}) => ({ tool: "issue_refund", args: { order_id: "A17", amount, ...more } });
+
+export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 200 });
 
 /** Starts `shadowgate serve` in a folder. `as` gives a client for a token, with paths under the agent `support`. */
 export async function startServer(cwd: string, env?: Record<string, string>) {
