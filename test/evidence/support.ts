@@ -1,29 +1,6 @@
-import { CALL_VARIABLES, compileExpression } from "../../src/base/expression/expression.ts";
-import { parsePath } from "../../src/base/path.ts";
+import { loadConfig } from "../../src/config/load.ts";
 
-function toolOf(name, { effect = "write", exposure, failed, compare = {}, target, redact = [] }: any) {
-  return {
-    name,
-    effect,
-    rules: [],
-    recipients: [],
-    oncePer: "case",
-    redact: redact.map(parsePath),
-    target: target?.map(parsePath),
-    exposure: exposure && compileExpression(exposure, CALL_VARIABLES),
-    failed: failed && compileExpression(failed, [...CALL_VARIABLES, "result"]),
-    compare: compare && {
-      ignore: (compare.ignore ?? []).map(parsePath),
-      unordered: (compare.unordered ?? []).map(parsePath),
-      tolerance: Object.entries(compare.tolerance ?? {}).map(([path, within]) => ({ path: parsePath(path), within })),
-    },
-  };
-}
-
-/** As much of a compiled config as a comparison reads. */
-export function specOf(tools): any {
-  return { name: "support", tools: new Map(Object.entries(tools).map(([name, tool]) => [name, toolOf(name, tool)])) };
-}
+export const specOf = (tools) => loadConfig({ agents: { support: { tools } } }).agents.get("support")!;
 
 export const SUPPORT = specOf({
   lookup: { effect: "read" },

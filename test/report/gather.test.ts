@@ -1,13 +1,12 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { agentAccess } from "../../src/ledger/access.ts";
-import { refresh } from "../../src/ledger/stream.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
-import { runStream } from "../../src/ledger/streams/run.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { rule } from "../../src/operations/review.ts";
 import { gather } from "../../src/report/gather.ts";
 import { writeReport } from "../../src/report/write.ts";
-import { openSupport, runsOf, signOff } from "../support/gate.ts";
+import { openSupport, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
 import { GOOD_WORK, project, refund, SUPPORT } from "./support.ts";
@@ -91,16 +90,12 @@ onBothLedgers("a release's evidence", (newLedger) => {
 
 it("reports rulings beside the raw numbers, diverged reads, and provisional findings as provisional", async () => {
   const { agent, ledger, keys, work } = await start(undefined, { shadow: { cases: 1 } });
-  await agent.runCase({ id: "T-1" }, async () => {
+  const { id } = await agent.runCase({ id: "T-1" }, async () => {
     await agent.tool("issue_refund", (args: object) => args)(refund(50).args);
     await agent.tool("lookup_order", () => "not refunded")();
   });
   await agent.recordDecision("T-1", [refund(40)]);
-  const stream = runStream(ledger, (await runsOf(ledger, agent))[0].id);
-  await ledger.transact(agentAccess("support"), function* () {
-    yield* refresh(stream);
-    yield* stream.append([{ type: "reviewed", ruling: "agent_right", by: "ann" }]);
-  });
+  await rule(ledger, "support", id, "agent_right", { by: "ann" });
   await signOff(ledger, agent);
   await work("T-2");
   const write = await noteWrite(ledger, { agent: "support", method: "POST", path: "/", idempotencyKey: keys[0] });

@@ -5,7 +5,7 @@ import { verifyLedger } from "../../src/ledger/verify.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
-import { refund, SUPPORT, served, startServer } from "./support.ts";
+import { eventually, refund, SUPPORT, served, startServer } from "./support.ts";
 
 const note = { tool: "add_note", args: { text: "called back" } };
 
@@ -94,7 +94,7 @@ it("lists a claim whose settle never comes as unknown, and never gives it again"
   }
   const { id } = claim;
   const inbox = async () => (await operator("GET inbox")).body;
-  await expect.poll(inbox, { timeout: 60_000, interval: 300 }).toMatchObject({
+  await eventually(inbox).toMatchObject({
     unsettled: [{ id, state: "unknown" }],
     hand_backs: [{ id: run.id, cause: "lease_expired" }],
   });
@@ -166,4 +166,14 @@ it("answers a kill while the thread that has a large body is stuck", async () =>
   expect((await reviewer("POST kill")).status).toBe(200);
   writeFileSync(join(dir, "go"), "");
   expect((await large).body.error.message).toContain("`stall` is not a field");
+});
+
+it("gives no verdict from a thread that found the config edited", async () => {
+  const edit = `const fs = require("fs");
+    if (!require("worker_threads").isMainThread)
+      fs.writeFileSync("shadowgate.yaml", fs.readFileSync("shadowgate.yaml", "utf8").replace("refunded", "paid"));`;
+  const { open } = await served({ env: { NODE_OPTIONS: `--require "${scratch({ "edit.cjs": edit })}/edit.cjs"` } });
+  const run = await open("T-1");
+  expect((await run.call(refund(40, { text: "x".repeat(200_000) }))).body.error.code).toBe("invalid_config");
+  expect((await run.call(refund(40))).body.result).toEqual({ status: "refunded" });
 });

@@ -6,10 +6,9 @@ import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { rule } from "../../src/operations/review.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
-import { refund, served } from "./support.ts";
+import { eventually, refund, served } from "./support.ts";
 
 const escalate = { tool: "escalate", args: {} };
-const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 200 });
 
 onBothLedgers("what people read", (newLedger) => {
   it("shows criteria, the review queue and trends, each as the OpenAPI document describes it", async () => {

@@ -2,13 +2,12 @@ import { SpanStatusCode, trace } from "@opentelemetry/api";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { expect, it, onTestFinished } from "vitest";
 import { openSupport } from "../support/gate.ts";
-import { SUPPORT } from "./support.ts";
 
 it("emits a span for each run and action, with verdicts and without arguments, results or messages", async () => {
   const exporter = new InMemorySpanExporter();
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
   onTestFinished(() => trace.disable());
-  const { agent } = await openSupport(SUPPORT);
+  const { agent } = await openSupport({ tools: { issue_refund: { allow: "args.amount > 0" } } });
   const refund = agent.tool("issue_refund", (_args: object) => "paid");
   const run = await agent.runCase({ id: "private-case" }, async () => {
     await refund({ order_id: "private-order", amount: 40 });
