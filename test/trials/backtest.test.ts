@@ -56,6 +56,15 @@ test("an unchanged config changes nothing, and a rule on a redacted value is not
   expect(await under(onCard)).toMatchObject({ changes: [], counts: { skipped: 2 } });
 });
 
+test("it says that it has not tested `target`, `once_per` and `recipients`, even where they were removed", async () => {
+  const cwd = scratch({ "shadowgate.yaml": "agents: { support: { tools: { refund: {} } } }" });
+  const { agent, url } = await openSupport({ tools: { refund: { target: ["order"] } } });
+  await agent.runCase({ id: "T-1" }, () => agent.tool("refund", () => "done")({ order: "A17" }));
+  const ask = (...flags: string[]) => shadowgate(["backtest", "--ledger", url, ...flags], { cwd });
+  expect((await ask()).stdout).toContain("Not tested: target, once_per, recipients.");
+  expect((await ask("--json")).json().untested).toEqual(["target", "once_per", "recipients"]);
+});
+
 test.each([
   { name: "rate", tools: ["refund"], window: 4, above: 0.7 },
   { name: "total", tools: ["refund"], total: 75, per: "24h" },

@@ -32,7 +32,8 @@ export function register(program: Command): void {
     });
 }
 
-function linesOf({ agent, release, counts, changes, tripwires, unmatched_rules: unmatched }: Backtest): string[] {
+function linesOf(result: Backtest): string[] {
+  const { agent, release, counts, changes, tripwires, unmatched_rules: unmatched, untested } = result;
   const skipped = counts.skipped > 0 ? `; ${counts.skipped} could not be judged again` : "";
   const sections = POLICY_CHANGES.map((kind) => {
     const rows = changes
@@ -51,6 +52,8 @@ function linesOf({ agent, release, counts, changes, tripwires, unmatched_rules: 
     ...sections.flat(),
     ...tripwires.flatMap(tripwireLines),
     ...(unmatched.length > 0 ? ["", `Rules that matched nothing: ${unmatched.join(", ")}`] : []),
+    "",
+    `Not tested: ${untested.join(", ")}. Nothing above shows what setting, changing or removing these would do.`,
   ];
 }
 

@@ -16,6 +16,8 @@ export interface Backtest {
   readonly changes: readonly ChangedAction[];
   readonly tripwires: readonly TripwireResult[];
   readonly unmatched_rules: readonly string[];
+  /** The keys of a tool that decide a verdict, and that a backtest does not try. */
+  readonly untested: readonly string[];
 }
 
 export interface ChangedAction extends PolicyChangeWithRule {
@@ -25,12 +27,15 @@ export interface ChangedAction extends PolicyChangeWithRule {
   readonly args?: Json;
 }
 
-interface Findings {
+interface Totals {
   readonly counts: Record<keyof Backtest["counts"], number>;
   readonly changes: ChangedAction[];
   readonly claims: WouldClaim[];
   readonly unmatched: Set<string>;
 }
+
+/** They are always named: the ledger does not keep what they were, so even their removal could not be noticed. */
+const UNTESTED = ["target", "once_per", "recipients"];
 
 /** Takes a release's recorded actions through another config's policy and tripwires. It only reads the ledger. */
 export async function backtest(
@@ -39,7 +44,7 @@ export async function backtest(
   source: RecordedRelease,
   onProgress?: (runs: number, total: number) => void,
 ): Promise<Backtest> {
-  const found: Findings = {
+  const totals: Totals = {
     counts: { runs: 0, actions: 0, skipped: 0, blocked: 0, needs_approval: 0, allowed: 0, audited: 0 },
     changes: [],
     claims: [],
@@ -47,24 +52,25 @@ export async function backtest(
   };
   const refutedAt: number[] = [];
   for await (const { run, findings } of readEvidence(ledger, source)) {
-    addRun(found, spec, run);
+    addRun(totals, spec, run);
     for (const { finding, at } of findings) if (finding === "REFUTED") refutedAt.push(at);
-    found.counts.runs++;
-    onProgress?.(found.counts.runs, source.runs);
+    totals.counts.runs++;
+    onProgress?.(totals.counts.runs, source.runs);
   }
-  found.claims.sort((a, b) => a.at - b.at);
+  totals.claims.sort((a, b) => a.at - b.at);
   refutedAt.sort((a, b) => a - b);
   return {
     agent: spec.name,
     release: source.release,
-    counts: found.counts,
-    changes: found.changes,
-    tripwires: spec.tripwires.map((tripwire) => tryTripwire(tripwire, found.claims, refutedAt)),
-    unmatched_rules: [...found.unmatched],
+    counts: totals.counts,
+    changes: totals.changes,
+    tripwires: spec.tripwires.map((tripwire) => tryTripwire(tripwire, totals.claims, refutedAt)),
+    unmatched_rules: [...totals.unmatched],
+    untested: UNTESTED,
   };
 }
 
-function addRun({ counts, changes, claims, unmatched }: Findings, spec: AgentSpec, run: Run): void {
+function addRun({ counts, changes, claims, unmatched }: Totals, spec: AgentSpec, run: Run): void {
   // The action that used an approval stands for the request.
   for (const action of run.actions.filter(({ approval }) => approval?.status !== "used")) {
     counts.actions++;
