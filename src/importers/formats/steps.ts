@@ -12,6 +12,8 @@ export type Format = (item: JsonObject) => Step[] | undefined;
 
 const ROLES = new Set<unknown>(["system", "developer", "user", "assistant", "tool"]);
 
+const CALL_KEY = /tool|function|call|(?<!trans|inter|re)action/i;
+
 /** Kinds of content that cannot hold a call. Any other kind might, so it is never passed over. */
 const TALK =
   /^((input_|output_)?(text|image|audio|file)|image_url|document|refusal|(redacted_)?thinking|reasoning(-file)?|compaction|search_result|container_upload|source-(url|document)|step-start|data-.+|tool-approval-(request|response))$/;
@@ -61,11 +63,14 @@ export function stepsInContent(content: Json | undefined, readPart: Format): Ste
 
 /** Whether a message has a known role, and no key beside its content under which some other format may keep calls. */
 export function isBareMessage(message: JsonObject): boolean {
-  const nested = Object.values(message).flatMap((value) => (isObject(value) ? Object.entries(value) : []));
-  return ROLES.has(message.role) && ![...Object.entries(message), ...nested].some(mayHoldCalls);
+  return ROLES.has(message.role) && !mayHoldCalls(message) && !Object.values(message).some(mayHoldCalls);
 }
 
-function mayHoldCalls([key, value]: [string, Json]): boolean {
-  const isFilled = typeof value === "string" ? /^\s*[[{]\s*["{]/.test(value) : Object.keys(value ?? {}).length > 0;
-  return isFilled && /tool|function|call|(?<!trans|inter|re)action/i.test(key);
+function mayHoldCalls(value: Json): boolean {
+  return isObject(value) && Object.keys(value).some((key) => CALL_KEY.test(key) && isStructure(value[key]));
+}
+
+/** A list or an object with something in it, or the JSON text of one. */
+function isStructure(value: Json | undefined): boolean {
+  return typeof value === "string" ? /^\s*[[{]\s*["{]/.test(value) : Object.keys(value ?? {}).length > 0;
 }
