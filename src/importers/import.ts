@@ -56,7 +56,8 @@ export async function importDecisionsFile(
   const decided = new Set<string>();
   async function* decisions(): AsyncGenerator<RecordedDecision> {
     for await (const decision of readDecisions(input, spec, { withRuns, undecided })) {
-      input.progress?.(decided.add(decision.case).size);
+      decided.add(decision.case);
+      input.progress?.(decided.size);
       yield decision;
     }
   }

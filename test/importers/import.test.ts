@@ -3,7 +3,9 @@ import { once } from "node:events";
 import { createWriteStream, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { importDecisionsFile } from "../../src/importers/import.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
+import { openSupport } from "../support/gate.ts";
 import { ROOT, scratch } from "../support/scratch.ts";
 import { CONFIG, evidenceIn, jsonLines } from "./read.ts";
 
@@ -87,6 +89,13 @@ describe("importing", () => {
     const result = await run("decisions", "d.csv");
     expect(result.stderr).toContain("`417` may be the run `00417`");
     expect(result.json()).toMatchObject({ without_run: 1 });
+  });
+
+  test("counts the decisions that join no run, though nobody asks for progress", async () => {
+    const { ledger, agent } = await openSupport(CONFIG.agents.support);
+    const file = join(scratch({ "d.jsonl": runsOf("1") }), "d.jsonl");
+    const input = { file, source: "people", warn: () => {} };
+    expect(await importDecisionsFile(ledger, agent.spec, input)).toMatchObject({ imported: 1, withoutRun: 1 });
   });
 
   test("with `--absent` decides only the cases that have a run and no decision", async () => {
