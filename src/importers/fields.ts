@@ -2,6 +2,8 @@ import { isList, isObject, type Json, type JsonObject, kindOf } from "../base/js
 import { closest } from "../base/suggest.ts";
 import { invalid, quoted } from "./input.ts";
 
+const MOST_WARNINGS = 20;
+
 function wrong(key: string, wanted: string, value: Json | undefined): Error {
   return invalid(
     `\`${key}\` must be ${wanted}, but is ${typeof value === "string" ? `the text ${quoted(value)}` : kindOf(value)}`,
@@ -57,7 +59,7 @@ export function unreadKeys(
   const seen = new Set(known);
   return (record, place) => {
     for (const key of Object.keys(record)) {
-      if (seen.has(key) || seen.size > known.length + 20) continue;
+      if (seen.has(key) || seen.size >= known.length + MOST_WARNINGS) continue;
       seen.add(key);
       const likely = closest(key, known);
       warn(`${place}  ${quoted(key)} is not read${likely ? `; did you mean \`${likely}\`?` : ""}`);

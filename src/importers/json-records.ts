@@ -24,7 +24,7 @@ export async function* jsonRecords(input: Input): AsyncGenerator<JsonRecord> {
 class Splitter {
   readonly #file: string;
   #line = 1;
-  #array: "unopened" | "open" | "closed" = "unopened";
+  #inArray = false;
   #records = 0;
   #startLine = 1;
   #pending = "";
@@ -42,7 +42,10 @@ class Splitter {
         this.#between(text, index++);
         continue;
       }
-      if (this.#depth === 0) this.#startLine = this.#line;
+      if (this.#depth === 0) {
+        this.#records++;
+        this.#startLine = this.#line;
+      }
       const end = this.#scan(text, index);
       this.#pending += text.slice(index, end);
       index = end;
@@ -56,7 +59,7 @@ class Splitter {
 
   end(): void {
     if (this.#depth > 0) throw invalid("this record is never closed", "was the line cut short?", this.#place());
-    if (this.#array === "open") {
+    if (this.#inArray) {
       throw invalid("the array is never closed", "was the file cut short?", `${this.#file}:${this.#line}`);
     }
     if (this.#records === 0) throw invalid("holds no records", SHAPE, this.#file);
@@ -65,8 +68,8 @@ class Splitter {
   #between(text: string, index: number): void {
     const character = text.charAt(index);
     if (character === "\n") this.#line++;
-    else if (character === "[" && this.#array !== "open") this.#array = "open";
-    else if (character === "]" && this.#array === "open") this.#array = "closed";
+    else if (character === "[" && !this.#inArray) this.#inArray = true;
+    else if (character === "]" && this.#inArray) this.#inArray = false;
     else if (!/[\s,]/.test(character)) {
       const found = quoted(text.slice(index).split(/[\r\n]/, 1)[0] ?? "");
       throw invalid(`expected a JSON object, but found ${found}`, SHAPE, `${this.#file}:${this.#line}`);
@@ -94,7 +97,6 @@ class Splitter {
   #take(): JsonRecord {
     const text = this.#pending;
     this.#pending = "";
-    this.#records++;
     try {
       return { place: this.#place(), value: parseExact(text) as JsonObject };
     } catch (error) {
@@ -104,6 +106,6 @@ class Splitter {
 
   #place(): string {
     const place = `${this.#file}:${this.#startLine}`;
-    return this.#array === "open" ? `${place} (item ${this.#records + Math.sign(this.#depth)})` : place;
+    return this.#inArray ? `${place} (item ${this.#records})` : place;
   }
 }

@@ -12,12 +12,10 @@ import * as ai6 from "ai-v6";
 import { MockLanguageModelV3 } from "ai-v6/test";
 import * as langchain from "langchain";
 import OpenAI from "openai";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
 import { callsOf, runsIn } from "./read.ts";
 
-vi.stubEnv("LANGSMITH_TRACING", "false");
-vi.stubEnv("LANGCHAIN_TRACING_V2", "false");
 agents.setTracingDisabled(true);
 
 /** The scripted model's turns: a read, then two refunds at once, then a reply. All else is the real SDK. */

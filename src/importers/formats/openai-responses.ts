@@ -2,6 +2,8 @@ import { isObject, type JsonObject } from "../../base/json.ts";
 import { answer, call, type Step } from "./steps.ts";
 
 const NO_ACTION = /^(reasoning|compaction|mcp_list_tools|mcp_approval_response|additional_tools)$/;
+const BUILT_IN =
+  /^(web_search|file_search|code_interpreter|image_generation|computer|(?:local_)?shell|apply_patch)_call$/;
 
 /** Items of the OpenAI Responses API, which are also the histories of the Python Agents SDK. */
 export function openAiResponses(item: JsonObject): Step[] | undefined {
@@ -13,7 +15,7 @@ export function openAiResponses(item: JsonObject): Step[] | undefined {
   if (type === "custom_tool_call") return [call(id, item.name, { input: item.input ?? "" })];
   if (type === "mcp_call") return mcpCall(item);
   if (type.endsWith("_call_output")) return [answer(id, item.output)];
-  return builtInCall(item);
+  return builtInCall(type, item);
 }
 
 /** A call that needed approval was counted when it was requested, so that one which was denied counts too. */
@@ -23,10 +25,8 @@ function mcpCall({ id, approval_request_id: request, name, arguments: args, outp
 }
 
 /** A call of one of OpenAI's own tools. It is named after its type: `web_search_call` is the tool `web_search`. */
-function builtInCall(item: JsonObject): Step[] | undefined {
-  const known =
-    /^(web_search|file_search|code_interpreter|image_generation|computer|(?:local_)?shell|apply_patch)_call$/;
-  const tool = typeof item.type === "string" ? known.exec(item.type)?.[1] : undefined;
+function builtInCall(type: string, item: JsonObject): Step[] | undefined {
+  const tool = BUILT_IN.exec(type)?.[1];
   const args = item.action ?? item.operation;
   return tool === undefined ? undefined : [call(item.call_id, tool, isObject(args) ? args : {})];
 }

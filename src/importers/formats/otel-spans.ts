@@ -1,16 +1,16 @@
 import { jsonOrText } from "../../base/exact-json.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
+import type { RecordedCall } from "../../gate/recorded.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
 import { invalid, quoted } from "../input.ts";
 import { argumentsOf, resultOf } from "./steps.ts";
-import type { Call } from "./transcript.ts";
 
 export const RECORD_ARGUMENTS =
   "turn on content capture: `gen_ai.tool.call.arguments` is opt-in, in most instrumentations by " +
   "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT; the AI SDK needs `recordInputs` and `recordOutputs`";
 
-export interface SpanCall extends Call {
+export interface SpanCall extends RecordedCall {
   readonly id?: Json;
 }
 

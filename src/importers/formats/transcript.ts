@@ -1,5 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
+import type { RecordedCall } from "../../gate/recorded.ts";
 import { invalid, quoted, some } from "../input.ts";
 import { aiSdk } from "./ai-sdk.ts";
 import { anthropic } from "./anthropic.ts";
@@ -9,7 +10,8 @@ import { openAiChat } from "./openai-chat.ts";
 import { openAiResponses } from "./openai-responses.ts";
 import type { Format, Step } from "./steps.ts";
 
-export interface Call {
+/** A recorded call, whose result is filled in when its answer is met. */
+interface Call {
   readonly tool: string;
   readonly args: Json;
   result?: Json;
@@ -20,7 +22,7 @@ export interface Call {
 const FORMATS: readonly Format[] = [langChain, openAiAgents, openAiResponses, openAiChat, anthropic, aiSdk];
 
 /** The calls in a transcript, each with its result. A message of unknown shape is an error, as it may hold a call. */
-export function callsIn(messages: readonly JsonObject[]): Call[] {
+export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
   const calls: Call[] = [];
   const open = new Map<string, Call[]>();
 

@@ -27,10 +27,9 @@ export function join(
   const byKey = new Map<string | undefined, Row[]>();
   for (const row of cases.table.rows) {
     const key = keyOf(row, cases);
-    byKey
-      .set(key, byKey.get(key) ?? [])
-      .get(key)
-      ?.push(row);
+    const alike = byKey.get(key) ?? [];
+    alike.push(row);
+    byKey.set(key, alike);
   }
   const joined = new Set<Row>();
   const strays: string[] = [];

@@ -28,7 +28,7 @@ export function valueOf(cell: Cell, type: ArgSpec["type"], notation: Notation, s
     case "boolean":
       return booleanOf(cellText(cell));
     case "date":
-      return dateOf(short(cell, "a date"), notation.dateOrder);
+      return dateOf(shortText(cell, "a date"), notation.dateOrder);
     case "any":
       return typeof cell === "number" ? cell : jsonOrText(stringOf(cell));
     default:
@@ -47,14 +47,14 @@ export function stringOf(cell: Cell): string {
   return /^="(.*)"$/.exec(text)?.[1] ?? text.replace(/^'(?=[\d=+@-])/, "");
 }
 
-function short(cell: Cell, wanted: string): string {
+function shortText(cell: Cell, wanted: string): string {
   const text = cellText(cell);
   if (text.length > SHORT) throw invalid(`${quoted(text)} is not ${wanted}`);
   return text;
 }
 
 function amountOf(cell: Cell, type: "number" | "integer", { decimal }: Notation, scale?: number): number {
-  const text = short(cell, "a number");
+  const text = shortText(cell, "a number");
   const written = typeof cell === "number" ? cell : numberOf(text, decimal);
   const isComputed = typeof cell === "number" || scale !== undefined;
   const value = isComputed ? Number((written * (scale ?? 1)).toPrecision(SPREADSHEET_DIGITS)) : written;
