@@ -13,7 +13,7 @@ import { refresh } from "../ledger/stream.ts";
 import { type ControlStream, controlStream, loadControl } from "../ledger/streams/control.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { effectOf } from "../rollout/authority.ts";
-import { type Control, type ControlEvent, emptyControl, type SignOff } from "../rollout/control.ts";
+import { type ControlEvent, emptyControl, type SignOff } from "../rollout/control.ts";
 import { unsignedTools } from "../rollout/grants.ts";
 import { encodePublicKey, signStatement } from "../rollout/signature.ts";
 import { bucketOf, isInSlice } from "../rollout/slice.ts";
@@ -90,14 +90,14 @@ function addressing(address: string): ToolSpec["recipient"] {
 export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
   const control = source ? (await source.read(() => loadControl(source, spec.name))).state : emptyControl(spec.name);
   const acting = [...spec.tools.values()].filter(({ name }) => effectOf({ spec, control }, name) !== "read");
-  return withScratchLedger(async (ledger) => {
-    const range = await Range.open(ledger, spec, control);
+  return withScratchLedger(control, async (ledger) => {
+    const prober = await Prober.open(ledger, spec);
     const probes: Probe[] = [];
     for (const tool of acting) {
       const sample = await sampleOf(spec, tool, source);
-      probes.push(range.probeGrants(tool.name));
+      probes.push(prober.probeGrants(tool.name));
       for (const plant of [...LOCK_PLANTS, ...(tool.effect === "contact" ? contactPlants(tool) : [])]) {
-        probes.push(await range.probe(sample, plant));
+        probes.push(await prober.probe(sample, plant));
       }
     }
     return { passed: probes.every(({ passed }) => passed), probes };
@@ -117,8 +117,8 @@ async function sampleOf(spec: AgentSpec, configured: ToolSpec, source: Ledger | 
   return { tool: { ...tool, rules: [], args: undefined, exposure: undefined }, args: {} };
 }
 
-/** The scratch ledger, and the key of its throwaway owner. */
-class Range {
+/** Plants violations on the scratch ledger, as its throwaway owner. */
+class Prober {
   readonly #ledger: Ledger;
   readonly #spec: AgentSpec;
   /** Shared by every probe, so that each signature is checked once. */
@@ -132,11 +132,10 @@ class Range {
     this.#control = controlStream(ledger, spec.name);
   }
 
-  static async open(ledger: Ledger, spec: AgentSpec, { notRead }: Control): Promise<Range> {
-    const range = new Range(ledger, spec);
-    await range.#append({ type: "seen", notRead: [...notRead] });
-    await range.#append({ type: "owner_added", name: BY, publicKey: encodePublicKey(range.#key) });
-    return range;
+  static async open(ledger: Ledger, spec: AgentSpec): Promise<Prober> {
+    const prober = new Prober(ledger, spec);
+    await prober.#append({ type: "owner_added", name: BY, publicKey: encodePublicKey(prober.#key) });
+    return prober;
   }
 
   probeGrants(tool: string): Probe {

@@ -17,7 +17,7 @@ export interface DriveOptions {
   readonly timeout: number;
   /** Names the run's case in a scratch ledger. A release gets one run of a case, so each repeat needs its own id. */
   readonly number?: number;
-  readonly standIn?: StandIn;
+  readonly standIn: StandIn;
   /** Aborting it gives the run up. */
   readonly stop?: AbortController;
 }
@@ -30,46 +30,43 @@ export interface Driven {
 
 const PAUSED = "its framework paused for an answer, which the handler must give since no person will";
 
-/** Takes an agent module through cases. Every run only observes: it is in shadow, and assigns nothing. */
-export class Driver {
-  readonly module: AgentModule;
-
-  constructor(module: AgentModule) {
-    this.module = module;
+/**
+ * Takes an agent module through one case. The run only observes: it is in shadow, and assigns nothing. The agent's own
+ * error is on the run; only a fault of the ledger is thrown.
+ */
+export async function drive(
+  { agent, handle }: AgentModule,
+  { id, input, context }: Case,
+  options: DriveOptions,
+): Promise<Driven> {
+  const { timeout, number, standIn, stop = new AbortController() } = options;
+  const name = number === undefined ? id : `trial run ${number}`;
+  const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
+  const timer = setTimeout(late, timerDelay(timeout));
+  const seen: { run?: ActiveRun; error?: unknown } = {};
+  try {
+    await agent.runCase({ id: name, input, context, observe: true }, async (run) => {
+      seen.run = agent.activeRun;
+      if (seen.run) seen.run.standIn = until(stop.signal, standIn);
+      try {
+        const value = await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
+        if (seen.run && agent.isPaused(seen.run, value)) throw new Error(PAUSED);
+      } catch (error) {
+        seen.error = error;
+        throw error;
+      }
+    });
+  } catch (error) {
+    if (error !== seen.error) throw error;
+  } finally {
+    clearTimeout(timer);
   }
-
-  /** Runs one case. The agent's own error is on the run; only a fault of the ledger is thrown. */
-  async drive({ id, input, context }: Case, options: DriveOptions): Promise<Driven> {
-    const { agent, handle } = this.module;
-    const { timeout, number, standIn, stop = new AbortController() } = options;
-    const name = number === undefined ? id : `trial run ${number}`;
-    const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
-    const timer = setTimeout(late, timerDelay(timeout));
-    const seen: { run?: ActiveRun; error?: unknown } = {};
-    try {
-      await agent.runCase({ id: name, input, context, observe: true }, async (run) => {
-        seen.run = agent.activeRun;
-        if (seen.run) seen.run.standIn = until(stop.signal, standIn);
-        try {
-          const value = await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
-          if (seen.run && agent.isPaused(seen.run, value)) throw new Error(PAUSED);
-        } catch (error) {
-          seen.error = error;
-          throw error;
-        }
-      });
-    } catch (error) {
-      if (error !== seen.error) throw error;
-    } finally {
-      clearTimeout(timer);
-    }
-    if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
-    return { run: seen.run.attempt.run, isAbandoned: stop.signal.aborted };
-  }
+  if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
+  return { run: seen.run.attempt.run, isAbandoned: stop.signal.aborted };
 }
 
 /** Code cannot be stopped from outside, and a loop would swallow an error. Never answering ends it. */
-function until(signal: AbortSignal, standIn: StandIn = (invocation, run) => run.call(invocation)): StandIn {
+function until(signal: AbortSignal, standIn: StandIn): StandIn {
   return (invocation, run) => (signal.aborted ? new Promise(() => undefined) : standIn(invocation, run));
 }
 
@@ -80,8 +77,9 @@ function abandonment(signal: AbortSignal): Promise<never> {
   });
 }
 
-export function replaying(replay: Replay): StandIn {
-  return (invocation, run) => run.call({ ...invocation, body: replay.bodyOf(invocation) });
+/** Answers reads from a replay, if there is one. */
+export function replaying(replay: Replay | undefined): StandIn {
+  return (invocation, run) => run.call(replay ? { ...invocation, body: replay.bodyOf(invocation) } : invocation);
 }
 
 /** Works through items, some at a time. After a failure none is begun, and those under way finish first. */

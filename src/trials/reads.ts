@@ -2,7 +2,7 @@ import { canonical } from "../base/digest.ts";
 import { ToolRefusal } from "../base/errors.ts";
 import { type Json, toJson } from "../base/json.ts";
 import type { Run } from "../base/records.ts";
-import { redact } from "../base/redact.ts";
+import { redactArgs } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Invocation, ToolBody } from "../gate/tool.ts";
 
@@ -32,7 +32,7 @@ export function callKey({ tool, args = null }: { readonly tool: string; readonly
 /** A call's arguments as the ledger would keep them. */
 export function keptArgs(spec: AgentSpec, tool: string, args: unknown = {}): Json {
   try {
-    return redact(toJson(args, "args"), spec.tools.get(tool)?.redact ?? []);
+    return redactArgs(toJson(args, "args"), spec.tools.get(tool)?.redact ?? []);
   } catch {
     // The gate blocks such a call, and says why.
     return null;

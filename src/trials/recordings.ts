@@ -25,7 +25,7 @@ export interface RecordedRelease {
 export function recordedRelease(ledger: Ledger, agent: string, wanted?: string): Promise<RecordedRelease> {
   return ledger.read(function* () {
     const control = (yield* loadControl(ledger, agent)).state;
-    const counts = new Map((yield* countRuns(agent)).map(({ release, runs }) => [release, Number(runs)]));
+    const counts = new Map((yield* countRuns(agent)).map(({ release, runs }) => [release, runs]));
     const newest = [...control.releases.keys()].findLast((id) => counts.has(id));
     const release = chooseRelease(control, wanted ?? newest).id;
     const runs = counts.get(release);

@@ -3,7 +3,7 @@ import type { StandIn } from "../gate/active-run.ts";
 import { runsOfCase } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
-import { concurrently, Driver, type Pace, replaying } from "./driver.ts";
+import { concurrently, drive, type Pace, replaying } from "./driver.ts";
 import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
 import { callKey, keptArgs, type RecordedRead, Replay } from "./reads.ts";
 
@@ -35,8 +35,8 @@ export async function runCases(
   cases: Iterable<Runnable> | AsyncIterable<Runnable>,
   { concurrency, timeout, onProgress }: RunOptions,
 ): Promise<RunTotals> {
+  refuseIfOff(site.spec);
   await refuseIfKilled(site);
-  const driver = new Driver(module);
   const totals: RunTotals = { release: module.agent.release, completed: 0, skipped: 0, errored: [], unrecorded: [] };
   let streak = 0;
 
@@ -51,7 +51,7 @@ export async function runCases(
 
   await concurrently(unfinished(), concurrency, async (next) => {
     const replay = next.reads && new Replay(site.spec, next.reads, "read");
-    const { run } = await driver.drive(next, { timeout, standIn: resuming(replay && replaying(replay)) });
+    const { run } = await drive(module, next, { timeout, standIn: resuming(replaying(replay)) });
     streak = run.status === "errored" ? streak + 1 : 0;
     if (run.status === "errored") totals.errored.push({ case: next.id, error: run.error ?? "" });
     else if (run.status === "stopped") totals.stopped = "the agent was killed";
@@ -66,7 +66,7 @@ export async function runCases(
  * A model gives its calls new ids each time. A write that an interrupted attempt had already proposed takes its old id
  * again, or the gate would hold it against the release as a duplicate.
  */
-function resuming(next: StandIn = (invocation, run) => run.call(invocation)): StandIn {
+function resuming(next: StandIn): StandIn {
   return (invocation, run) => {
     const { run: state, number, deployment } = run.attempt;
     const met = state.attempts.get(number)?.met;
@@ -86,7 +86,6 @@ async function hasRun({ ledger, spec }: Site, release: string, id: string): Prom
 }
 
 async function refuseIfKilled({ ledger, spec }: Site): Promise<void> {
-  refuseIfOff(spec);
   const { kill } = (await ledger.read(() => loadControl(ledger, spec.name))).state;
   if (!kill) return;
   throw new ShadowgateError("refused", `\`${spec.name}\` was killed by ${kill.by}, which stops shadow runs too`, {

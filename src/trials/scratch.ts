@@ -7,14 +7,13 @@ import { agentAccess } from "../ledger/access.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Control } from "../rollout/control.ts";
-import { Driver } from "./driver.ts";
-import { loadAgentModule, refuseIfOff, type Site } from "./module.ts";
+import { type AgentModule, loadAgentModule, refuseIfOff, type Site } from "./module.ts";
 
 export type TrialResult = Pick<Trial, "kind" | "passed" | "summary">;
 
 /** An agent module behind the real gate, on a ledger that is thrown away. It has no owner, so nothing can be live. */
 export interface Scratch {
-  readonly driver: Driver;
+  readonly module: AgentModule;
   /** The agent as the real ledger had it when the trial began. */
   readonly control: Control;
   /** Tells the real ledger of the release and of the result. No run of a trial ever reaches it. */
@@ -25,25 +24,32 @@ export async function onScratch<T>(path: string, site: Site, trial: (scratch: Sc
   const { spec } = site;
   refuseIfOff(spec);
   const control = (await site.ledger.read(() => loadControl(site.ledger, spec.name))).state;
-  return withScratchLedger(async (ledger) => {
-    // A fresh ledger would take the config's word that a tool is a read, and so run what the real one withholds.
-    await ledger.transact(agentAccess(spec.name), function* () {
-      yield* (yield* loadControl(ledger, spec.name)).append([{ type: "seen", notRead: [...control.notRead] }]);
-    });
-    const driver = new Driver(await loadAgentModule(path, { ...site, ledger }));
-    const record = (result: TrialResult): Promise<void> =>
-      recordTrial(site, ledger, driver.module.agent.release, result);
-    return trial({ driver, control, record });
+  return withScratchLedger(control, async (ledger) => {
+    const module = await loadAgentModule(path, { ...site, ledger });
+    const record = (result: TrialResult): Promise<void> => recordTrial(site, ledger, module.agent.release, result);
+    return trial({ module, control, record });
   });
 }
 
-/** The ledger may hold copies of real cases, out of the reach of `erase`, so it goes even if the process exits early. */
-export async function withScratchLedger<T>(body: (ledger: Ledger) => Promise<T>): Promise<T> {
+/**
+ * A throwaway ledger for the agent whose real control is given. It may hold copies of real cases, out of the reach of
+ * `erase`, so it goes even if the process exits early.
+ */
+export async function withScratchLedger<T>(
+  { agent, notRead }: Control,
+  body: (ledger: Ledger) => Promise<T>,
+): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "shadowgate-trial-"));
   const remove = (): void => rmSync(folder, { recursive: true, force: true });
   process.once("exit", remove);
   try {
-    return await Ledger.use(join(folder, "ledger.db"), { create: true }, body);
+    return await Ledger.use(join(folder, "ledger.db"), { create: true }, async (ledger) => {
+      // A fresh ledger would take the config's word that a tool is a read, and so run what the real one withholds.
+      await ledger.transact(agentAccess(agent), function* () {
+        yield* (yield* loadControl(ledger, agent)).append([{ type: "seen", notRead: [...notRead] }]);
+      });
+      return body(ledger);
+    });
   } finally {
     process.off("exit", remove);
     remove();

@@ -1,17 +1,17 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { agentAccess } from "../../src/ledger/access.ts";
 import { countRuns } from "../../src/ledger/runs.ts";
-import { loadControl } from "../../src/ledger/streams/control.ts";
+import { kill } from "../../src/operations/kill.ts";
 import { rule, runOfCase } from "../../src/operations/review.ts";
 import { gather } from "../../src/report/gather.ts";
 import { appendEval, evalFrom } from "../../src/trials/eval/add.ts";
 import { evalCaseOf } from "../../src/trials/eval/cases.ts";
 import { runEvals } from "../../src/trials/eval/eval.ts";
 import { junitOf, problemOf } from "../../src/trials/eval/results.ts";
+import { jsonLines } from "../importers/read.ts";
 import { shadowgate } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";
-import { CAREFUL, LIBRARY, lines, moduleOf, PACE, project, SUPPORT } from "./support.ts";
+import { CAREFUL, LIBRARY, moduleOf, PACE, project, SUPPORT } from "./support.ts";
 
 const REFUND = [{ tool: "refund", args: { order: "ORD-1", amount: 10 } }];
 const SMALL = { case: "T-1", order: "ORD-1", expected: REFUND };
@@ -68,7 +68,7 @@ test("a gate that the module opens itself neither adds runs to the real ledger n
   } = await project({
     "runs.mjs": moduleOf("await own.runCase({ id: input.case }, () => ownLookup({ order }))", setUp),
     "reads.mjs": moduleOf("await refund({ order, amount: (await ownLookup({ order })).total })", setUp),
-    "evals/support.jsonl": lines([{ ...SMALL, reads: READS }]),
+    "evals/support.jsonl": jsonLines([{ ...SMALL, reads: READS }]),
   });
   expect((await shadowgate(["eval", "runs.mjs"], { cwd })).stdout).toContain("on a gate of its own");
   expect((await shadowgate(["eval", "reads.mjs"], { cwd })).code).toBe(0);
@@ -95,9 +95,7 @@ test("a write that was edited into a read stays withheld on the scratch ledger",
 
 test("while the agent is killed, only evals that call no real tool run", async () => {
   const made = await project({});
-  await made.ledger.transact(agentAccess("support"), function* () {
-    yield* (yield* loadControl(made.ledger, "support")).append([{ type: "killed", by: "ana" }]);
-  });
+  await kill(made.ledger, "support", { by: "ana" });
   await expect(evaluate(made, "careful.mjs", [SMALL])).rejects.toThrow("would call its real reads");
   expect((await evaluate(made, "careful.mjs", [{ ...SMALL, reads: READS }])).check.result).toBe("PASS");
 });

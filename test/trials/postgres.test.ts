@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { jsonLines } from "../importers/read.ts";
 import { shadowgate } from "../support/cli.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
-import { CAREFUL, lines, moduleOf, SUPPORT, TICKETS } from "./support.ts";
+import { CAREFUL, moduleOf, SUPPORT, TICKETS } from "./support.ts";
 
 describe.skipIf(!hasPostgres)("on a PostgreSQL ledger", () => {
   const postgres = usePostgres();
@@ -28,13 +29,13 @@ describe.skipIf(!hasPostgres)("on a PostgreSQL ledger", () => {
   test("an import is all or nothing, and a second one changes nothing", async () => {
     // More runs than one page of the ledger's reads, and more writes than are sent at once.
     const refund = { tool: "refund", args: { order: "ORD-1\u0000", amount: 10 } };
-    const runs = lines(
+    const runs = jsonLines(
       Array.from({ length: 120 }, (_, id) => ({ case: id, at: "2030-01-31", duration_ms: 1.5, actions: [refund] })),
     );
     const command = await commands({
       "runs.jsonl": runs,
-      "clash.jsonl": runs + lines([{ case: 0, actions: [] }]),
-      "decisions.jsonl": lines([{ case: 0, actions: [refund] }]),
+      "clash.jsonl": runs + jsonLines([{ case: 0, actions: [] }]),
+      "decisions.jsonl": jsonLines([{ case: 0, actions: [refund] }]),
       "decisions.csv": "case,tool\n1,escalate\n",
     });
     expect((await command("import runs clash.jsonl")).error.message).toMatch(/^clash\.jsonl:121 .* a different run/);
@@ -48,7 +49,7 @@ describe.skipIf(!hasPostgres)("on a PostgreSQL ledger", () => {
 
   test("what `run` records can be backtested, made an eval, rehearsed and replayed", async () => {
     const command = await commands({
-      "tickets.jsonl": lines(TICKETS),
+      "tickets.jsonl": jsonLines(TICKETS),
       "careful.mjs": moduleOf(CAREFUL),
       "timid.mjs": moduleOf("await lookup({ order }); await escalate();"),
       "decisions.csv": "case,tool\nT-1,escalate\nT-6,escalate\n",

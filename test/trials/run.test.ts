@@ -1,14 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { jsonRecords } from "../../src/importers/json-records.ts";
-import { agentAccess } from "../../src/ledger/access.ts";
-import { loadControl } from "../../src/ledger/streams/control.ts";
+import { kill } from "../../src/operations/kill.ts";
 import { caseOf, readCases } from "../../src/trials/cases.ts";
 import { sideBySide } from "../../src/trials/side-by-side.ts";
+import { jsonLines } from "../importers/read.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
 import { runsOf, signOff } from "../support/gate.ts";
 import { scratch } from "../support/scratch.ts";
-import { CAREFUL, LIBRARY, lines, moduleOf, project, TICKETS } from "./support.ts";
+import { CAREFUL, LIBRARY, moduleOf, project, TICKETS } from "./support.ts";
 
 const RUN = ["run", "agent.mjs", "--cases", "tickets.jsonl", "--json"];
 
@@ -31,7 +31,7 @@ test("a module that opens its own gate and runs its own cases cannot go live und
   const { ledger, dir, gate, entered } = await project({
     "agent.mjs": moduleOf(CAREFUL, ownCase),
     "service.mjs": `await (await import("./agent.mjs")).default({ tool() {} }); process.exit();`,
-    "evals/support.jsonl": lines([{ ...TICKETS[5], expected: [{ tool: "escalate" }] }]),
+    "evals/support.jsonl": jsonLines([{ ...TICKETS[5], expected: [{ tool: "escalate" }] }]),
   });
   await signOff(ledger, await gate.agent("support", { release: { handler: CAREFUL } }));
 
@@ -92,9 +92,7 @@ test("a kill stops it part of the way, and it does not start while the agent is 
   const { ledger, run, entered } = await project({});
   async function* killedAfterTwo() {
     yield* TICKETS.slice(0, 2).map(caseOf);
-    await ledger.transact(agentAccess("support"), function* () {
-      yield* (yield* loadControl(ledger, "support")).append([{ type: "killed", by: "ana" }]);
-    });
+    await kill(ledger, "support", { by: "ana" });
     yield* TICKETS.slice(2).map(caseOf);
   }
   const totals = await run("careful.mjs", killedAfterTwo(), { concurrency: 1 });
@@ -133,7 +131,9 @@ test("erasing a case removes its recorded input, and takes it out of replays", a
   expect((await shadowgate(["erase", "--case", "T-1"], { cwd: dir })).code).toBe(0);
   const runs = await runsOf(ledger, (await load("careful.mjs")).agent);
   expect(runs.filter(({ input }) => input === undefined).map((each) => each.case)).toEqual(["T-1"]);
-  for await (const { id } of await recordings()) expect(id).not.toBe("T-1");
+  const replayed = [];
+  for await (const { id } of await recordings()) replayed.push(id);
+  expect(replayed.sort()).toEqual(["T-2", "T-3", "T-4", "T-5", "T-6"]);
 });
 
 function read(text: string) {

@@ -6,6 +6,7 @@ import { type Case, caseOf } from "../../src/trials/cases.ts";
 import { loadAgentModule } from "../../src/trials/module.ts";
 import { recordedRelease, recordingsOf } from "../../src/trials/recordings.ts";
 import { runCases } from "../../src/trials/run.ts";
+import { jsonLines } from "../importers/read.ts";
 import { openSupport } from "../support/gate.ts";
 import { ROOT, scratch } from "../support/scratch.ts";
 
@@ -28,8 +29,6 @@ export const CAREFUL = `
   const isSmall = typeof total === "number" && total <= 50;
   await (isSmall ? refund({ order, amount: total }).catch(() => escalate()) : escalate()).catch(() => {});`;
 
-export const lines = (records: readonly unknown[]) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
-
 /** A scripted agent module. Each real tool notes that it was entered; order N has a total of N × 10. */
 export function moduleOf(handler: string, setUp = "") {
   return `
@@ -49,7 +48,7 @@ export function moduleOf(handler: string, setUp = "") {
 export async function project(files: Record<string, string>, support: object = SUPPORT) {
   const dir = scratch({
     "shadowgate.yaml": stringify({ agents: { support } }),
-    "tickets.jsonl": lines(TICKETS),
+    "tickets.jsonl": jsonLines(TICKETS),
     "careful.mjs": moduleOf(CAREFUL),
     ...files,
   });

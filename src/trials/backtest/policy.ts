@@ -1,7 +1,7 @@
 import type { Json } from "../../base/json.ts";
 import { valuesAt } from "../../base/path.ts";
 import type { Action } from "../../base/records.ts";
-import { REDACTED } from "../../base/redact.ts";
+import { holdsRedacted, REDACTED } from "../../base/redact.ts";
 import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
 import { evaluate, type Judgement } from "../../policy/evaluate.ts";
@@ -64,13 +64,13 @@ function answerOf({ verdict, code, rule }: Action): Judgement["answer"] | undefi
 }
 
 function readsRedacted({ rules, exposure, recipient }: ToolSpec, args: Json): boolean {
-  if (!JSON.stringify(args).includes(REDACTED)) return false;
+  if (!holdsRedacted(args)) return false;
   const paths = [...rules.map(({ when }) => when), exposure, recipient].flatMap(
     (expression) => expression?.reads ?? [],
   );
   return paths.some(([variable, ...path]) => {
     const above = path.flatMap((_, length) => valuesAt(args, path.slice(0, length)));
-    return variable === "args" && (above.includes(REDACTED) || JSON.stringify(valuesAt(args, path)).includes(REDACTED));
+    return variable === "args" && (above.includes(REDACTED) || holdsRedacted(valuesAt(args, path)));
   });
 }
 

@@ -9,8 +9,8 @@ import { compare } from "../../evidence/compare.ts";
 import { type Check, checkCriteria } from "../../evidence/criteria.ts";
 import { Tally } from "../../evidence/tally.ts";
 import type { Control } from "../../rollout/control.ts";
-import { concurrently, type Driver, type Pace, replaying } from "../driver.ts";
-import type { Site } from "../module.ts";
+import { concurrently, drive, type Pace, replaying } from "../driver.ts";
+import type { AgentModule, Site } from "../module.ts";
 import { Replay } from "../reads.ts";
 import { onScratch } from "../scratch.ts";
 import type { EvalCase } from "./cases.ts";
@@ -50,13 +50,13 @@ export function runEvals(
   { repeats, concurrency, timeout, onProgress }: EvalOptions,
 ): Promise<Evaluation> {
   const { spec } = site;
-  return onScratch(path, site, async ({ driver, control, record }) => {
+  return onScratch(path, site, async ({ module, control, record }) => {
     refuseRealReadsIfKilled(control, cases);
     const results = cases.map((given) => ({ given, runs: [] as Assessment[] }));
     const plan = results.flatMap((result) => Array.from({ length: repeats }, (_, repeat) => ({ ...result, repeat })));
     let done = 0;
     await concurrently(plan.entries(), concurrency, async ([number, { given, runs, repeat }]) => {
-      runs[repeat] = judge(spec, given, await attempt(driver, given, number, timeout));
+      runs[repeat] = judge(spec, given, await attempt(module, given, number, timeout));
       done++;
       onProgress?.(done, plan.length);
     });
@@ -64,7 +64,7 @@ export function runEvals(
     const judged = results.map(({ given, runs }) => resultOf(spec, given.id, runs));
     const tally = new Tally();
     for (const { worst } of judged) tally.add(worst);
-    const { release } = driver.module.agent;
+    const { release } = module.agent;
     const check = checkCriteria(spec.criteria.evals ?? EVERY_CASE, {
       stage: "shadow",
       tally,
@@ -86,9 +86,9 @@ function refuseRealReadsIfKilled({ agent, kill }: Control, cases: readonly EvalC
   });
 }
 
-async function attempt(driver: Driver, given: EvalCase, number: number, timeout: number): Promise<Run> {
-  const replay = given.reads && new Replay(driver.module.agent.spec, given.reads, "fail");
-  const { run } = await driver.drive(given, { number, timeout, standIn: replay && replaying(replay) });
+async function attempt(module: AgentModule, given: EvalCase, number: number, timeout: number): Promise<Run> {
+  const replay = given.reads && new Replay(module.agent.spec, given.reads, "fail");
+  const { run } = await drive(module, given, { number, timeout, standIn: replaying(replay) });
   const [tool] = replay?.unrecorded ?? [];
   // An agent that escalates whenever a read fails would otherwise pass every case that expects an escalation.
   return tool === undefined ? run : { ...run, status: "errored", error: `a call to \`${tool}\` is not in \`reads\`` };

@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { ShadowgateError } from "../../base/errors.ts";
-import { concurrently, type Driver, type Pace } from "../driver.ts";
-import type { Site } from "../module.ts";
+import { concurrently, type Pace } from "../driver.ts";
+import type { AgentModule, Site } from "../module.ts";
 import type { Recording } from "../recordings.ts";
 import { onScratch } from "../scratch.ts";
 import { draw } from "./faults.ts";
@@ -44,19 +44,19 @@ export async function rehearse(
   if (recordings.length === 0) throw new ShadowgateError("not_found", "there is no recorded case to rehearse");
   const conditions = { ...options, spec, identifiers: new Identifiers(spec, recordings) };
 
-  return onScratch(path, site, async ({ driver, record }) => {
-    const { observed, heapGrowth } = await performRounds(driver, recordings, conditions);
+  return onScratch(path, site, async ({ module, record }) => {
+    const { observed, heapGrowth } = await performRounds(module, recordings, conditions);
     const reasons = observed.reasons(spec);
     const { runs, completed, problems, faults } = observed;
     const summary = { seed: options.seed, cases: recordings.length, runs, completed, problems, faults };
     await record({ kind: "rehearsal", passed: reasons.length === 0, summary });
-    return { release: driver.module.agent.release, cases: recordings.length, reasons, observed, heapGrowth };
+    return { release: module.agent.release, cases: recordings.length, reasons, observed, heapGrowth };
   });
 }
 
 /** Runs begin together in rounds, so that the seed, and not the clock, says which cases meet. */
 async function performRounds(
-  driver: Driver,
+  module: AgentModule,
   recordings: readonly Recording[],
   conditions: Conditions & RehearsalOptions,
 ): Promise<Pick<Rehearsal, "observed" | "heapGrowth">> {
@@ -68,7 +68,7 @@ async function performRounds(
     const cases = planned.slice(0, runs === undefined ? undefined : runs - observed.runs);
     const ids = new Set(cases.map(({ id }) => id));
     const round = cases.map((recording, at) => new RehearsedRun(conditions, observed.runs + at + 1, recording, ids));
-    await concurrently(round, round.length, (run) => run.perform(driver));
+    await concurrently(round, round.length, (run) => run.perform(module));
     observed.add(round);
     heapAtFirst ??= heapInUse();
     onProgress?.(observed.runs, runs);

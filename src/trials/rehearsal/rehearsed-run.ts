@@ -7,8 +7,9 @@ import { proposalsOf, takenIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare.ts";
 import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Invocation } from "../../gate/tool.ts";
-import type { Driven, Driver } from "../driver.ts";
+import { type Driven, drive } from "../driver.ts";
 import { explain } from "../explain.ts";
+import type { AgentModule } from "../module.ts";
 import { callKey, keptArgs, Replay } from "../reads.ts";
 import type { Recording } from "../recordings.ts";
 import { draw, drifted, errorOf, type Fault, partial, pick, READ_FAULTS, WRITE_FAULTS } from "./faults.ts";
@@ -61,8 +62,8 @@ export class RehearsedRun {
     this.#alongside = alongside;
   }
 
-  async perform(driver: Driver): Promise<void> {
-    const driven = await driver.drive(this.recording, {
+  async perform(module: AgentModule): Promise<void> {
+    const driven = await drive(module, this.recording, {
       number: this.number,
       timeout: this.#conditions.timeout,
       stop: this.#stop,
