@@ -64,7 +64,7 @@ export function declareOptions(
       `the config's \`simulate\` for \`${name}\` does not fit its output schema`,
     );
   }
-  const simulate = (): Json => sampleOf(outputSchema(), `\`${name}\``);
+  const simulate = (): Json => sampleOf(outputSchema(), name);
   // A read is seldom simulated, so only other tools must show at set-up that they can be.
   if (tool.effect !== "read") simulate();
   return { ...options, simulate };

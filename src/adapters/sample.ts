@@ -33,7 +33,7 @@ const FORMATS = new Map([
  * A small value that is valid for a JSON Schema: what a tool with an output schema and no `simulate` gives in shadow.
  * Every guess is checked by a validator, so it throws `invalid_config` and never gives an invalid value.
  */
-export function sampleOf(schema: Json, tool = "the tool"): Json {
+export function sampleOf(schema: Json, tool: string): Json {
   let sample: Json | undefined;
   let cause: unknown;
   try {
@@ -44,10 +44,14 @@ export function sampleOf(schema: Json, tool = "the tool"): Json {
     cause = error;
   }
   if (sample !== undefined) return sample;
-  throw new ShadowgateError("invalid_config", `no simulated result could be made for the output schema of ${tool}`, {
-    help: "give the tool a `simulate` value that fits its output schema",
-    cause,
-  });
+  throw new ShadowgateError(
+    "invalid_config",
+    `no simulated result could be made for the output schema of \`${tool}\``,
+    {
+      help: "give the tool a `simulate` value that fits its output schema",
+      cause,
+    },
+  );
 }
 
 /** Whether a value is valid for a JSON Schema. */

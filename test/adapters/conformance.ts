@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { agentAccess } from "../../src/ledger/access.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
+import { kill } from "../../src/operations/kill.ts";
 import { runsOf, signOff } from "../support/gate.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -27,7 +27,7 @@ export interface Driver {
  * The driver gates `lookup_order({ order_id })`, whose result mentions "shipped", `issue_refund({ order_id, amount })`
  * and `delete_order({ order_id })` as the agent `support` of this config file, which also names the ledger.
  */
-export type OpenDriver = (setup: { config: string; ledger: string; dir: string }) => Driver | Promise<Driver>;
+export type OpenDriver = (setup: { config: string; dir: string }) => Driver | Promise<Driver>;
 
 const CONFIG = `
 ledger: ledger.db
@@ -47,10 +47,10 @@ const refund = (order_id: string, amount = 40) => ({ tool: "issue_refund", args:
 
 async function start(open: OpenDriver) {
   const dir = scratch({ "shadowgate.yaml": CONFIG });
-  const [config, url] = [join(dir, "shadowgate.yaml"), join(dir, "ledger.db")];
-  const ledger = await Ledger.open(url, { create: true });
+  const config = join(dir, "shadowgate.yaml");
+  const ledger = await Ledger.open(join(dir, "ledger.db"), { create: true });
   onTestFinished(() => ledger.close());
-  const driver = await open({ config, ledger: url, dir });
+  const driver = await open({ config, dir });
 
   const run = (id: string, calls: Call[], before = async (_index: number) => {}) => driver.run(id, calls, before);
   const release = async () => {
@@ -65,10 +65,7 @@ async function start(open: OpenDriver) {
       await run("first", [refund("A0")]);
       await signOff(ledger, { ...(await release()), spec: loadConfig(config).agents.get("support") as any });
     },
-    kill: () =>
-      ledger.transact(agentAccess("support"), function* () {
-        yield* (yield* loadControl(ledger, "support")).append([{ type: "killed", by: "dana" }]);
-      }),
+    kill: () => kill(ledger, "support", { by: "dana" }),
   };
 }
 

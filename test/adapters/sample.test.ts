@@ -28,7 +28,7 @@ const SCHEMAS = {
 
 it.each(Object.entries(SCHEMAS))("makes a value that zod accepts: %s", (_, schema) => {
   for (const target of ["draft-7", "draft-2020-12"] as const) {
-    expect(schema.safeParse(sampleOf(z.toJSONSchema(schema, { target }) as any)).error).toBeUndefined();
+    expect(schema.safeParse(sampleOf(z.toJSONSchema(schema, { target }) as any, "pay")).error).toBeUndefined();
   }
 });
 
@@ -39,14 +39,14 @@ it("takes a default or an example only where it is valid, and leaves out what is
     count: { type: "integer", minimum: 1, default: 0 },
     note: { type: "string" },
   };
-  const sample = sampleOf({ type: "object", properties, required: ["currency", "id", "count"] });
+  const sample = sampleOf({ type: "object", properties, required: ["currency", "id", "count"] }, "pay");
   expect(sample).toEqual({ currency: "EUR", id: "re_1", count: 1 });
 });
 
 it("joins the parts of allOf, through references", () => {
   const $defs = { named: { type: "object", properties: { name: { const: "x" } }, required: ["name"] } };
   const allOf = [{ $ref: "#/$defs/named" }, { properties: { n: { type: "integer" } }, required: ["n"] }];
-  expect(sampleOf({ $defs, allOf })).toEqual({ name: "x", n: 0 });
+  expect(sampleOf({ $defs, allOf }, "pay")).toEqual({ name: "x", n: 0 });
 });
 
 const widening = Object.fromEntries(
@@ -60,5 +60,5 @@ it.each([
   ["a billion items", { type: "array", minItems: 1e9 }],
   ["a trillion branches", { $defs: widening, $ref: "#/$defs/0" }],
 ])("asks for `simulate` when it meets %s", (_, schema) => {
-  expect(() => sampleOf(schema, "`issue_refund`")).toThrow(/`issue_refund`\nhelp: give the tool a `simulate`/);
+  expect(() => sampleOf(schema, "issue_refund")).toThrow(/`issue_refund`\nhelp: give the tool a `simulate`/);
 });

@@ -4,11 +4,11 @@ import {
   type ClientKind,
   connect,
   inCase,
-  jsonLines,
   listen,
   node,
   ORDERS_SERVER,
   ordersOverHttp,
+  recordsIn,
   textOf,
 } from "./support.ts";
 
@@ -21,7 +21,7 @@ function over(kind: ClientKind, transport: "stdio" | "HTTP") {
     const client = await connect(kind, proxy);
     await client.listTools();
     return {
-      entered: () => jsonLines(join(dir, "entered.jsonl")).map(({ tool, args }) => ({ tool, args })),
+      entered: () => recordsIn(join(dir, "entered.jsonl")).map(({ tool, args }) => ({ tool, args })),
       async run(id, calls, before) {
         const told = [];
         for (const [index, { tool, args }] of calls.entries()) {

@@ -10,10 +10,10 @@ import {
   callWith,
   connect,
   inCase,
-  jsonLines,
   listen,
   ordersOverHttp,
   project,
+  recordsIn,
   refund,
   textOf,
   until,
@@ -134,7 +134,7 @@ describe("a server at a URL", () => {
     const { flags, dir } = await project();
     const args = [...flags, "--url", await ordersOverHttp(dir), "--header", "Authorization: Bearer $SHOP_TOKEN"];
     await (await connect("SDK 1", args, { env: { SHOP_TOKEN: "invented" } })).callTool(lookup);
-    const sent = jsonLines(join(dir, "headers.jsonl"));
+    const sent = recordsIn(join(dir, "headers.jsonl"));
     expect(new Set(sent.map((headers) => headers.authorization))).toEqual(new Set(["Bearer invented"]));
     expect(sent.at(-1)["mcp-protocol-version"]).toBe("2025-11-25");
   });

@@ -7,10 +7,10 @@ import {
   callWith,
   connect,
   inCase,
-  jsonLines,
   listen,
   ordersOverHttp,
   project,
+  recordsIn,
   refund,
   SHOP,
   textOf,
@@ -286,7 +286,7 @@ describe("protocol 2026-07-28", () => {
   it("repeats a call's name and marked arguments in headers, for a server over HTTP", async () => {
     const { client, dir } = await live({ kind: "client 2", overHttp: true });
     expect(textOf(await client.callTool(refund("T-1", "Å17")))).toBe("refunded");
-    expect(jsonLines(join(dir, "headers.jsonl")).at(-1)).toMatchObject({
+    expect(recordsIn(join(dir, "headers.jsonl")).at(-1)).toMatchObject({
       "mcp-method": "tools/call",
       "mcp-name": "issue_refund",
       "mcp-param-order": "=?base64?w4UxNw==?=",

@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import {
   CreateMessageRequestSchema,
@@ -9,6 +7,7 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, it } from "vitest";
 import { startNode } from "../support/cli.ts";
+import { freePort } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
 import {
   CLIENTS,
@@ -109,10 +108,7 @@ describe("the everything server", () => {
 
   /** That server listens on every interface unless told otherwise, and has no flag for it. */
   async function everythingOverHttp() {
-    const probe = createServer().listen(0, "127.0.0.1");
-    await once(probe, "listening");
-    const { port } = probe.address() as any;
-    await once(probe.close(), "close");
+    const port = await freePort();
     const onLoopback = `import { Server } from "node:net"; const { listen } = Server.prototype;
       Server.prototype.listen = function (port, ...rest) { return listen.call(this, Number(port), "127.0.0.1", ...rest); };`;
     const args = [

@@ -36,7 +36,7 @@ export const until = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { tim
 export const textOf = (result: any): string => result.content.map((part: any) => part.text).join("");
 export const verdictOf = (result: any) => result._meta["shadowgate/verdict"];
 
-export function jsonLines(file: string): any[] {
+export function recordsIn(file: string): any[] {
   const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
   return lines.map((line) => JSON.parse(line));
 }
@@ -97,8 +97,8 @@ export async function project(support: object = SHOP, location = "ledger.db") {
     releases,
     runs,
     run: async (id: string) => (await runs()).find((run) => run.case === id),
-    entered: () => jsonLines(join(dir, "entered.jsonl")),
-    cancelled: () => jsonLines(join(dir, "cancelled.jsonl")),
+    entered: () => recordsIn(join(dir, "entered.jsonl")),
+    cancelled: () => recordsIn(join(dir, "cancelled.jsonl")),
     command: (...args: string[]) => shadowgate([...args, "--config", config]),
     /** Signs the newest release, which a call must have recorded. */
     sign: async () => {

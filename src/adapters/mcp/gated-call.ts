@@ -8,8 +8,8 @@ import type { Attempt } from "../../gate/attempt.ts";
 import { hasBeenLive, untilAnswered } from "../../gate/held.ts";
 import type { CallCase } from "./cases.ts";
 import { Delivery, type Route, within } from "./delivery.ts";
-import { errorReply, objectAt, plain, type Reply, versionOf } from "./messages.ts";
-import { refusalResult, simulatedResult, withMeta } from "./results.ts";
+import { errorReply, objectAt, plain, type Reply, versionOf, withMeta } from "./messages.ts";
+import { refusalResult, simulatedResult } from "./results.ts";
 import type { Asked } from "./rounds.ts";
 import type { Listing } from "./tool-list.ts";
 
@@ -35,7 +35,7 @@ export class GatedCall {
   #attempt: Attempt | undefined;
   #verdict: Partial<Pick<Verdict, "status" | "code" | "action">> = {};
   /** The answer, unless the server gave one. */
-  #own: Reply | undefined;
+  #ownReply: Reply | undefined;
 
   constructor(connection: Connection, { agent, tools }: Listing, tool: string, asked: Asked, input: CallCase) {
     this.#connection = connection;
@@ -53,13 +53,15 @@ export class GatedCall {
       await this.#runCase();
     } catch (error) {
       this.#connection.warn(`${this.#tool}: ${messageOf(error)}`);
-      this.#own = errorReply(error);
+      this.#ownReply = errorReply(error);
     }
   }
 
   /** Holds a call that is pending, and says whether a person has answered it. */
   async isAnsweredInTime(): Promise<boolean> {
-    const [{ wait, gone }, { status, action }, attempt] = [this.#connection, this.#verdict, this.#attempt];
+    const { wait, gone } = this.#connection;
+    const { status, action } = this.#verdict;
+    const attempt = this.#attempt;
     if (wait === 0 || status !== "pending" || !action || !attempt) return false;
     return within(wait, [gone, this.#delivery.asked.signal], (signal) => untilAnswered(attempt, action, signal));
   }
@@ -75,7 +77,7 @@ export class GatedCall {
       // This stands for a call that is answered from the record. Any other has a verdict of its own by its end.
       this.#verdict = { status: attempt.run.mode === "live" ? "allowed" : "simulated" };
       try {
-        this.#own = { result: await this.#invoke(attempt) };
+        this.#ownReply = { result: await this.#invoke(attempt) };
       } catch (error) {
         this.#note(error);
         // The model can go on from any answer. With none, nobody knows what was done, so a live case goes back.
@@ -131,19 +133,19 @@ export class GatedCall {
 
   #note(error: unknown): void {
     if (!(error instanceof ShadowgateError) || !(error.verdict || isHalt(error.code))) {
-      this.#own = errorReply(error);
+      this.#ownReply = errorReply(error);
       if (!this.#delivery.isSent) this.#connection.warn(`${this.#tool}: ${messageOf(error)}`);
       return;
     }
     const { status = "blocked", action = this.#verdict.action, reason = error.code } = error.verdict ?? {};
     this.#verdict = { status, code: error.verdict?.code ?? (isHalt(error.code) ? error.code : undefined), action };
-    this.#own = { result: refusalResult(error) };
+    this.#ownReply = { result: refusalResult(error) };
     this.#connection.warn(`${this.#tool} is ${status}${action ? ` (action ${action})` : ""}: ${reason}`);
   }
 
   #reply(): Reply {
     const { reply: served, asked } = this.#delivery;
-    const reply = served ?? this.#own ?? errorReply(new Error("the call ended without an answer"));
+    const reply = served ?? this.#ownReply ?? errorReply(new Error("the call ended without an answer"));
     if (reply.error) return reply;
     const { mode, handledBy } = this.#attempt?.summary() ?? {};
     const verdict = toJson({ ...this.#verdict, mode, handled_by: handledBy }, "verdict");

@@ -107,6 +107,10 @@ export function objectAt(parent: JsonObject | undefined, key: string): JsonObjec
   return isObject(child) ? child : {};
 }
 
+export function withMeta(parent: JsonObject, key: string, value: Json): JsonObject {
+  return { ...parent, _meta: { ...objectAt(parent, "_meta"), [key]: value } };
+}
+
 /** From protocol 2026-07-28 there is no handshake, and each request names its version. Older ones give nothing. */
 export function versionOf(params: JsonObject | undefined): string | undefined {
   const version = objectAt(params, "_meta")[`${RESERVED}protocolVersion`];

@@ -3,7 +3,6 @@ import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts
 import { isHalt } from "../../base/verdict.ts";
 import { DEFAULT_SIMULATION } from "../../gate/act.ts";
 import { fits, sampleOf } from "../sample.ts";
-import { objectAt } from "./messages.ts";
 
 /**
  * What a simulated call gives. Clients check `structuredContent` against the tool's output schema, so a tool that has
@@ -26,10 +25,6 @@ export function refusalResult({ code, problem }: ShadowgateError): JsonObject {
       ? " Nothing has been done yet. Make the same call again once it is approved."
       : "";
   return { ...textResult(problem + next), isError: true };
-}
-
-export function withMeta(parent: JsonObject, key: string, value: Json): JsonObject {
-  return { ...parent, _meta: { ...objectAt(parent, "_meta"), [key]: value } };
 }
 
 function textResult(value: Json): JsonObject {

@@ -14,9 +14,9 @@ import {
   RESERVED,
   type Request,
   type Response,
+  withMeta,
 } from "./messages.ts";
 import { type ProxyOptions, Relay } from "./relay.ts";
-import { withMeta } from "./results.ts";
 
 /** A posted request that has not been answered, with the id and progress token that its client gave it. */
 interface Posted {

@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { errorReply, RESERVED, type Reply, type Request } from "./messages.ts";
-import { withMeta } from "./results.ts";
+import { errorReply, RESERVED, type Reply, type Request, withMeta } from "./messages.ts";
 import type { Server } from "./server.ts";
 
 const KEPT = 1_000;

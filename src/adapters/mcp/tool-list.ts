@@ -51,6 +51,7 @@ export class Releases {
   readonly #server: Server;
   #known: { readonly client: string; readonly listing: Listing } | undefined;
   #latest: { readonly fingerprint: string; readonly agent: Agent } | undefined;
+  /** Counts `forget`s, so that a list which was asked for before one is not kept after it. */
   #changes = 0;
 
   constructor(gate: Gate, name: string, server: Server) {

@@ -2,7 +2,7 @@ import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders 
 import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ShadowgateError } from "../../base/errors.ts";
-import type { Json } from "../../base/json.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
 import { eventsOf, textOf } from "./lines.ts";
 import {
   CANCELLED,
@@ -145,15 +145,11 @@ class UrlTransport implements Transport {
       return true;
     }
     const isDenied = status === 401 || status === 403;
-    const message = isDenied
-      ? undefined
-      : await Promise.resolve(body)
-          .then(decode)
-          .catch(() => undefined);
-    if (message?.method !== undefined || !message?.error) {
+    const error = isDenied ? undefined : errorIn(body);
+    if (!error) {
       throw serverFailed(`answered HTTP ${status}`, isDenied ? "give it a credential with --header" : "check --url");
     }
-    this.#events.onMessage({ id, error: message.error });
+    this.#events.onMessage({ id, error });
     return true;
   }
 
@@ -173,6 +169,16 @@ class UrlTransport implements Transport {
       signal.addEventListener("abort", abort);
       request.once("close", () => signal.removeEventListener("abort", abort)).end(message && encode(message));
     });
+  }
+}
+
+/** The JSON-RPC error in the body of an HTTP error, if that is what it holds. */
+function errorIn(body: string): JsonObject | undefined {
+  try {
+    const message = decode(body);
+    return message.method === undefined ? message.error : undefined;
+  } catch {
+    return undefined;
   }
 }
 

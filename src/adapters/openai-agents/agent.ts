@@ -50,7 +50,7 @@ function copyOf(original: SdkAgent, gating: Gating): SdkAgent {
   // `clone` would drop the agent's listeners, and the methods of a subclass.
   const copy: SdkAgent = Object.assign(Object.create(Object.getPrototypeOf(original)), original);
   copies.set(original, copy);
-  copy.tools = original.tools.map((tool) => (GATED_BY.get(tool) === agent ? tool : gatedTool(original, tool, gating)));
+  copy.tools = original.tools.map((tool) => (GATED_BY.get(tool) === agent ? tool : copyOfTool(original, tool, gating)));
   copy.handoffs = original.handoffs.map((handoff) => {
     const target = copyOf("agent" in handoff ? handoff.agent : handoff, gating);
     const description = "agent" in handoff ? handoff.toolDescription : target.handoffDescription;
@@ -90,7 +90,7 @@ function nameOf(tool: Tool): string {
   );
 }
 
-function gatedTool(owner: SdkAgent, tool: Tool, { agent, options }: Gating): Tool {
+function copyOfTool(owner: SdkAgent, tool: Tool, { agent, options }: Gating): Tool {
   if (tool.type !== "function") {
     declareUnseen(agent, nameOf(tool), tool.type === "hosted_tool" ? tool.providerData : { type: tool.type });
     return tool;
