@@ -77,12 +77,13 @@ export interface Comparison {
   readonly tolerance: readonly { readonly path: Path; readonly within: number }[];
 }
 
-/** One stage's bar. Keys are the config's own, because reports show them by these names. */
-export interface Criteria {
+/** One stage's bar. `cases`, `agreement`, `reviewed` and `duration` are minimums; the other measures are maximums. */
+export interface CriteriaInput {
   readonly cases?: number;
   readonly agreement?: number;
   readonly reviewed?: number;
-  readonly duration?: number;
+  readonly duration?: string;
+  /** By default 0, as are `blocked` and `undecided`. */
   readonly riskier?: number;
   readonly riskier_rate?: number;
   readonly blocked?: number;
@@ -94,11 +95,23 @@ export interface Criteria {
   readonly refuted?: number;
   readonly uncertain?: number;
   readonly cost_per_case?: number;
+  /** Asks for a passed `rehearse`. */
   readonly rehearsed?: boolean;
+  /** The owner who must sign. */
   readonly signer?: string;
+  /** `agreement` and `riskier_rate` must then hold by a bound, at this confidence. */
   readonly confidence?: number;
+  /** The source of the decisions to compare with. By default `people`. */
   readonly against?: string;
+  /** Lets reviewers' rulings change the numbers. */
   readonly rulings?: "count";
+  /** How long a run may wait for its decision before it counts as `undecided`. */
+  readonly grace?: string;
+}
+
+/** A bar with its durations parsed. Keys stay the config's own, because reports show them by these names. */
+export interface Criteria extends Omit<CriteriaInput, "duration" | "grace"> {
+  readonly duration?: number;
   readonly grace?: number;
 }
 

@@ -1,7 +1,7 @@
 import { parseDuration } from "../base/duration.ts";
 import { checkId } from "../base/id.ts";
-import type { AgentSpec, Criteria } from "../base/spec.ts";
-import type { AgentInput, CriteriaInput } from "./input.ts";
+import type { AgentSpec, Criteria, CriteriaInput } from "../base/spec.ts";
+import type { AgentInput } from "./input.ts";
 import type { Place } from "./place.ts";
 
 const LIVE_ONLY = ["handed_back", "refuted", "uncertain"] as const;

@@ -1,5 +1,5 @@
 import type { Json } from "../base/json.ts";
-import type { ArgSpec } from "../base/spec.ts";
+import type { ArgSpec, CriteriaInput } from "../base/spec.ts";
 import type { Effect } from "../base/words.ts";
 import type { RuleInput } from "../policy/engine.ts";
 import type { ReleaseInput } from "./release.ts";
@@ -84,38 +84,6 @@ export interface CompareInput {
   readonly unordered?: readonly string[];
   /** By path, how far two numbers may differ and still agree. */
   readonly tolerance?: Readonly<Record<string, number>>;
-}
-
-/** One stage's bar. `cases`, `agreement`, `reviewed` and `duration` are minimums; the other measures are maximums. */
-export interface CriteriaInput {
-  readonly cases?: number;
-  readonly agreement?: number;
-  readonly reviewed?: number;
-  readonly duration?: string;
-  /** By default 0, as are `blocked` and `undecided`. */
-  readonly riskier?: number;
-  readonly riskier_rate?: number;
-  readonly blocked?: number;
-  readonly undecided?: number;
-  readonly different?: number;
-  readonly errored?: number;
-  readonly unreviewed?: number;
-  readonly handed_back?: number;
-  readonly refuted?: number;
-  readonly uncertain?: number;
-  readonly cost_per_case?: number;
-  /** Asks for a passed `rehearse`. */
-  readonly rehearsed?: boolean;
-  /** The owner who must sign. */
-  readonly signer?: string;
-  /** `agreement` and `riskier_rate` must then hold by a bound, at this confidence. */
-  readonly confidence?: number;
-  /** The source of the decisions to compare with. By default `people`. */
-  readonly against?: string;
-  /** Lets reviewers' rulings change the numbers. */
-  readonly rulings?: "count";
-  /** How long a run may wait for its decision before it counts as `undecided`. */
-  readonly grace?: string;
 }
 
 /** Give one of: `window` and `above`; `total` and `per`; `false_alarm_every`; `refuted`. */

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { ShadowgateError } from "../base/errors.ts";
 
+export const POSTGRES_URL = /^postgres(ql)?:\/\//;
+
 const DEFAULT_LEDGER = ".shadowgate/ledger.db";
 const KINDS = "give the path of a SQLite file, or a `postgres://` URL";
 
@@ -20,7 +22,7 @@ function locationOf(text: unknown, dir: string, name: string): string {
   if (/^[~$]|\$\{/.test(text)) {
     return refuse("holds a `~` or a variable, which is not expanded", "write it out, or set SHADOWGATE_LEDGER to it");
   }
-  if (/^postgres(ql)?:\/\//.test(text)) return text;
+  if (POSTGRES_URL.test(text)) return text;
   if (/^\s*([a-z][\w+.-]+:|:memory:|host=)|:\/\//i.test(text)) return refuse("is not a kind of ledger", KINDS);
   return resolve(dir, text);
 }

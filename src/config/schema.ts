@@ -1,17 +1,9 @@
 import * as z from "zod";
 import type { Json } from "../base/json.ts";
-import { ARG_TYPES } from "../base/spec.ts";
+import { ARG_TYPES, type CriteriaInput } from "../base/spec.ts";
 import type { RuleInput } from "../policy/engine.ts";
 import { amount, condition, duration, optional, section, share, text, texts, variable, wholeNumber } from "./fields.ts";
-import type {
-  AgentInput,
-  CompareInput,
-  ConfigInput,
-  CriteriaInput,
-  NotifyInput,
-  ToolInput,
-  TripwireInput,
-} from "./input.ts";
+import type { AgentInput, CompareInput, ConfigInput, NotifyInput, ToolInput, TripwireInput } from "./input.ts";
 import { watchSchema } from "./watch.ts";
 
 const LONGEST_WINDOW = 10_000;

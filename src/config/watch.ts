@@ -5,13 +5,13 @@ import { type Path, parsePath } from "../base/path.ts";
 import type { ActorColumn } from "../findings/authors.ts";
 import type { FhirContract, SqlContract } from "../findings/contracts.ts";
 import { duration, optional, section, text, texts, variable, wholeNumber } from "./fields.ts";
+import { POSTGRES_URL } from "./ledger.ts";
 import type { Place } from "./place.ts";
 import { positiveDuration } from "./values.ts";
 import { type ContractInput, compileFhirContracts, compileSqlContracts, contractSchema } from "./watch-contracts.ts";
 
 const DEFAULTS = { hold_ms: 2_000, settle: "2s", recheck: "300s" } as const;
 const LONGEST_HOLD_MS = 60_000;
-const POSTGRES = /^postgres(ql)?:\/\//;
 
 /** How `shadowgate watch` checks an agent's writes. */
 export interface WatchInput {
@@ -115,14 +115,14 @@ export function compileWatch(input: WatchInput, dir: string, place: Place): Watc
       contracts: compileFhirContracts(contracts, ignore, place.at("contracts")),
     };
   }
-  if (!POSTGRES.test(system) && /:\/\/|^[~$]/.test(system)) {
+  if (!POSTGRES_URL.test(system) && /:\/\/|^[~$]/.test(system)) {
     place
       .at("system")
       .report("`system` is neither a file's path nor a `postgres://` URL", "for FHIR, set `mode: fhir`");
   }
   return {
     ...common,
-    ...(POSTGRES.test(system) ? { store: "postgres", system } : { store: "sqlite", system: resolve(dir, system) }),
+    ...(POSTGRES_URL.test(system) ? { store: "postgres", system } : { store: "sqlite", system: resolve(dir, system) }),
     actor: typeof actor === "string" ? undefined : actor,
     contracts: compileSqlContracts(contracts, ignore, place.at("contracts")),
   };
