@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { repeated } from "./options.ts";
 
 type Pair<Value> = readonly [string, Value];
 
@@ -33,10 +34,6 @@ export function tableOptions(): Option[] {
     new Option("--on <header[=header]>", "the column that joins the two (default: the case)").argParser(joinColumns),
     new Option("--absent <tool>", "what people did on a case that has no row: a tool, none or skip"),
   ].map((option) => option.helpGroup("For tables:"));
-}
-
-function repeated<Value>(parse: (text: string) => Value): (text: string, earlier?: Value[]) => Value[] {
-  return (text, earlier = []) => [...earlier, parse(text)];
 }
 
 function split(text: string, at: number, example: string): Pair<string> {

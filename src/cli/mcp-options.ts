@@ -4,6 +4,7 @@ import { commandTransport } from "../adapters/mcp/command-transport.ts";
 import type { Connect } from "../adapters/mcp/server.ts";
 import { urlTransport } from "../adapters/mcp/url-transport.ts";
 import { ShadowgateError } from "../base/errors.ts";
+import { repeated } from "./options.ts";
 
 export interface ServerOptions {
   readonly url?: string;
@@ -18,7 +19,7 @@ export function withServerOptions(command: Command): Command {
     .option(
       "--header <header>",
       "`Name: value` to send to --url; $NAME in it is read from the environment (repeatable)",
-      (header: string, earlier?: string[]) => [...(earlier ?? []), header],
+      repeated(String),
     );
 }
 

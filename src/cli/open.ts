@@ -6,6 +6,7 @@ import type { Peek } from "../config/peek.ts";
 import { Ledger, type OpenOptions } from "../ledger/ledger.ts";
 import { listAgents } from "../ledger/streams/control.ts";
 import type { CommonOptions } from "./options.ts";
+import { warn } from "./output.ts";
 
 export interface OpenAgent {
   readonly config: Config;
@@ -32,7 +33,19 @@ export async function withAgent<T>(
 ): Promise<T> {
   const config = await configOf(options);
   const spec = specOf(config, options.agent);
-  return Ledger.use(config.ledger, open, (ledger) => body({ config, spec, ledger }));
+  return Ledger.use(config.ledger, open, async (ledger) => {
+    if (!open.create) warnOfOtherName(spec.name, config, await ledger.read(listAgents));
+    return body({ config, spec, ledger });
+  });
+}
+
+/** Code that asks for an agent that the config lacks gets one that is off, and every case quietly goes to people. */
+function warnOfOtherName(agent: string, { agents }: Config, known: readonly string[]): void {
+  const unlisted = known.filter((name) => !agents.has(name)).map((name) => `\`${name}\``);
+  if (known.includes(agent) || unlisted.length === 0) return;
+  warn(
+    `the ledger has never seen \`${agent}\`, but has seen ${unlisted.join(", ")}: an agent is off unless the config lists the name that \`gate.agent\` is given`,
+  );
 }
 
 /** Runs a command's body with the ledger alone. It needs no valid config, and with `--ledger` none at all. */
@@ -46,7 +59,9 @@ export async function withLedger<T>(
   try {
     peek = peekConfig(options.config);
   } catch (error) {
-    if (given === undefined || !(error instanceof ShadowgateError)) throw error;
+    if (!(error instanceof ShadowgateError)) throw error;
+    const help = "this command needs only the ledger: name it with --ledger, or name a config that does with --config";
+    if (given === undefined) throw new ShadowgateError(error.code, error.problem, { place: error.place, help });
   }
   return Ledger.use(given ?? peek?.ledger ?? "", {}, (ledger) => body(ledger, peek));
 }

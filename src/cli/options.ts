@@ -42,6 +42,11 @@ export function signingKeyOption(): Option {
   return new Option("--signing-key <file>", "an owner's private key");
 }
 
+/** Parses a flag that may be given several times into a list. */
+export function repeated<Value>(parse: (text: string) => Value): (text: string, earlier?: Value[]) => Value[] {
+  return (text, earlier = []) => [...earlier, parse(text)];
+}
+
 export function commaList(text: string): string[] {
   return text
     .split(",")

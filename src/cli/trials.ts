@@ -1,4 +1,3 @@
-import { Console } from "node:console";
 import { InvalidArgumentError, Option } from "commander";
 import { short } from "../base/digest.ts";
 import { parseDuration } from "../base/duration.ts";
@@ -10,16 +9,15 @@ import { jsonRecords } from "../importers/json-records.ts";
 import { type Case, readCases } from "../trials/cases.ts";
 import { explain } from "../trials/explain.ts";
 import { CHANGES, type SideBySide } from "../trials/side-by-side.ts";
+import { hostingAgent } from "./hosting.ts";
 import { type CommonOptions, positiveInteger } from "./options.ts";
 import { table, warn } from "./output.ts";
-import { exitOnSignal } from "./signals.ts";
 
 const ROWS_SHOWN = 20;
 const MOST_AT_ONCE = 1_000;
-const LINGER_MS = 500;
 
-/** Runs a command that loads the user's agent. Nothing that the agent starts can be live, or outlast the command. */
-export async function hostingAgent(options: CommonOptions, command: () => Promise<void>): Promise<void> {
+/** Runs a trial of the user's agent. Nothing that the agent starts can be live. */
+export function hostingTrial(options: CommonOptions, command: () => Promise<void>): Promise<void> {
   if (options.release !== undefined) {
     throw new ShadowgateError(
       "invalid_input",
@@ -30,15 +28,7 @@ export async function hostingAgent(options: CommonOptions, command: () => Promis
     );
   }
   observeOnly();
-  // Only results go to stdout.
-  globalThis.console = new Console(process.stderr);
-  exitOnSignal();
-  try {
-    await command();
-  } finally {
-    // The agent's open connections, or a run that was given up, would keep the process for ever.
-    setTimeout(() => process.stdout.write("", () => process.exit()), LINGER_MS).unref();
-  }
+  return hostingAgent(command);
 }
 
 export function casesIn<Parsed extends Case>(

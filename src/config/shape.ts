@@ -98,7 +98,11 @@ function choiceHelp(keys: Keys, input: unknown, choices: readonly string[]): str
   if (keys.at(-1) === "mode" && (input === "live" || input === "canary")) {
     return "a config can say only `shadow` or `off`; an owner goes higher with `shadowgate promote`";
   }
-  return suggest(typeof input === "string" ? input : JSON.stringify(input), choices);
+  const word = typeof input === "string" ? input : JSON.stringify(input);
+  // `int` is fewer edits from `any`, which checks nothing, than from `integer`.
+  const stem = word.replace(/\?$/, "");
+  const whole = choices.find((choice) => stem && choice.startsWith(stem) && choice.endsWith(word.slice(stem.length)));
+  return whole ? `did you mean \`${whole}\`?` : suggest(word, choices);
 }
 
 function valueHelp(issue: Issue): string | undefined {

@@ -20,7 +20,7 @@ export function compileTripwires(inputs: readonly TripwireInput[], tools: Tools,
   });
 }
 
-/** The tools of a `refuted` tripwire that names none. */
+/** Every tool but the reads. They are the tools of a `refuted` tripwire that names none. */
 export function actingTools(tools: Tools): string[] {
   return sortedSet([...tools.values()].filter(({ effect }) => effect !== "read").map(({ name }) => name));
 }

@@ -3,7 +3,7 @@ import { awaitingActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { findAction } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
-import { changeRun, type Person, signedBy } from "./change-run.ts";
+import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView } from "./views.ts";
 
@@ -38,7 +38,7 @@ export function answer(
       );
     if (run.handBack)
       throw refused(`case \`${run.case}\` is back with people (${run.handBack.cause}), so its request has lapsed`);
-    yield* stream.append([{ type: "answered", action: action.number, approved, ...signedBy(person) }]);
+    yield* stream.append([{ type: "answered", action: action.number, approved, ...doneBy(person) }]);
     return actionView({ run, action }, yield* now());
   });
 }

@@ -15,7 +15,7 @@ export interface Person {
 }
 
 /** A person's part in an event. The note is a payload, so `erase` removes it. */
-export function signedBy({ by, note }: Person): { by: string; payload?: { note: string } } {
+export function doneBy({ by, note }: Person): { by: string; payload?: { note: string } } {
   return { by: checkId(by, "the person's name"), payload: note ? { note: note.slice(0, NOTE_LENGTH) } : undefined };
 }
 

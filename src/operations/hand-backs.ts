@@ -3,7 +3,7 @@ import { sweep } from "../gate/hand-back.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadRuns, queuedRuns } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
-import { changeRun, type Person, signedBy } from "./change-run.ts";
+import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView, iso } from "./views.ts";
 
@@ -40,7 +40,7 @@ export function acknowledge(ledger: Ledger, agent: string, id: string, person: P
     if (!handBack) throw refused(`run ${id} was not handed back`);
     if (handBack.acknowledgedBy !== undefined)
       throw refused(`${handBack.acknowledgedBy} has already taken case \`${stream.state.case}\``);
-    yield* stream.append([{ type: "acknowledged", ...signedBy(person) }]);
+    yield* stream.append([{ type: "acknowledged", ...doneBy(person) }]);
     return handBackView(stream.state, { ...handBack, acknowledgedBy: person.by }, yield* now());
   });
 }

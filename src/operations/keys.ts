@@ -24,6 +24,9 @@ export function readPublicKey(file: string): KeyObject {
 }
 
 function ed25519(file: string, half: string, parse: (pem: string) => KeyObject | undefined): KeyObject {
+  if (!existsSync(file)) {
+    throw new ShadowgateError("invalid_input", "there is no such key file", { place: file, help: KEYGEN });
+  }
   const pem = readFileSync(file, "utf8");
   let key: KeyObject | undefined;
   try {

@@ -3,6 +3,8 @@ import { short } from "../base/digest.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { closest } from "../base/suggest.ts";
+import { counted } from "../base/text.ts";
+import { actingTools } from "../config/tripwires.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { lastRunAt } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
@@ -36,6 +38,8 @@ export interface Promotion {
   readonly drill: Drill;
   /** Why it cannot be signed. */
   readonly obstacles: readonly string[];
+  /** What does not stop it, and may change the owner's mind. */
+  readonly warnings: readonly string[];
   /** The head of the control stream that all this was read at. */
   readonly head: string;
 }
@@ -69,7 +73,7 @@ export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: Pr
     forecast(tripwire, { calls: gathered.shadowCalls, periods }, percent),
   );
   const plan = { gathered, owner, percent, tools, forecasts, drill: await drill(spec, ledger), head: before.head.hash };
-  return { ...plan, obstacles: obstaclesTo(plan, request) };
+  return { ...plan, obstacles: obstaclesTo(plan, request), warnings: warningsOf(gathered, percent) };
 }
 
 /** Signs a plan, unless the agent's authority has changed since the owner was shown it. */
@@ -120,7 +124,7 @@ function targetPercent({ standing, authority }: Gathered, { resign }: PromotionR
   throw refused(`release ${short(release)} is already live at 100%`, "to change its tools or expiry, add --resign");
 }
 
-function obstaclesTo(plan: Omit<Promotion, "obstacles">, { resign }: PromotionRequest): string[] {
+function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }: PromotionRequest): string[] {
   const { gathered, owner, tools, forecasts } = plan;
   const { standing, authority, check, criteria } = gathered;
   // Renewing a sign-off that still holds, for no more tools, asks for no more trust than was already given.
@@ -130,7 +134,7 @@ function obstaclesTo(plan: Omit<Promotion, "obstacles">, { resign }: PromotionRe
     ...(standing.control.kill ? ["the agent is killed: resume it first"] : []),
     ...(check.result === "PASS" || isRenewal ? [] : check.reasons.map((reason) => `HOLD: ${reason}`)),
     ...(signer === owner ? [] : [`the criteria name \`${signer}\` as the signer, and this is the key of \`${owner}\``]),
-    ...(tools.length === 0 ? ["no tools are named: pass --tools"] : []),
+    ...(tools.length === 0 ? [`no tools are named: pass --tools ${usedActingTools(gathered).join(",")}`.trim()] : []),
     ...tools.flatMap((tool) => toolObstacle(tool, gathered) ?? []),
     ...forecasts.flatMap(({ name, kind, detector, text }) =>
       kind === "drift" && !detector ? [`tripwire \`${name}\` ${text}`] : [],
@@ -139,6 +143,24 @@ function obstaclesTo(plan: Omit<Promotion, "obstacles">, { resign }: PromotionRe
       passed ? [] : [`the drill failed for \`${tool}\`: ${violation}`],
     ),
   ];
+}
+
+function usedActingTools({ standing, shadowCalls }: Gathered): string[] {
+  return actingTools(standing.spec.tools).filter((tool) => shadowCalls.has(tool));
+}
+
+function warningsOf({ standing, judgedAs, criteria, counting, warnings }: Gathered, percent: number): string[] {
+  const { REFUTED } = counting.findings;
+  return [
+    ...warnings,
+    percent < 100 &&
+      !standing.spec.criteria.canary &&
+      "`criteria.canary` is missing, so no later step can pass. Adding it is an edit to the criteria, after which today's shadow runs no longer count for `--resign`",
+    judgedAs === "canary" &&
+      REFUTED > 0 &&
+      criteria.refuted === undefined &&
+      `\`watch\` REFUTED ${counted(REFUTED, "write")} in this step, and \`criteria.canary\` does not name \`refuted\`: see \`shadowgate findings\``,
+  ].filter((warning) => warning !== false);
 }
 
 function toolObstacle(tool: string, { standing, shadowCalls }: Gathered): string | undefined {

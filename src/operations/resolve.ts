@@ -2,7 +2,7 @@ import { awaitingActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { findAction } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
-import { changeRun, type Person, signedBy } from "./change-run.ts";
+import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView, iso, stateAt } from "./views.ts";
 
@@ -41,7 +41,7 @@ export function resolve(
     }
     if (current !== "running" && current !== "unknown")
       throw refused(`action ${id} is not a live action whose ending is unknown`);
-    yield* stream.append([{ type: isUndo ? "undo" : "resolved", action: action.number, state, ...signedBy(person) }]);
+    yield* stream.append([{ type: isUndo ? "undo" : "resolved", action: action.number, state, ...doneBy(person) }]);
     return actionView({ run: stream.state, action }, at);
   });
 }

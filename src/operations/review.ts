@@ -1,5 +1,6 @@
 import { sha256 } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
+import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Mode, Outcome, Ruling } from "../base/words.ts";
 import type { Assessment } from "../evidence/assess.ts";
@@ -8,7 +9,7 @@ import { runsOfCase } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { type Gathered, gather } from "../report/gather.ts";
 import { chooseRelease } from "../rollout/releases.ts";
-import { changeRun, type Person, signedBy } from "./change-run.ts";
+import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView } from "./views.ts";
 
@@ -99,10 +100,11 @@ export function runOfCase(ledger: Ledger, agent: string, caseId: string, release
   });
 }
 
-/** Records a reviewer's ruling on a run. A later one replaces it, and both stay in the ledger. */
-export function rule(ledger: Ledger, agent: string, runId: string, ruling: Ruling, person: Person): Promise<void> {
+/** Records a reviewer's ruling on a run, and gives the run. A later one replaces it, and both stay in the ledger. */
+export function rule(ledger: Ledger, agent: string, runId: string, ruling: Ruling, person: Person): Promise<Run> {
   return changeRun(ledger, agent, runId, function* (stream) {
     if (stream.state.erased) throw refused(`case \`${stream.state.case}\` was erased, so there is nothing to rule on`);
-    yield* stream.append([{ type: "reviewed", ruling, ...signedBy(person) }]);
+    yield* stream.append([{ type: "reviewed", ruling, ...doneBy(person) }]);
+    return stream.state;
   });
 }

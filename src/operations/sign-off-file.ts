@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { readStreams, Stream } from "../ledger/stream.ts";
@@ -24,9 +24,8 @@ export async function writeSignOffs(ledger: Ledger, agent: string, file: string)
 
 /** Adds the file up as the gate would, checking its chain and every signature. */
 export function readSignOffs(agent: string, file: string): Control {
-  const text = readFileSync(file, "utf8");
   try {
-    const { ledger, events, agent: named } = FILE.parse(JSON.parse(text));
+    const { ledger, events, agent: named } = FILE.parse(JSON.parse(readFileSync(file, "utf8")));
     if (named !== agent) throw new Error(`they are for \`${named}\`, not \`${agent}\``);
     const stream = new Stream(ledger, CONTROL, agent);
     stream.rebuild(
@@ -35,15 +34,14 @@ export function readSignOffs(agent: string, file: string): Control {
     );
     return stream.state;
   } catch (error) {
-    const cause =
-      error instanceof z.ZodError
-        ? "the file has another form"
-        : error instanceof ShadowgateError
-          ? error.problem
-          : messageOf(error);
-    throw new ShadowgateError("invalid_input", `the sign-offs cannot be used: ${cause}`, {
+    throw new ShadowgateError("invalid_input", `the sign-offs cannot be used: ${causeOf(error)}`, {
       place: file,
       help: "write them again with `shadowgate grants --export FILE`",
     });
   }
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof z.ZodError) return "the file has another form";
+  return error instanceof ShadowgateError ? error.problem : messageOf(error);
 }

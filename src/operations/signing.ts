@@ -1,10 +1,10 @@
 import type { KeyObject } from "node:crypto";
-import { ShadowgateError } from "../base/errors.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { now, type Work } from "../ledger/store.ts";
 import type { ControlStream } from "../ledger/streams/control.ts";
 import { type Control, needsSignature, type Statement } from "../rollout/control.ts";
 import { encodePublicKey, signStatement } from "../rollout/signature.ts";
+import { refused } from "./control.ts";
 
 /** Who asks for a change: an owner, by their private key, or anyone, by name, where no signature is needed. */
 export interface Signer {
@@ -15,19 +15,16 @@ export interface Signer {
 /** The owner whose private key this is. */
 export function ownerOf({ agent, owners }: Control, key: KeyObject | undefined): string {
   if (owners.size === 0) {
-    throw new ShadowgateError("refused", `\`${agent}\` has no owner`, {
-      help: "make a key with `shadowgate keygen FILE`, then run `shadowgate owner add NAME FILE.pub`",
-    });
+    throw refused(
+      `\`${agent}\` has no owner`,
+      "make a key with `shadowgate keygen FILE`, then run `shadowgate owner add NAME FILE.pub`",
+    );
   }
   const names = [...owners.keys()].join(", ");
-  if (!key)
-    throw new ShadowgateError("refused", `this needs the signature of an owner of \`${agent}\`: ${names}`, {
-      help: "pass --signing-key FILE",
-    });
+  if (!key) throw refused(`this needs the signature of an owner of \`${agent}\`: ${names}`, "pass --signing-key FILE");
   const publicKey = encodePublicKey(key);
   const [name] = [...owners].find(([, known]) => known === publicKey) ?? [];
-  if (name === undefined)
-    throw new ShadowgateError("refused", `that key is not the key of an owner of \`${agent}\`: ${names}`);
+  if (name === undefined) throw refused(`that key is not the key of an owner of \`${agent}\`: ${names}`);
   return name;
 }
 

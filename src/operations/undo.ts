@@ -6,7 +6,7 @@ import { type ActionFilter, readActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { findAction } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
-import { changeRun, signedBy } from "./change-run.ts";
+import { changeRun, doneBy } from "./change-run.ts";
 import { type ActionView, actionView, stateAt } from "./views.ts";
 
 export interface UndoPlan {
@@ -52,7 +52,7 @@ export async function undoAction(ledger: Ledger, agent: string, undos: Undos, id
   const action = await changeRun(ledger, agent, id, function* (stream) {
     const found = findAction(stream.state, id);
     if (obstacle(found, undos, yield* now()) !== undefined) return undefined;
-    yield* stream.append([{ type: "undo", action: found.number, state: "running", ...signedBy({ by }) }]);
+    yield* stream.append([{ type: "undo", action: found.number, state: "running", ...doneBy({ by }) }]);
     return found;
   });
   const undo = action && undos.get(action.tool);
@@ -68,7 +68,7 @@ export async function undoAction(ledger: Ledger, agent: string, undos: Undos, id
     type: "undo",
     action: action.number,
     state: ending.state,
-    ...signedBy({ by, note: ending.error }),
+    ...doneBy({ by, note: ending.error }),
   } as const;
   await changeRun(ledger, agent, id, (stream) => stream.append([event]));
   return { id, ...ending };

@@ -71,6 +71,8 @@ describe("a wrong shape", () => {
     [tool("allow:"), "but is empty"],
     [agent("  escalate:"), "such as `{}`"],
     [agent("  pay: { args: { sum: float } }"), "`sum` cannot be the text `float`"],
+    [agent("  pay: { args: { sum: int } }"), "did you mean `integer`?"],
+    [agent("  pay: { args: { sum: int? } }"), "did you mean `integer?`?"],
     [agent("mode: live"), "`shadowgate promote`"],
     [agent("mode: false"), "`shadow`, `off`"],
     [agent("lease: 15"), "must be a duration"],

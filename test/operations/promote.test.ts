@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, it, vi } from "vitest";
+import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { addOwner } from "../../src/operations/owners.ts";
@@ -65,7 +66,7 @@ it.for([
   ["no criteria", { criteria: {} }, 2, {}, "no criteria"],
   ["a tool never used in shadow", {}, 2, { tools: ["issue_refund", "tip"] }, "has not used `tip`"],
   ["a misspelt tool", {}, 2, { tools: ["isue_refund"] }, "did you mean `issue_refund`"],
-  ["no tools", {}, 2, { tools: undefined }, "--tools"],
+  ["no tools", {}, 2, { tools: undefined }, "pass --tools issue_refund"],
   ["a stranger's key", {}, 2, { key: generateKeyPairSync("ed25519").privateKey }, "not the key of an owner"],
   ["nothing to sign again", {}, 2, { resign: true }, "no sign-off to sign again"],
   [
@@ -129,6 +130,19 @@ it("the plan says how often each tripwire would trip falsely", async () => {
     false_trip_every: expect.closeTo(81.056, 3),
   });
   expect(forecasts.find(({ name }) => name === "cap")?.text).toContain("1 of 1 period");
+});
+
+it("the plan warns of a canary that has no criteria, and of refuted writes that its criteria overlook", async () => {
+  const warningsOf = async ({ ledger, agent }) => (await planPromotion(ledger, agent.spec, { key })).warnings;
+  const noCanary = await shadowed(undefined, { criteria: { shadow: { cases: 2 } } });
+  expect(await warningsOf(noCanary)).toEqual([expect.stringContaining("`criteria.canary` is missing")]);
+
+  const support = await shadowed();
+  await sign(support);
+  expect(await warningsOf(support)).toEqual([]);
+  const write = await noteWrite(support.ledger, { agent: "support", method: "POST", path: "/refunds" });
+  await recordFinding(support.ledger, write, { finding: "REFUTED", reasons: [] });
+  expect(await warningsOf(support)).toEqual([expect.stringContaining("REFUTED 1 write")]);
 });
 
 it("a release stops being active once a newer one has replaced it, unless it is signed or still runs", async () => {

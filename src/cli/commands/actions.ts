@@ -4,7 +4,7 @@ import { type ActionFilter, readActions } from "../../ledger/actions.ts";
 import { now } from "../../ledger/store.ts";
 import { readControl } from "../../operations/control.ts";
 import { type ActionView, actionView } from "../../operations/views.ts";
-import { chooseRelease } from "../../rollout/releases.ts";
+import { filterOf } from "../action-filter.ts";
 import { actionLines, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
 import { limitOption, moment, optionsOf } from "../options.ts";
@@ -21,13 +21,13 @@ export function register(program: Command): void {
     .addOption(limitOption())
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf<ActionFilter & { limit: number }>(command);
-      const { tool, since, verdict, limit } = options;
+      const { limit } = options;
       const actions: ActionView[] = [];
       let more = false;
       await withKnownAgent(options, async (ledger, agent) => {
-        const release = options.release && chooseRelease(await readControl(ledger, agent), options.release).id;
+        const filter = filterOf(await readControl(ledger, agent), options);
         const at = await ledger.read(now);
-        for await (const found of readActions(ledger, agent, { case: options.case, tool, since, verdict, release })) {
+        for await (const found of readActions(ledger, agent, filter)) {
           more = actions.length === limit;
           if (more) break;
           actions.push(actionView(found, at));

@@ -23,6 +23,7 @@ export function register(program: Command): void {
       const lines = [
         ...table([["id", "case", "expires", "why", "call"], ...rows]),
         ...moreLine(rows.length, options.limit),
+        "Answer with: shadowgate approve ID, or shadowgate reject ID",
       ];
       print(options, { approvals }, rows.length === 0 ? ["Nothing waits for approval."] : lines);
     });

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { gather } from "../../report/gather.ts";
+import { type Gathered, gather } from "../../report/gather.ts";
 import { checkJson } from "../../report/json.ts";
 import { checkLines } from "../check-lines.ts";
 import { withAgent } from "../open.ts";
@@ -18,7 +18,16 @@ export function register(program: Command): void {
         return gather(ledger, spec, options.release, () => onProgress(++runs));
       });
       for (const warning of gathered.warnings) warn(warning);
-      print(options, checkJson(gathered), checkLines(gathered));
+      print(options, checkJson(gathered), [...checkLines(gathered), ...nextStep(gathered)]);
       if (gathered.check.result === "HOLD") exitWithNo();
     });
+}
+
+function nextStep({ judgedAs, check, counting }: Gathered): string[] {
+  if (check.result === "PASS") return [];
+  if (judgedAs === "shadow") {
+    return counting.unruled > 0 ? ["", "See where it disagrees with: shadowgate review"] : [];
+  }
+  const needsRulings = check.criteria.some(({ name, met }) => name === "reviewed" && !met);
+  return needsRulings ? ["", "Draw live runs to rule on with: shadowgate review --sample N"] : [];
 }

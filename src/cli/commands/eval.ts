@@ -14,7 +14,7 @@ import { criteriaLines } from "../check-lines.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { exitWithNo, print, progress, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingAgent, upTo } from "../trials.ts";
+import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial, upTo } from "../trials.ts";
 
 const MOST_REPEATS = 100;
 
@@ -35,7 +35,7 @@ export function register(program: Command): void {
     .addOption(durationOption("--timeout", "how long one case may take", "10m"))
     .action((path: string, _own: unknown, command: Command) => {
       const options = optionsOf<Options>(command);
-      return hostingAgent(options, () => withAgent(options, (open) => evaluate(path, open, options), { create: true }));
+      return hostingTrial(options, () => withAgent(options, (open) => evaluate(path, open, options), { create: true }));
     })
     .command("add <case>")
     .description("make a permanent eval of a recorded case, with its reads")

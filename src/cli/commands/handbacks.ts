@@ -25,7 +25,11 @@ export function register(program: Command): void {
         const lines =
           queue.length === 0
             ? ["No case waits to be taken."]
-            : [...queue.flatMap(linesOf), ...moreLine(queue.length, limit)];
+            : [
+                ...queue.flatMap(linesOf),
+                ...moreLine(queue.length, limit),
+                "Take one with: shadowgate handbacks --ack ID",
+              ];
         print(options, { hand_backs: queue }, lines);
       });
     });

@@ -23,7 +23,7 @@ export function register(program: Command): void {
     .action(async (name: string, file: string, _: unknown, command: Command) => {
       const options = optionsOf<Flags>(command);
       const [key, signer] = [readPublicKey(file), signerOf(options.signingKey, personOf(options))];
-      show(
+      printOwners(
         options,
         await withAgent(options, ({ ledger, spec }) => addOwner(ledger, spec.name, name, key, signer), {
           create: true,
@@ -37,7 +37,7 @@ export function register(program: Command): void {
     .addOption(signingKeyOption())
     .action(async (name: string, _: unknown, command: Command) => {
       const options = optionsOf<Flags>(command);
-      show(
+      printOwners(
         options,
         await withKnownAgent(options, (ledger, agent) =>
           removeOwner(ledger, agent, name, signerOf(options.signingKey)),
@@ -49,11 +49,11 @@ export function register(program: Command): void {
     .description("list the owners, with the fingerprints of their keys")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
-      show(options, ownersOf(await withKnownAgent(options, readControl)));
+      printOwners(options, ownersOf(await withKnownAgent(options, readControl)));
     });
 }
 
-function show(options: CommonOptions, owners: readonly OwnerView[]): void {
+function printOwners(options: CommonOptions, owners: readonly OwnerView[]): void {
   print(
     options,
     { owners },

@@ -36,7 +36,7 @@ export function register(program: Command): void {
       await withAgent(options, async ({ ledger, spec }) => {
         const release = options.release ?? (await chooseActive(ledger, spec.name));
         const plan = await planPromotion(ledger, spec, { release, key, tools: options.tools, resign: options.resign });
-        for (const warning of plan.gathered.warnings) warn(warning);
+        for (const warning of plan.warnings) warn(warning);
         show(options, planLines(plan));
         const question = `Grant ${plan.tools.join(", ")} at ${plan.percent}%, as ${plan.owner}?`;
         if (plan.obstacles.length === 0 && !options.yes && !(await confirm(question))) {

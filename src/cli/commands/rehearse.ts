@@ -10,7 +10,7 @@ import { encodingOption } from "../file-options.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf, positiveInteger } from "../options.ts";
 import { exitWithNo, print, progress, table, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingAgent } from "../trials.ts";
+import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial } from "../trials.ts";
 
 interface Options extends CommonOptions, RehearsalOptions {
   readonly cases?: string;
@@ -36,7 +36,7 @@ export function register(program: Command): void {
     .addOption(encodingOption())
     .action((path: string, _own: unknown, command: Command) => {
       const options = optionsOf<Options>(command);
-      return hostingAgent(options, () => withAgent(options, (open) => perform(path, open, options)));
+      return hostingTrial(options, () => withAgent(options, (open) => perform(path, open, options)));
     });
 }
 

@@ -14,6 +14,8 @@ interface Flags {
   readonly limit: number;
 }
 
+const USAGE = "shadowgate resolve ID --as succeeded|failed";
+
 export function register(program: Command): void {
   program
     .command("resolve")
@@ -29,7 +31,7 @@ export function register(program: Command): void {
       const { as: state, force, note, limit } = options;
       if ((id === undefined) !== (state === undefined)) {
         throw new ShadowgateError("invalid_input", "an id and --as go together", {
-          help: "`shadowgate resolve ID --as succeeded`, or `--as failed`",
+          help: `\`${USAGE}\``,
         });
       }
       await withKnownAgent(options, async (ledger, agent) => {
@@ -43,7 +45,7 @@ export function register(program: Command): void {
           { actions },
           actions.length === 0
             ? ["Every action has reported how it ended."]
-            : [...actionLines(actions), ...moreLine(actions.length, limit)],
+            : [...actionLines(actions), ...moreLine(actions.length, limit), `Say how one ended with: ${USAGE}`],
         );
       });
     });

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
-import { readPrivateKey } from "../../operations/keys.ts";
+import { signerOf } from "../../operations/keys.ts";
 import { resume } from "../../operations/kill.ts";
 import { indented, signOffText } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
@@ -25,7 +25,7 @@ export function register(program: Command): void {
           help: "`--to shadow` voids the sign-offs; `--signing-key FILE` returns to the signed stage",
         });
       }
-      const key = options.signingKey === undefined ? undefined : readPrivateKey(options.signingKey);
+      const { key } = signerOf(options.signingKey);
       const resumed = await withKnownAgent(options, (ledger, agent) =>
         resume(ledger, agent, { by: personOf(options), key }),
       );

@@ -41,17 +41,23 @@ export function register(program: Command): void {
       await withAgent(options, async ({ ledger, spec }) => {
         if (caseId !== undefined && ruling !== undefined) {
           const run = await runOfCase(ledger, spec.name, caseId, release);
-          await rule(ledger, spec.name, run, ruling, { by: personOf(options), note });
-          return print(options, { case: caseId, run, ruling }, [`Ruled ${ruling} on case ${caseId}.`]);
+          const { mode } = await rule(ledger, spec.name, run, ruling, { by: personOf(options), note });
+          const isBesideOutcome = mode === "shadow" && ruling !== "person_right" && !spec.criteria.shadow?.rulings;
+          return print(options, { case: caseId, run, ruling }, [
+            `Ruled ${ruling} on case ${caseId}.`,
+            ...(isBesideOutcome ? ["The run's outcome stands, since `criteria.shadow` has no `rulings: count`."] : []),
+          ]);
         }
         const queue =
           sample === undefined ? ReviewQueue.ofDisagreements(options.limit) : ReviewQueue.ofLiveSample(sample);
-        const runs = queue.items((await fillQueue(ledger, spec, release, queue)).standing.now);
+        const { standing, judgedAs } = await fillQueue(ledger, spec, release, queue);
+        const runs = queue.items(standing.now);
         const closing =
           runs.length === 0
             ? "Nothing waits for a ruling."
             : `${runs.length} of ${queue.waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
-        print(options, { runs, waiting: queue.waiting }, [...runs.flatMap(linesOf), closing]);
+        const live = judgedAs === "canary" && sample === undefined ? ["Live runs are listed only by --sample N."] : [];
+        print(options, { runs, waiting: queue.waiting }, [...runs.flatMap(linesOf), closing, ...live]);
       });
     });
 }

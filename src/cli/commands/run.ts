@@ -12,7 +12,7 @@ import { encodingOption } from "../file-options.ts";
 import { withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { exitWithNo, print, progress, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingAgent, sideBySideLines } from "../trials.ts";
+import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial, sideBySideLines } from "../trials.ts";
 
 interface Options extends CommonOptions, Pace {
   readonly cases?: string;
@@ -36,7 +36,7 @@ export function register(program: Command): void {
     .addOption(encodingOption())
     .action((path: string, _own: unknown, command: Command) => {
       const options = optionsOf<Options>(command);
-      return hostingAgent(options, () => run(path, options));
+      return hostingTrial(options, () => run(path, options));
     });
 }
 

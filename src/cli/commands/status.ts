@@ -49,7 +49,13 @@ function linesOf(status: Status): string[] {
   return [
     ...table(facts),
     ...(rows.length > 0 ? ["", ...table([["tool", "effect", "live_tools", "sign-off"], ...rows])] : []),
+    ...wayBack(status),
   ];
+}
+
+function wayBack({ killed, lapse }: Status): string[] {
+  if (killed) return ["", "Lift the kill with: shadowgate resume --signing-key FILE, or shadowgate resume --to shadow"];
+  return lapse ? ["", "Sign again with: shadowgate promote --resign --signing-key FILE"] : [];
 }
 
 function killText({ at, by, reason }: KillView): string {

@@ -2,12 +2,13 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
+import { counted } from "../../base/text.ts";
 import type { Entry } from "../../watch/journal.ts";
 import { reportedWrite, reportOf, type WatchReport } from "../../watch/report.ts";
 import { reportPage } from "../../watch/report-page.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
-import { exitWithNo, inert, print, warn } from "../output.ts";
+import { exitWithNo, print, show, warn } from "../output.ts";
 import { firstSignal } from "../signals.ts";
 
 interface Options extends CommonOptions {
@@ -43,13 +44,11 @@ async function watch({ config, spec, ledger }: OpenAgent, options: Options): Pro
       cause: error,
     });
   });
-  // Under `--json`, the report is all that goes to stdout.
-  const say = (line: string): void => void (options.json ? process.stderr : process.stdout).write(`${inert(line)}\n`);
-  const onFinding = (entry: Entry): void => say(lineOf(entry));
+  const onFinding = (entry: Entry): void => show(options, [lineOf(entry)]);
   const { startWatch } = await import("../../watch/watch.ts");
   const running = await startWatch({ ...options, spec: spec.watch, agent: spec.name, ledger, onFinding, warn });
   const signalled = firstSignal();
-  say(`listening on ${running.url}`);
+  show(options, [`listening on ${running.url}`]);
   await signalled;
 
   const { unsaved, draft } = await running.stop();
@@ -80,5 +79,5 @@ function lineOf(entry: Entry): string {
 
 function summaryOf({ counts: { writes, CONFIRMED, provisional, REFUTED, UNCERTAIN } }: WatchReport): string {
   const caveat = provisional > 0 ? ` (${provisional} provisional)` : "";
-  return `${writes} ${writes === 1 ? "write" : "writes"}: ${CONFIRMED} CONFIRMED${caveat}, ${REFUTED} REFUTED, ${UNCERTAIN} UNCERTAIN`;
+  return `${counted(writes, "write")}: ${CONFIRMED} CONFIRMED${caveat}, ${REFUTED} REFUTED, ${UNCERTAIN} UNCERTAIN`;
 }
