@@ -155,7 +155,7 @@ function warningsOf({ standing, judgedAs, criteria, counting, warnings }: Gather
     ...warnings,
     percent < 100 &&
       !standing.spec.criteria.canary &&
-      "`criteria.canary` is missing, so no later step can pass. Adding it is an edit to the criteria, after which today's shadow runs no longer count for `--resign`",
+      "`criteria.canary` is missing, so no later step can pass. Once it is added, the runs made until then no longer count",
     judgedAs === "canary" &&
       REFUTED > 0 &&
       criteria.refuted === undefined &&

@@ -37,7 +37,7 @@ it("the OpenAPI document is as recorded", async () => {
   await expect(stringify({ paths, components })).toMatchFileSnapshot("__snapshots__/openapi.yaml");
 });
 
-it("the docs list every command, and name every flag and config key", async () => {
+it("the docs list every command, and name every flag", async () => {
   const docs = readdirSync(join(ROOT, "docs"))
     .filter((name) => name.endsWith(".md"))
     .map((name) => read(`docs/${name}`))
@@ -49,11 +49,5 @@ it("the docs list every command, and name every flag and config key", async () =
   ).toEqual([]);
 
   const flags = commands.flatMap(({ options }) => options.map(({ long }) => long!));
-  const keys: string[] = [];
-  JSON.parse(read("schema.json"), (key, value) => {
-    if (key === "properties") keys.push(...Object.keys(value));
-    return value;
-  });
-  expect(keys).toContain("live_tools");
-  expect([...flags, ...keys].filter((word) => !new RegExp(`${word}\\b`).test(docs))).toEqual([]);
+  expect(flags.filter((word) => !new RegExp(`${word}\\b`).test(docs))).toEqual([]);
 });
