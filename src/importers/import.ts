@@ -8,10 +8,10 @@ import {
   type RunImport,
 } from "../gate/recorded.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { casesWithRuns } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { undecidedAmong, unjoined } from "./cases.ts";
+import { knownCases, unjoined } from "./cases.ts";
 import { type DecisionsInput, readDecisions } from "./decisions.ts";
+import { DiskMap } from "./disk-map.ts";
 import { some } from "./input.ts";
 import { type RunsInput, readRuns } from "./runs.ts";
 
@@ -51,18 +51,22 @@ export async function importDecisionsFile(
   spec: AgentSpec,
   input: DecisionsInput,
 ): Promise<DecisionImport> {
-  const withRuns = await ledger.read(() => casesWithRuns(spec.name));
-  const undecided = input.absent === undefined ? [] : await undecidedAmong(ledger, spec.name, input.source, withRuns);
-  const decided = new Set<string>();
+  const known =
+    input.absent === undefined ? { withRuns: [], undecided: [] } : await knownCases(ledger, spec.name, input.source);
+  const decided = new DiskMap();
   async function* decisions(): AsyncGenerator<RecordedDecision> {
-    for await (const decision of readDecisions(input, spec, { withRuns, undecided })) {
+    for await (const decision of readDecisions(input, spec, known)) {
       decided.add(decision.case);
       input.progress?.(decided.size);
       yield decision;
     }
   }
-  const counts = await importDecisions(ledger, spec, decisions());
-  const { count, warning } = unjoined(decided, withRuns);
-  if (warning) input.warn(warning);
-  return { ...counts, withoutRun: count };
+  try {
+    const counts = await importDecisions(ledger, spec, decisions());
+    const { count, warning } = await unjoined(ledger, spec.name, decided);
+    if (warning) input.warn(warning);
+    return { ...counts, withoutRun: count };
+  } finally {
+    decided.close();
+  }
 }

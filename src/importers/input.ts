@@ -22,9 +22,9 @@ export function quoted(text: string): string {
 }
 
 /** The first few of a list, for a message. */
-export function some(texts: readonly string[], most = 5): string {
+export function some(texts: readonly string[], most = 5, total = texts.length): string {
   const shown = texts.slice(0, most).map(quoted).join(", ");
-  return texts.length > most ? `${shown} and ${texts.length - most} more` : shown;
+  return total > most ? `${shown} and ${total - most} more` : shown;
 }
 
 /** A file's text, piece by piece, without its byte-order mark. */

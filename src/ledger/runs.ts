@@ -30,10 +30,11 @@ export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<Ru
   return yield* select<RunRow>(sql(`${RUN_ROWS} WHERE agent = ? AND case_id IN (?)`, agent, caseIds));
 }
 
-/** The cases of which any release has a shadow run. */
-export function* casesWithRuns(agent: string): Work<string[]> {
-  const query = "SELECT DISTINCT case_id FROM runs WHERE agent = ? AND mode = 'shadow' ORDER BY case_id";
-  return (yield* select<Pick<RunRow, "case_id">>(sql(query, agent))).map((row) => row.case_id);
+/** A page of the cases of which any release has a shadow run. */
+export function* casesWithRuns(agent: string, afterId: string, limit: number): Work<string[]> {
+  const query = `SELECT DISTINCT case_id FROM runs WHERE agent = ? AND case_id > ? AND mode = 'shadow'
+    ORDER BY case_id LIMIT ?`;
+  return (yield* select<Pick<RunRow, "case_id">>(sql(query, agent, afterId, limit))).map((row) => row.case_id);
 }
 
 /** A page of a release's runs, oldest first. */

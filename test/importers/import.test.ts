@@ -91,6 +91,16 @@ describe("importing", () => {
     expect(result.json()).toMatchObject({ without_run: 1 });
   });
 
+  test("finds the decisions that join no run, and the run that one meant, among more than a page of each", async () => {
+    const ids = Array.from({ length: 600 }, (_, n) => `T-${1000 + n}`);
+    const strays = ["a", "b", "c", "d", "t-1599"];
+    const { run } = project({ "r.jsonl": runsOf(...ids), "d.jsonl": runsOf(...ids.slice(0, -1), ...strays) });
+    await run("runs", "r.jsonl");
+    const result = await run("decisions", "d.jsonl");
+    expect(result.stderr).toContain("`a`, `b`, `c` and 2 more; `t-1599` may be the run `T-1599`");
+    expect(result.json()).toMatchObject({ imported: 604, without_run: 5 });
+  });
+
   test("counts the decisions that join no run, though nobody asks for progress", async () => {
     const { ledger, agent } = await openSupport(CONFIG.agents.support);
     const file = join(scratch({ "d.jsonl": runsOf("1") }), "d.jsonl");
