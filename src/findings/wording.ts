@@ -2,6 +2,7 @@ import { unescape } from "node:querystring";
 import type { Json, JsonObject } from "../base/json.ts";
 import { changeAt, type Path } from "../base/path.ts";
 import { REDACTED, withoutCredentials } from "../base/redact.ts";
+import { clipped } from "../base/text.ts";
 import { type Difference, holds, movedPaths } from "./compare.ts";
 import { isOnRoute, type SqlContract } from "./contracts.ts";
 import {
@@ -116,7 +117,7 @@ export class Wording {
     if (this.#hides(table, path)) return REDACTED;
     const text = values.map((value) => JSON.stringify(this.#masked(table, path, value))).join(", ");
     const safe = withoutCredentials(text.slice(0, VALUE_LENGTH * 8));
-    return safe.length > VALUE_LENGTH ? `${safe.slice(0, VALUE_LENGTH).toWellFormed()}…` : safe;
+    return clipped(safe, VALUE_LENGTH);
   }
 
   #hidesStep(contract: SqlContract, at: number): boolean {

@@ -1,7 +1,7 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import type { Action, Tokens } from "../base/records.ts";
-import type { Verdict } from "../base/verdict.ts";
+import { isHalt, type Verdict } from "../base/verdict.ts";
 import type { Handler, Mode } from "../base/words.ts";
 import { agentAccess, caseAccess } from "../ledger/access.ts";
 import { type Claims, loadClaims } from "../ledger/claims.ts";
@@ -46,6 +46,8 @@ export interface RunSummary {
   readonly mode: Mode;
   /** `people`: they do this case as usual. `agent`: they must not. */
   readonly handledBy: Handler;
+  /** Why it was `handed_back`, such as `killed`, `agent_off`, `tripwire` or `lease_expired`. */
+  readonly cause?: string;
 }
 
 /**
@@ -124,9 +126,12 @@ export class Attempt {
 
   summary(): RunSummary {
     const { id, mode, handBack } = this.run;
-    if (handBack) return { id, mode, status: "handed_back", handledBy: "people" };
-    if (mode === "shadow")
-      return { id, mode, status: this.#attempt()?.isHalted ? "handed_back" : "completed", handledBy: this.#handler };
+    if (handBack) return { id, mode, status: "handed_back", handledBy: "people", cause: handBack.cause };
+    if (mode === "shadow") {
+      const attempt = this.#attempt();
+      if (!attempt?.isHalted) return { id, mode, status: "completed", handledBy: this.#handler };
+      return { id, mode, status: "handed_back", handledBy: this.#handler, cause: haltMet(this.run, attempt) };
+    }
     const isWaiting = this.#attempt()?.wasPaused || approvalDeadline(this.run) !== undefined;
     return { id, mode, status: isWaiting ? "awaiting_approval" : "completed", handledBy: "agent" };
   }
@@ -191,6 +196,11 @@ export class Attempt {
 /** A turn that completed with no call, and makes one afterwards, was returned from too soon: a stream was left unread. */
 function isLeftUndone({ status, erased, actions }: RunState, { turn }: AttemptState): boolean {
   return status === "completed" && !erased && actions.every((action) => action.turn !== turn);
+}
+
+/** What halted a shadow attempt. If none of its calls was refused for it, the signal told it of a kill. */
+function haltMet({ actions }: RunState, { met }: AttemptState): string {
+  return actions.find(({ number, code }) => met.has(number) && isHalt(code))?.code ?? "killed";
 }
 
 function isPending({ recalled, events }: Step): boolean {

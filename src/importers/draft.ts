@@ -12,10 +12,12 @@ export interface DraftTool {
 }
 
 const ARGS_ON_ONE_LINE = 4;
+const SHADOW_BAR = { cases: 100, agreement: 0.9, riskier: 0 };
+const CANARY_BAR = { cases: 20, reviewed: 5 };
 
 const INTRODUCTION = `
  Shadowgate's config. Finish it before recording runs: editing a tool's \`effect\` or \`args\` starts a new
- release, and after editing \`criteria\`, \`compare\` or \`exposure\` only later runs count.`;
+ release, and after editing \`criteria\`, \`compare\`, \`redact\`, \`exposure\` or \`failed\` only new cases count.`;
 
 const RELEASE = `
  What makes one version of the agent. Changing any of it starts over in shadow. For example:
@@ -26,7 +28,7 @@ const TOOLS = `
    read     only looks. It is the one kind that runs in shadow
    write    changes something
    handoff  gives the case to a person
-   contact  reaches a customer
+   contact  reaches a customer. If people's records leave such messages out, add \`compare: false\`
  A tool may also have, for example:
    allow: args.amount <= 500       false blocks the call
    approve: args.amount > 300      true needs a person, when live
@@ -42,7 +44,7 @@ const EXAMPLE_TOOLS = `
    escalate: { effect: handoff }`;
 
 const CRITERIA = `
- The bar for leaving shadow. Set it before you see the results.`;
+ The bars for leaving shadow, and for each step of the canary. Set both before you see any results.`;
 
 const LIVE_TOOLS = `
  What this deployment may run for real, once an owner has also signed for it.`;
@@ -55,7 +57,7 @@ export function draftConfig(agent: string, tools: readonly DraftTool[]): string 
   const settings = new Map<Scalar, unknown>([
     [commented("release", RELEASE), flow({})],
     [commented("tools", tools.length > 0 ? TOOLS : TOOLS + EXAMPLE_TOOLS), tools.length > 0 ? listed : flow({})],
-    [commented("criteria", CRITERIA), { shadow: flow({ cases: 100, agreement: 0.9, riskier: 0 }) }],
+    [commented("criteria", CRITERIA), { shadow: flow(SHADOW_BAR), canary: flow(CANARY_BAR) }],
     [commented("live_tools", LIVE_TOOLS), flow([])],
   ]);
   document.contents = document.createNode({ agents: new Map([[agent, settings]]) });

@@ -60,7 +60,12 @@ export function* findRun(ledger: Ledger, agent: string, id: string): Work<RunStr
   const run = parseId(id)?.run;
   const [stream] = yield* loadRuns(ledger, run === undefined ? [] : [run]);
   if (stream?.state.agent === agent) return stream;
-  throw new ShadowgateError("not_found", `\`${agent}\` has no run or action with the id \`${id}\``);
+  throw new ShadowgateError("not_found", `\`${agent}\` has no run or action with the id \`${id}\``, {
+    help:
+      run === undefined
+        ? "a case's id will not do: `shadowgate actions --case ID` lists the ids of its actions"
+        : undefined,
+  });
 }
 
 export function findAction(run: RunState, id: string): RecordedAction {

@@ -124,6 +124,6 @@ function warningsOf({ release, control: { kill } }: Standing, { lapse }: Authori
 }
 
 function outdatedWarning(runs: number): string {
-  const edits = "`criteria`, `compare`, `exposure` or `failed`";
-  return `the check leaves out ${counted(runs, "run")} recorded under other criteria: after an edit to ${edits}, only later runs count`;
+  const edits = "`criteria`, `compare`, `redact`, `exposure` or `failed`";
+  return `the check leaves out ${counted(runs, "run")} recorded under other criteria: after an edit to ${edits}, only later runs count, of cases that the release has not run`;
 }

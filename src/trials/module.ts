@@ -76,7 +76,7 @@ function helpFor(path: string, cause: unknown): string | undefined {
   // Node does not put the line of a module's syntax error on the error that it throws.
   if (cause instanceof SyntaxError) return `\`node --check ${path}\` shows the line of a syntax error`;
   const isUnknownKind = cause instanceof Error && "code" in cause && cause.code === "ERR_UNKNOWN_FILE_EXTENSION";
-  return isUnknownKind ? "compile it to JavaScript, or name a loader in NODE_OPTIONS" : undefined;
+  return isUnknownKind ? 'compile it to JavaScript, or name a loader, such as NODE_OPTIONS="--import tsx"' : undefined;
 }
 
 function misshapen(path: string, problem: string): ShadowgateError {

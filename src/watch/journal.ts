@@ -1,6 +1,7 @@
 import { asId } from "../base/id.ts";
 import { withoutCredentials } from "../base/redact.ts";
 import type { Finding, Recheck } from "../base/words.ts";
+import { countedAs } from "../evidence/tally.ts";
 import type { Judgement } from "../findings/judge.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { noteWrite, recordFinding } from "../ledger/writes.ts";
@@ -33,7 +34,7 @@ export interface JournalOptions {
 }
 
 export function isProvisional({ judgement, recheck }: Entry): boolean {
-  return judgement.finding === "CONFIRMED" && (recheck === "pending" || recheck === "skipped");
+  return countedAs(judgement.finding, recheck) === "provisional";
 }
 
 /** The record of every write: in the ledger, and in memory for the report. */

@@ -11,7 +11,7 @@ const compile = (source) => compileExpression(source, CALL_VARIABLES);
 describe("an expression", () => {
   it.each([
     ["args.amount > 1 and true", "is not valid CEL"],
-    ["amount > 1", "`amount` is not a variable here"],
+    ["amount > 1", "`amount` is not a variable here\nhelp: if it is an argument, write `args.amount`"],
     ["args.note.includes('a')", "`includes` is not a CEL function"],
     ["args.amount + 1 > 2", "write `1.0`"],
     ["args.count % 2 == 0", "convert the left side with `int(…)`"],

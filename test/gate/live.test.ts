@@ -28,7 +28,7 @@ onBothLedgers("the two locks", (newLedger) => {
   ] as const)("each refuse alone, even if the agent swallows the error: %s", async ([code, config, terms]) => {
     const { agent, ledger, refund, done } = await liveSupport(await newLedger(), config, terms);
     const run = await agent.runCase({ id: "T-1" }, () => failure(refund(A17)));
-    expect(run).toMatchObject({ ...HANDED_BACK, mode: "live", value: { code } });
+    expect(run).toMatchObject({ ...HANDED_BACK, mode: "live", cause: code, value: { code } });
     expect(done).toEqual([]);
     expect(await listHandBacks(ledger, "support", 10)).toMatchObject([{ case: "T-1", cause: code }]);
   });
@@ -85,6 +85,7 @@ onBothLedgers("a kill", (newLedger) => {
     expect(await agent.runCase({ id: "T-2" }, () => tool("lookup_order")())).toMatchObject({
       ...HANDED_BACK,
       mode: "shadow",
+      cause: "killed",
     });
     expect(done).toEqual([]);
   });

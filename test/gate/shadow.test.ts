@@ -137,7 +137,7 @@ onBothLedgers("a shadow run", (newLedger) => {
     const read = vi.fn();
     const stranger = await gate.agent("stranger");
     const off = await stranger.runCase({ id: "T-1" }, () => stranger.tool("lookup_order", read)());
-    expect(off).toMatchObject({ status: "handed_back", handledBy: "people" });
+    expect(off).toMatchObject({ status: "handed_back", handledBy: "people", cause: "agent_off" });
 
     const lookup = agent.tool("lookup_order", read);
     await expect(lookup()).rejects.toMatchObject({ code: "outside_run" });

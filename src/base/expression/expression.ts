@@ -2,7 +2,7 @@ import { messageOf, ShadowgateError } from "../errors.ts";
 import { type JsonObject, kindOf } from "../json.ts";
 import { LIMITS } from "../limits.ts";
 import type { Path } from "../path.ts";
-import { suggest } from "../suggest.ts";
+import { closest, suggest } from "../suggest.ts";
 import { type Evaluation, evaluatorFor, isKnownFunction } from "./evaluator.ts";
 import { FAILS, isScalar, shortcutFor } from "./shortcut.ts";
 import { callOf, descendants, literalOf, type Node, parseTree, pathOf, pathsRead } from "./syntax.ts";
@@ -36,7 +36,7 @@ export function compileExpression(source: string, variables: readonly string[]):
   const reads = pathsRead(root).filter(([name = ""]) => !TYPE_NAMES.includes(name));
   const used = [...new Set(reads.map(([name = ""]) => name))];
   for (const name of used) {
-    if (!variables.includes(name)) throw invalid(`\`${name}\` is not a variable here`, suggest(name, variables));
+    if (!variables.includes(name)) throw invalid(`\`${name}\` is not a variable here`, helpFor(name, variables));
   }
   for (const node of descendants(root)) checkCall(node, variables);
 
@@ -63,6 +63,11 @@ export function compileExpression(source: string, variables: readonly string[]):
       return quick !== FAILS && (typeof quick === "boolean" ? quick : evaluate(scope).value === true);
     },
   };
+}
+
+function helpFor(name: string, variables: readonly string[]): string | undefined {
+  const isArgument = variables.includes("args") && name !== "result" && closest(name, variables) === undefined;
+  return isArgument ? `if it is an argument, write \`args.${name}\`` : suggest(name, variables);
 }
 
 function parseSource(source: string): Node {

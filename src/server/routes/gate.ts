@@ -152,6 +152,7 @@ const finish = agentRoute(
     output: z.object({
       id: z.string(),
       status: z.enum(["completed", "handed_back", "awaiting_approval"]),
+      cause: z.string().optional().describe("Why it was handed back"),
       mode: Mode,
       handled_by: Handler,
     }),
