@@ -89,19 +89,8 @@ export class Attempt {
 
   /** Records how an admitted action ended. Only the first report counts. */
   settle(id: string, report: Report): Promise<void> {
-    const { spec } = this.deployment;
-    const run = this.#run;
-    const context = this.#attempt()?.context ?? {};
     // A lost ending would only make the action `unknown`, which is safe, and the run's own end syncs it soon after.
-    return this.#step(this.#access(false), function* () {
-      yield* refresh(run);
-      const { number, tool, args = {}, state, isSettled } = findAction(run.state, id);
-      if (state === undefined)
-        throw new ShadowgateError("invalid_input", `action ${id} was not admitted, so it has no end`);
-      if (isSettled || run.state.erased) return;
-      const scope = { agent: spec.name, tool, args, context };
-      yield* run.append([{ type: "settled", action: number, ...endingOf(spec.tools.get(tool), scope, report) }]);
-    });
+    return this.#step(this.#access(false), () => this.#settle(id, report));
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
@@ -172,6 +161,17 @@ export class Attempt {
     const { head } = deployment.control;
     const [standing, claims] = yield* together(standingOf(deployment, this.#run), claimsFor(deployment, call, keys));
     return [standing, deployment.control.head === head ? claims : yield* claimsFor(deployment, call, keys)];
+  }
+
+  *#settle(id: string, report: Report): Work<void> {
+    const { spec } = this.deployment;
+    yield* refresh(this.#run);
+    const { number, tool, args = {}, state, isSettled } = findAction(this.run, id);
+    if (state === undefined)
+      throw new ShadowgateError("invalid_input", `action ${id} was not admitted, so it has no end`);
+    if (isSettled || this.run.erased) return;
+    const scope = { agent: spec.name, tool, args, context: this.#attempt()?.context ?? {} };
+    yield* this.#run.append([{ type: "settled", action: number, ...endingOf(spec.tools.get(tool), scope, report) }]);
   }
 
   #isClaim(standing: Pick<Standing, "spec" | "control">, { tool }: Call): boolean {
