@@ -30,7 +30,7 @@ async function measure(dir, count) {
   const usages = results.map(({ stderr }) => JSON.parse(stderr.trim().split("\n").at(-1)));
   // Runs this long cannot be interleaved, so they are timed by the processor time that they used.
   const time = usages.reduce((sum, usage) => sum + usage.userCPUTime + usage.systemCPUTime, 0) / 1000;
-  const megabytes = Math.max(...usages.map(({ maxRSS }) => (maxRSS * 1024) / 1e6));
+  const megabytes = usages.map(({ maxRSS }) => Math.round((maxRSS * 1024) / 1e6));
   const htmlBytes = statSync(join(cwd, "report.html")).size;
   rmSync(cwd, { recursive: true });
   return { time, megabytes, htmlBytes };
@@ -48,9 +48,9 @@ export default async function scale({ dir, size }) {
     ),
     atMost(
       `${name}: peak memory, over 300 MB`,
-      large.megabytes / 300,
+      Math.max(...large.megabytes) / 300,
       1,
-      `${Math.round(large.megabytes)} MB; report.html is ${Math.round(large.htmlBytes / 1000)} kB`,
+      `${large.megabytes.join(", ")} MB; report.html is ${Math.round(large.htmlBytes / 1000)} kB`,
     ),
   ];
 }
