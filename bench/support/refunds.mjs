@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { loadConfig } from "../../dist/config/load.js";
 import { Gate } from "../../dist/gate/gate.js";
@@ -42,12 +43,14 @@ export async function openRefunds(url, isLive) {
   const gate = new Gate(loadConfig(CONFIG), ledger);
   const agent = await gate.agent("support");
   if (isLive && !(await agent.wouldAct({ id: "probe" }))) await sign(ledger, agent);
-  const refund = agent.tool("issue_refund", () => ({ id: "re_1", status: "succeeded" }));
-  const deny = agent.tool("deny_request", () => ({ status: "denied" }));
+  let bodiesEntered = 0;
+  const refund = agent.tool("issue_refund", () => ({ id: `re_${++bodiesEntered}`, status: "succeeded" }));
+  const deny = agent.tool("deny_request", () => ({ id: `no_${++bodiesEntered}`, status: "denied" }));
 
   /** One run of four refunds to each denial. It gives the time of each action, without the run's opening and end. */
   async function run() {
     const id = randomUUID();
+    bodiesEntered = 0;
     const { mode, status, value } = await agent.runCase({ id }, () =>
       timed(ACTIONS_PER_RUN, async () => {
         for (let n = 0; n < ACTIONS_PER_RUN; n++) {
@@ -56,6 +59,7 @@ export async function openRefunds(url, isLive) {
       }),
     );
     if (status !== "completed" || (mode === "live") !== isLive) throw new Error(`a ${mode} run was ${status}`);
+    assert.equal(bodiesEntered, isLive ? ACTIONS_PER_RUN : 0);
     return value;
   }
 
