@@ -29,15 +29,11 @@ export class PostgresStore implements Store {
     return this.#inTransaction(access, true, (transaction) => transaction.run(work()));
   }
 
-  /** Between its steps a session may wait on other things, so nothing is held back past the end of one. */
+  /** A session may wait on other things before its first step, so it takes its locks at once. */
   session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
     return this.#inTransaction(access, false, async (transaction) => {
       await transaction.flush();
-      return body(async (work) => {
-        const result = await transaction.run(work);
-        await transaction.flush();
-        return result;
-      });
+      return body((work) => transaction.run(work));
     });
   }
 

@@ -47,10 +47,8 @@ export class Transaction {
       else if (request.kind === "now") {
         if (this.#now === undefined) await this.flush();
         answer = this.#now;
-      } else {
-        const statement = request.kind === "lock" ? locking(request.lock) : request.statement;
-        if (this.#waiting.push(statement) >= WRITES_IN_A_BATCH) await this.flush();
-      }
+      } else if (request.kind === "lock") await this.flush([locking(request.lock)]);
+      else if (this.#waiting.push(request.statement) >= WRITES_IN_A_BATCH) await this.flush();
       step = work.next(answer);
     }
     return step.value;
