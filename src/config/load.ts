@@ -1,5 +1,5 @@
-import { isObject } from "../base/json.ts";
-import type { AgentSpec } from "../base/spec.ts";
+import { isObject, type Json } from "../base/json.ts";
+import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { type AgentConfig, checkAgentName, compileAgent } from "./agent.ts";
 import type { ConfigInput } from "./input.ts";
 import { ledgerOf } from "./ledger.ts";
@@ -11,8 +11,8 @@ import { DEFAULT_FILE, fileSource, objectSource, type Source } from "./source.ts
 export type { AgentConfig, ConfigInput };
 
 export interface Config {
-  /** The absolute path of the file, unless the config was an object. */
-  readonly file?: string;
+  /** As it was written. */
+  readonly value: Json;
   /** What the config's paths are relative to. */
   readonly dir: string;
   /** An absolute path or a PostgreSQL URL, after `SHADOWGATE_LEDGER`. */
@@ -23,12 +23,29 @@ export interface Config {
 /** Reads, checks and compiles a config file or object. One `invalid_config` error lists the problems found. */
 export function loadConfig(source: string | ConfigInput = DEFAULT_FILE): Config {
   const given = typeof source === "string" ? fileSource(source) : objectSource(source);
-  const { file, dir, value, root, problems } = given;
+  const { dir, value, root, problems } = given;
   checkShape(configSchema, value, root);
   const ledger = root.at("ledger").attempt(() => ledgerOf(isObject(value) ? value.ledger : undefined, dir));
   const agents = compileAgents(given);
   if (ledger === undefined || problems.length > 0) throw configError(problems);
-  return { file, dir, ledger, agents };
+  return { value, dir, ledger, agents };
+}
+
+/** A loaded config as plain data, which can cross between threads as compiled expressions cannot. */
+export interface PackedConfig extends Omit<Config, "agents"> {
+  readonly releases: ReadonlyMap<string, ReleaseParts>;
+}
+
+export function packConfig({ agents, ...config }: Config): PackedConfig {
+  return { ...config, releases: new Map([...agents].map(([name, { release }]) => [name, release])) };
+}
+
+/** The config just as it was loaded, whatever has since become of its file and of its releases' files. */
+export function unpackConfig({ releases, ...config }: PackedConfig): Config {
+  const agents = [...compileAgents({ ...objectSource(config.value), dir: config.dir })].map(
+    ([name, agent]) => [name, { ...agent, release: releases.get(name) as ReleaseParts }] as const,
+  );
+  return { ...config, agents: new Map(agents) };
 }
 
 /** An agent that the config does not list: it is off, and has no tools. */

@@ -10,7 +10,6 @@ export const DEFAULT_FILE = "shadowgate.yaml";
 
 /** A config as it was given, not yet checked. */
 export interface Source {
-  readonly file?: string;
   /** What its paths are relative to. */
   readonly dir: string;
   readonly value: Json;
@@ -20,9 +19,8 @@ export interface Source {
 }
 
 export function fileSource(path: string): Source {
-  const file = resolve(path);
   const { value, locate, problems } = parseYaml(readText(path), path);
-  return { file, dir: dirname(file), value: copyOf(value, path), root: new Place(locate, problems), problems };
+  return { dir: dirname(resolve(path)), value: copyOf(value, path), root: new Place(locate, problems), problems };
 }
 
 export function objectSource(input: unknown): Source {

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { destination, type Logger, pino, stdTimeFunctions } from "pino";
 import { isLoopback, listenAt, parseAddress } from "../base/address.ts";
-import type { Config } from "../config/load.ts";
+import { type Config, packConfig } from "../config/load.ts";
 import { Upkeep } from "../gate/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { issueFirstToken } from "../operations/tokens.ts";
@@ -10,7 +10,7 @@ import { buildApp, type Main } from "./app.ts";
 import { Metrics } from "./metrics.ts";
 import { Snapshots } from "./reading/snapshots.ts";
 import { servicesOf } from "./services.ts";
-import { fingerprintOf, Thread } from "./thread.ts";
+import { Thread } from "./thread.ts";
 
 /** How long requests get to finish once the server is told to stop. */
 const GRACE_MS = 5_000;
@@ -61,12 +61,9 @@ function mainOf(config: Config, ledger: Ledger, log: Logger): Main {
     spec.name,
     new Upkeep(ledger, spec, (problem) => log.warn({ agent: spec.name }, problem)),
   ]);
-  const worker = new Thread({
-    ledger: config.ledger,
-    config: { file: config.file, fingerprint: fingerprintOf(config) },
-  });
+  const worker = new Thread({ ledger: config.ledger, config: packConfig(config) });
   return {
-    ...servicesOf(config, ledger),
+    ...servicesOf(config.agents, ledger),
     worker,
     searches: new Thread({ ledger: config.ledger }),
     snapshots: new Snapshots(ledger, worker),

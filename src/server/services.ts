@@ -16,10 +16,8 @@ export interface Services {
   readonly agents: ReadonlyMap<string, Served>;
 }
 
-export function servicesOf(config: Config, ledger: Ledger): Services {
-  const served = [...config.agents].map(
-    ([name, spec]) => [name, { spec, gate: new RemoteGate(ledger, spec) }] as const,
-  );
+export function servicesOf(agents: Config["agents"], ledger: Ledger): Services {
+  const served = [...agents].map(([name, spec]) => [name, { spec, gate: new RemoteGate(ledger, spec) }] as const);
   return { ledger, agents: new Map(served) };
 }
 

@@ -1,19 +1,13 @@
 import { Worker } from "node:worker_threads";
-import { sha256 } from "../base/digest.ts";
 import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
 import type { Verdict } from "../base/verdict.ts";
-import type { Config } from "../config/load.ts";
+import type { PackedConfig } from "../config/load.ts";
 import type { Jobs } from "./worker.ts";
 
 export interface Setting {
   readonly ledger: string;
-  /** A compiled config cannot cross between threads, so each reads the file. Without one, a thread can only search. */
-  readonly config?: { readonly file?: string; readonly fingerprint: string };
-}
-
-/** Equal only for configs that would give every call the same verdict, and every run the same outcome. */
-export function fingerprintOf({ agents }: Config): string {
-  return sha256(JSON.stringify(agents, (_, value: unknown) => (value instanceof Map ? [...value] : value)));
+  /** Without one, a thread can only search. */
+  readonly config?: PackedConfig;
 }
 
 export interface Order {
@@ -41,7 +35,7 @@ export class Thread {
 
   constructor(setting: Setting) {
     this.#setting = setting;
-    // At once, so that it reads the same config as the server did.
+    // At once, so that no call of an agent waits for it to start.
     if (setting.config) this.#worker = this.#start();
   }
 

@@ -1,7 +1,9 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { Ledger } from "../../src/ledger/ledger.ts";
 import { verifyLedger } from "../../src/ledger/verify.ts";
+import { issueToken } from "../../src/operations/tokens.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
@@ -168,12 +170,31 @@ it("answers a kill while the thread that has a large body is stuck", async () =>
   expect((await large).body.error.message).toContain("`stall` is not a field");
 });
 
-it("gives no verdict from a thread that found the config edited", async () => {
-  const edit = `const fs = require("fs");
-    if (!require("worker_threads").isMainThread)
-      fs.writeFileSync("shadowgate.yaml", fs.readFileSync("shadowgate.yaml", "utf8").replace("refunded", "paid"));`;
-  const { open } = await served({ env: { NODE_OPTIONS: `--require "${scratch({ "edit.cjs": edit })}/edit.cjs"` } });
-  const run = await open("T-1");
-  expect((await run.call(refund(40, { text: "x".repeat(200_000) }))).body.error.code).toBe("invalid_config");
-  expect((await run.call(refund(40))).body.result).toEqual({ status: "refunded" });
+it.each([
+  ["the config is edited", "shadowgate.yaml", (file) => writeFileSync(file, "agents: { support: { mode: off } }")],
+  ["a release's file is removed", "prompt.md", rmSync],
+])("answers as it did at its start when %s and the worker dies", async (_, name, change) => {
+  const mortal = `const { parse } = JSON;
+    JSON.parse = (text, ...rest) => (String(text).startsWith('{"die"') ? process.exit(1) : parse(text, ...rest));`;
+  const support = { ...SUPPORT, release: { files: ["prompt.md"] } };
+  const cwd = scratch({
+    "shadowgate.yaml": JSON.stringify({ ledger: "ledger.db", agents: { support } }),
+    "prompt.md": "Be kind.",
+    "mortal.cjs": mortal,
+  });
+  const server = await startServer(cwd, { NODE_OPTIONS: `--require "${cwd}/mortal.cjs"` });
+  const [agent, reviewer] = await Ledger.use(join(cwd, "ledger.db"), {}, async (ledger) => [
+    server.as(await issueToken(ledger, { name: "worker", role: "agent", agent: "support", by: "test" })),
+    server.as(await issueToken(ledger, { name: "rae", role: "reviewer", by: "test" })),
+  ]);
+  const text = "x".repeat(200_000);
+  const small = (await agent("POST runs", { case: "T-1" })).body;
+
+  change(join(cwd, name));
+  expect((await agent("POST runs", { die: text })).status).toBe(500);
+
+  const call = await agent(`POST runs/${small.id}/actions`, refund(40, { text }));
+  expect(call.body).toMatchObject({ verdict: "simulated", result: { status: "refunded" } });
+  expect((await agent("POST runs", { case: "T-2", context: { text } })).body.release).toBe(small.release);
+  expect((await reviewer(`GET runs/${small.id}`)).body.release).toBe(small.release);
 });
