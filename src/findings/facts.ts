@@ -33,11 +33,18 @@ export interface Field {
   readonly printed?: string;
 }
 
-/** What a record has at a field's path. Null stands for an item of a list that has none, so the rest keep their places. */
-export function fieldValues(record: JsonObject, path: Path): Json[] {
-  const end = path.lastIndexOf("*") + 1;
+/**
+ * What a record has at a field's path. Every value keeps its place: null stands for an item of a list that has none, and
+ * each `*` after the first gives a list of its own.
+ */
+export function fieldValues(record: Json, path: Path): Json[] {
+  const end = path.indexOf("*") + 1;
   if (end === 0) return valuesAt(record, path);
-  const values = valuesAt(record, path.slice(0, end)).map((item) => valuesAt(item, path.slice(end))[0] ?? null);
+  const rest = path.slice(end);
+  const values = valuesAt(record, path.slice(0, end)).map((item) => {
+    const inner = fieldValues(item, rest);
+    return rest.includes("*") && inner.length > 0 ? inner : (inner[0] ?? null);
+  });
   return values.slice(0, values.findLastIndex((value) => value !== null) + 1);
 }
 

@@ -137,6 +137,26 @@ describe("a FHIR server", () => {
     expect(await found()).toMatch(/^REFUTED: wrong value: `name\.\*\.use`/);
   });
 
+  it.each([
+    ["CONFIRMED", [{ given: ["Al", "Bo"] }, {}, { given: ["Cy"] }]],
+    ["REFUTED", [{ given: ["Al"] }, {}, { given: ["Bo", "Cy"] }]],
+    ["REFUTED", [{ given: ["Al", "Bo"] }, { given: ["Cy"] }, {}]],
+  ])("keeps the inner lists under two `*` apart: %s for %j", async (finding, stored) => {
+    const contract = { ...contracts[0], fields: ["name.*.family", "name.*.given.*", "birthDate"] };
+    const named = (names) => names.map((name) => ({ family: "Lee", ...name }));
+    const { call, found } = await clinic({ contracts: [contract] }, (body) => ({ ...body, name: named(stored) }));
+    await call("POST", "Patient", { ...BOB, name: named([{ given: ["Al", "Bo"] }, {}, { given: ["Cy"] }]) });
+    expect(await found()).toMatch(new RegExp(`^${finding}`));
+  });
+
+  it("doubts a reference under two `*` to a record that was never named", async () => {
+    const fields = ["name", "birthDate", "contact.*.extension.*.valueReference.reference"];
+    const { call, found } = await clinic({ contracts: [{ ...contracts[0], fields }] });
+    const contact = [{ extension: [{ valueReference: { reference: "urn:uuid:nobody" } }] }];
+    await call("POST", "Patient", { ...BOB, contact });
+    expect(await found()).toMatch(/^UNCERTAIN.*never named/);
+  });
+
   it("doubts a conditional update of a record that nothing shows was meant", async () => {
     const contract = { resource: "Patient", fields: ["identifier", "name", "birthDate"] };
     const { call, server, id, found } = await clinic({ contracts: [contract] });

@@ -185,7 +185,7 @@ function patchIntent(
 
 function withDoubts(expected: Expected, sent: JsonObject, { identity, fields, unchecked }: FhirContract): Intent {
   const missed = uncovered(sent, [...SERVER_OWNED, ...identity, ...fields, ...unchecked]);
-  const isOpen = ({ values }: Field): boolean => values.some(hasPlaceholder);
+  const isOpen = ({ path }: Field): boolean => valuesAt(sent, path).some(hasPlaceholder);
   const open = [...expected.key, ...expected.values].filter(isOpen).map(({ path }) => path);
   const doubts = [
     ...[...identity, ...fields].flatMap((path) => hollowDoubt(sent, path) ?? []),
