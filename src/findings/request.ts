@@ -7,7 +7,6 @@ import { uncovered } from "./leaves.ts";
 export const SECRET_NAME = /passw(or)?d|secret|token|api[-_]?key|credential|authorization|cookie/i;
 /** Query parameters that say who is asking or by which method, and ask for nothing to be stored. */
 const NOT_DATA = /^(_method|key|sig|signature)$/i;
-/** A query may be nothing but a credential, so any other name is never quoted. */
 const PLAIN_NAME = /^[a-z_-]{1,24}$/i;
 
 /** A write as it was read from the wire. It may hold secrets, and is never recorded. */
@@ -49,9 +48,15 @@ export function scopeOf({ steps, query, body }: Request, route: readonly string[
 export function uncheckedIn({ body, query }: Request, covered: readonly Path[]): string[] {
   const under = (variable: string): Path[] => covered.flatMap(([name, ...path]) => (name === variable ? [path] : []));
   const data = Object.entries(fieldsOf(query)).filter(([name]) => !NOT_DATA.test(name) && !SECRET_NAME.test(name));
-  const names = uncovered(Object.fromEntries(data), under("query")).map((name) => (PLAIN_NAME.test(name) ? name : "*"));
+  const quotable = new Set(data.filter(isQuotable).map(([name]) => name));
+  const names = uncovered(Object.fromEntries(data), under("query")).map((name) => (quotable.has(name) ? name : "*"));
   return [
     ...uncovered(body, under("body")).map((path) => `body.${path}`),
     ...new Set(names.map((name) => `query.${name}`)),
   ];
+}
+
+/** A query may be nothing but a credential, which reads as a name with no value, or with only its padding for one. */
+function isQuotable([name, value]: readonly [string, Json]): boolean {
+  return PLAIN_NAME.test(name) && value !== "" && value !== "=";
 }

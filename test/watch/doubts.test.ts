@@ -34,6 +34,9 @@ it.each([
   ["v=a", "query.v", ["body.v"], /^CONFIRMED/],
   ["api_key=k&x-api-key=k&_method=put", "body.v", [], /^CONFIRMED/],
   ["hunter2hunter2", "body.v", [], /^UNCERTAIN.*`query\.\*`/],
+  ["kQzXwPbnRtLmVcYa", "body.v", [], /^UNCERTAIN.*`query\.\*`/],
+  ["kQzXwPbnRtLmVcYaHdFgJw==", "body.v", [], /^UNCERTAIN.*`query\.\*`/],
+  ["force", "body.v", ["query.force"], /^CONFIRMED/],
 ])("judges the query %s, where %s is checked and %j is not", async (query, v, unchecked, finding) => {
   const { write, found } = await service("keyed", v, unchecked);
   await write(`PUT /8?${query}`, { v: "a" }, "UPDATE keyed SET v = 'a' WHERE id = 4");
