@@ -4,6 +4,8 @@ import type { Verdict } from "../base/verdict.ts";
 import type { PackedConfig } from "../config/load.ts";
 import type { Jobs } from "./worker.ts";
 
+const STOPPED = "the thread was stopped";
+
 export interface Setting {
   readonly ledger: string;
   /** Without one, a thread can only search. */
@@ -32,6 +34,7 @@ export class Thread {
   readonly #waiting = new Map<number, (reply: Omit<Reply, "id">) => void>();
   #worker: Worker | undefined;
   #lastId = 0;
+  #isStopped = false;
 
   constructor(setting: Setting) {
     this.#setting = setting;
@@ -43,6 +46,8 @@ export class Thread {
     job: Job,
     input: Parameters<Jobs[Job]>[0],
   ): Promise<Awaited<ReturnType<Jobs[Job]>>> {
+    // A request whose client has gone can outlast the server. A thread started for it would keep the process alive.
+    if (this.#isStopped) throw new Error(STOPPED);
     const id = ++this.#lastId;
     this.#worker ??= this.#start();
     this.#worker.postMessage({ id, job, input } satisfies Order);
@@ -54,17 +59,20 @@ export class Thread {
   }
 
   async stop(): Promise<void> {
+    this.#isStopped = true;
     await this.#worker?.terminate();
   }
 
   #start(): Worker {
-    let error = new Error("the thread was stopped");
+    let failure: Reply["failure"] = { error: new Error(STOPPED) };
     return new Worker(new URL("worker.js", import.meta.url), { workerData: this.#setting })
       .on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply))
-      .on("error", (cause) => (error = cause))
+      .on("error", (error: Error & { code?: ErrorCode }) => {
+        failure = { error, code: error.name === ShadowgateError.name ? error.code : undefined };
+      })
       .on("exit", () => {
         this.#worker = undefined;
-        for (const answer of this.#waiting.values()) answer({ failure: { error } });
+        for (const answer of this.#waiting.values()) answer({ failure });
       });
   }
 }
