@@ -21,9 +21,13 @@ export interface RunRow {
 
 const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler FROM runs";
 
-/** Every release's run of a case. */
+/**
+ * Every release's run of a case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
+ * `runs_by_release`, reading all of the agent's runs. Only `runs_by_case` can give a range in this order.
+ */
 export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
-  return yield* select<RunRow>(sql(`${RUN_ROWS} WHERE agent = ? AND case_id = ?`, agent, caseId));
+  const query = `${RUN_ROWS} WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
+  return yield* select<RunRow>(sql(query, agent, caseId, caseId));
 }
 
 export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<RunRow[]> {

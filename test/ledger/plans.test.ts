@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { searchActions } from "../../src/ledger/actions.ts";
 import { loadClaims } from "../../src/ledger/claims.ts";
+import { runsOfCase } from "../../src/ledger/runs.ts";
 import type { Work } from "../../src/ledger/store.ts";
 import { openSupport } from "../support/gate.ts";
 
@@ -28,6 +29,9 @@ it("a claim and a search each narrow by an index, so neither slows as the ledger
   expect(claimPlans).toEqual(
     ["at<", "found_at>", "target="].map((column) => expect.stringContaining(`agent=? AND ${column}`)),
   );
+  expect(await ledger.read(() => plansOf(runsOfCase("support", "T-1")) as any)).toEqual([
+    expect.stringContaining("agent=? AND case_id"),
+  ]);
 
   for (const filter of [
     { tool: "pay" },

@@ -1,9 +1,14 @@
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
 import pg from "pg";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { agentAccess, namedAccess } from "../../src/ledger/access.ts";
 import { loadClaims } from "../../src/ledger/claims.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { count, select, sql, write } from "../../src/ledger/store.ts";
+import { runsOfCase } from "../../src/ledger/runs.ts";
+import { count, select, sql, type Work, write } from "../../src/ledger/store.ts";
+import { refresh } from "../../src/ledger/stream.ts";
+import { controlStream } from "../../src/ledger/streams/control.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";
 
@@ -16,6 +21,36 @@ async function open(url: string) {
 }
 
 const insert = (name: string) => write(sql("INSERT INTO streams (name, seq, hash) VALUES (?, 1, '')", name));
+
+/** How many rows of a table PostgreSQL reads for some work. */
+function* rowsRead(table: string, work: Work<unknown>) {
+  const soFar = sql(
+    "SELECT seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_xact_user_tables WHERE relname = ?",
+    table,
+  );
+  const [before] = yield* select<any>(soFar);
+  yield* work;
+  return (yield* select<any>(soFar))[0].rows - before.rows;
+}
+
+/** A way to the server on which a client falls silent once it has sent so many bytes. */
+async function stallingAfter(url: string, bytes: number) {
+  const address = new URL(url);
+  const port = Number(address.port);
+  const proxy = createServer((client) => {
+    const server = connect(port, "127.0.0.1").on("error", () => {});
+    server.pipe(client.on("error", () => {}));
+    client.on("close", () => server.destroy());
+    client.on("data", (chunk: Buffer) => {
+      if (bytes > 0) server.write(chunk.subarray(0, bytes));
+      bytes -= chunk.length;
+    });
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  onTestFinished(() => void proxy.close());
+  address.port = String((proxy.address() as AddressInfo).port);
+  return address.href;
+}
 
 onBothLedgers("a store", (newLedger) => {
   it("takes each text of a list as it is", async () => {
@@ -70,23 +105,59 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
       { name: "rate", kind: "window", tools: ["pay"], among: ["pay", "deny"], window: 8, above: 0.9 },
       { name: "payout", kind: "total", tools: ["pay"], total: 1, per: 1 },
     ] as const;
-    const readSoFar = sql(
-      "SELECT seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_xact_user_tables WHERE relname = 'claims'",
-    );
-    const rowsRead = () =>
-      ledger.transact(agentAccess("support"), function* () {
-        const [before] = yield* select<any>(readSoFar);
-        yield* loadClaims({ agent: "support", tool: "pay", tripwires, target: "new", epoch: 0, refutedSince: 0 });
-        return (yield* select<any>(readSoFar))[0].rows - before.rows;
-      });
+    const claim = { agent: "support", tool: "pay", tripwires, target: "new", epoch: 0, refutedSince: 0 };
+    const readByClaim = () => ledger.transact(agentAccess("support"), () => rowsRead("claims", loadClaims(claim)));
 
     await rawSql(url, "ANALYZE claims");
     // PostgreSQL settles on a plan at a statement's sixth use.
-    for (let uses = 0; uses < 10; uses++) await rowsRead();
+    for (let uses = 0; uses < 10; uses++) await readByClaim();
     await rawSql(
       url,
       "INSERT INTO claims SELECT 'support', n, n, 'pay', n, 0, n, '{}' FROM generate_series(1, 5000) n",
     );
-    expect(await rowsRead()).toBe(9);
+    expect(await readByClaim()).toBe(9);
+  });
+
+  it("a writer does not inherit the plan that a reader made for an empty table", async () => {
+    const url = await postgres.database();
+    const ledger = await open(url);
+    const readHead = () => refresh(controlStream(ledger, "support"));
+    await rawSql(url, "ANALYZE streams");
+    for (let uses = 0; uses < 10; uses++) await ledger.read(readHead);
+    await rawSql(url, "INSERT INTO streams SELECT n, 1, '' FROM generate_series(1, 5000) n");
+    expect(await ledger.transact(WRITING, () => rowsRead("streams", readHead()))).toBe(0);
+  });
+
+  it("a case's runs are found without reading the others, as a new ledger fills", async () => {
+    const url = await postgres.database();
+    const ledger = await open(url);
+    const readByWriter = () => ledger.transact(WRITING, () => rowsRead("runs", runsOfCase("support", "7")));
+    await readByWriter();
+    await rawSql(url, "INSERT INTO runs SELECT n, 'support', 'r', n, 'shadow', n, '' FROM generate_series(1, 5000) n");
+    expect(await readByWriter()).toBe(1);
+  });
+
+  it("a process that freezes while it sends a large step loses the lock that a kill needs", async () => {
+    const url = await postgres.database();
+    const ledger = await open(url);
+    const frozen = await open(await stallingAfter(url, 50_000));
+    const withHash = (name: string, hash: string) => write(sql("INSERT INTO streams VALUES (?, 1, ?)", name, hash));
+    const step = frozen.transact(agentAccess("support"), function* () {
+      yield* select(sql("SELECT set_config('idle_in_transaction_session_timeout', '500', true)"));
+      yield* withHash("small", "");
+      yield* withHash("large", "x".repeat(100_000));
+    });
+    await expect(step).rejects.toThrow("idle-in-transaction timeout");
+    expect(await ledger.transact(agentAccess("support"), () => count("streams"))).toBe(0);
+  });
+
+  it("a `query_timeout` in the URL leaves no timer to keep the process alive", async () => {
+    const ledger = await open(`${await postgres.database()}?query_timeout=60000`);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    await ledger.read(() => count("streams"));
+    await expect(ledger.read(() => count("no_such_table"))).rejects.toThrow("no_such_table");
+    await ledger.close();
+    expect(vi.getTimerCount()).toBe(0);
   });
 });

@@ -13,27 +13,33 @@ const NUMBER_TYPES: readonly number[] = [pg.types.builtins.INT4, pg.types.builti
 /** The statements that each connection has prepared. After a failure it is unknown, so the connection must be dropped. */
 const PREPARED = new WeakMap<pg.Connection, Set<string>>();
 
+/** A prepared statement keeps its plan when the planner's settings change, so readers and writers each have their own. */
+export type Role = "reader" | "writer";
+
 /**
  * Runs statements in order, in one round trip, and gives each one's rows. The first that fails ends the batch.
  * The driver's own pipeline has the server answer each statement apart, and those answers cost more than the work.
  */
-export function runBatch(client: pg.ClientBase, statements: readonly Statement[]): Promise<Row[][]> {
-  return new Promise((resolve, reject) => client.query(new Batch(statements, resolve, reject)));
+export function runBatch(client: pg.ClientBase, role: Role, statements: readonly Statement[]): Promise<Row[][]> {
+  return new Promise((resolve, reject) =>
+    client.query(new Batch(role, statements, (error, answers) => (error ? reject(error) : resolve(answers)))),
+  );
 }
 
 /** The driver calls `submit`, and then a handler for each message from the server. */
 class Batch implements pg.Submittable {
-  readonly handleError: (error: Error) => void;
-  readonly handleReadyForQuery: () => void;
+  /** Where the URL sets `query_timeout`, the driver wraps this in order to clear its timer. */
+  callback: (error: Error | undefined, answers: Row[][]) => void;
+  readonly #role: Role;
   readonly #statements: readonly Statement[];
   readonly #answers: Row[][] = [];
   #columns: readonly pg.FieldDef[] = [];
   #rows: Row[] = [];
 
-  constructor(statements: readonly Statement[], resolve: (answers: Row[][]) => void, reject: (error: Error) => void) {
+  constructor(role: Role, statements: readonly Statement[], callback: Batch["callback"]) {
+    this.#role = role;
     this.#statements = statements;
-    this.handleError = reject;
-    this.handleReadyForQuery = () => resolve(this.#answers);
+    this.callback = callback;
   }
 
   submit(connection: pg.Connection): void {
@@ -41,7 +47,7 @@ class Batch implements pg.Submittable {
     PREPARED.set(connection, prepared);
     const messages: Buffer[] = [];
     for (const { sql, values } of this.#statements) {
-      const { name, text } = preparedForm(sql);
+      const { name, text } = preparedForm(this.#role, sql);
       if (!prepared.has(name)) messages.push(serialize.parse({ name, text }));
       prepared.add(name);
       messages.push(serialize.bind({ statement: name, values: values.map(asText) }), DESCRIBE, EXECUTE);
@@ -67,6 +73,14 @@ class Batch implements pg.Submittable {
     this.#answers.push(this.#rows);
     this.#rows = [];
   }
+
+  handleError(error: Error): void {
+    this.callback(error, []);
+  }
+
+  handleReadyForQuery(): void {
+    this.callback(undefined, this.#answers);
+  }
 }
 
 function asText(value: Statement["values"][number]): string | null {
@@ -75,18 +89,23 @@ function asText(value: Statement["values"][number]): string | null {
   return `{${value.map((item) => `"${item.replace(/["\\]/g, "\\$&")}"`).join(",")}}`;
 }
 
-const FORMS = new Map<string, { name: string; text: string }>();
+interface PreparedForm {
+  readonly name: string;
+  readonly text: string;
+}
 
-function preparedForm(sql: string): { name: string; text: string } {
-  let form = FORMS.get(sql);
+const FORMS = { reader: new Map<string, PreparedForm>(), writer: new Map<string, PreparedForm>() };
+
+function preparedForm(role: Role, sql: string): PreparedForm {
+  let form = FORMS[role].get(sql);
   if (!form) {
     let position = 0;
     const text = sql
       .replaceAll("IN (?)", "= ANY(?)")
       .replaceAll("store_time()", "current_setting('shadowgate.now')::bigint")
       .replaceAll("?", () => `$${++position}`);
-    form = { name: `shadowgate_${hash("sha256", text).slice(0, 32)}`, text };
-    FORMS.set(sql, form);
+    form = { name: `shadowgate_${role}_${hash("sha256", text).slice(0, 32)}`, text };
+    FORMS[role].set(sql, form);
   }
   return form;
 }

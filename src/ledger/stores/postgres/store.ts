@@ -2,7 +2,7 @@ import pg from "pg";
 import { type Access, DEFAULT_PATIENCE, type Runner, type Store, sql, type Work } from "../../store.ts";
 import { unavailable } from "../unavailable.ts";
 import { runBatch } from "./batch.ts";
-import { type Send, Transaction } from "./transaction.ts";
+import { roleOf, type Send, Transaction } from "./transaction.ts";
 
 const COMMIT = sql("COMMIT");
 
@@ -56,7 +56,7 @@ export class PostgresStore implements Store {
     const send: Send = (statements) =>
       failure
         ? Promise.reject(failure)
-        : runBatch(client, statements).catch((error: unknown) => {
+        : runBatch(client, roleOf(access), statements).catch((error: unknown) => {
             throw (failure = unavailable(this.#location, error));
           });
     // A server that stops answering would otherwise hold the caller for ever.

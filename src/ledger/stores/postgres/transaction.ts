@@ -1,8 +1,14 @@
 import { hash } from "node:crypto";
 import { type Access, DEFAULT_PATIENCE, type Lock, type Row, type Statement, sql, type Work } from "../../store.ts";
+import type { Role } from "./batch.ts";
 
 /** Writes that may wait to be sent. It bounds the memory of a long import. */
 const WRITES_IN_A_BATCH = 500;
+/**
+ * Characters that a socket takes at once. The rest of a longer batch waits on this process, and once the server has read
+ * one statement of a batch it no longer counts the transaction as idle: a frozen process would keep its locks for ever.
+ */
+const BRIEF_BATCH_SIZE = 16_000;
 
 const SETTINGS = {
   search_path: "'shadowgate'",
@@ -30,11 +36,14 @@ export type Send = (statements: readonly Statement[]) => Promise<Row[][]>;
 /** Holds statements back until the work needs an answer, so that a step is one round trip to read and one to write. */
 export class Transaction {
   readonly #send: Send;
+  readonly #batchSize: number;
   #waiting: Statement[];
+  #waitingSize = 0;
   #now: number | undefined;
 
   constructor(send: Send, access: Access, isBrief: boolean) {
     this.#send = send;
+    this.#batchSize = isBrief ? BRIEF_BATCH_SIZE : Number.POSITIVE_INFINITY;
     this.#waiting = opening(access, isBrief);
   }
 
@@ -48,7 +57,12 @@ export class Transaction {
         if (this.#now === undefined) await this.flush();
         answer = this.#now;
       } else if (request.kind === "lock") await this.flush([locking(request.lock)]);
-      else if (this.#waiting.push(request.statement) >= WRITES_IN_A_BATCH) await this.flush();
+      else {
+        const size = sizeOf(request.statement);
+        if (this.#waiting.length >= WRITES_IN_A_BATCH || this.#waitingSize + size > this.#batchSize) await this.flush();
+        this.#waiting.push(request.statement);
+        this.#waitingSize += size;
+      }
       step = work.next(answer);
     }
     return step.value;
@@ -59,6 +73,7 @@ export class Transaction {
     const waiting = this.#waiting;
     if (waiting.length + statements.length === 0) return [];
     this.#waiting = [];
+    this.#waitingSize = 0;
     const answers = await this.#send([...waiting, ...statements]);
     // The first batch of all begins with the opening, whose second statement reads the time.
     this.#now ??= Number(answers[1]?.[0]?.now);
@@ -66,12 +81,21 @@ export class Transaction {
   }
 }
 
+function sizeOf({ values }: Statement): number {
+  return values.reduce<number>((size, value) => size + String(value).length, 0);
+}
+
+export function roleOf({ locks }: Access): Role {
+  return locks.length > 0 ? "writer" : "reader";
+}
+
 /**
  * Writers use READ COMMITTED and lock before they read. At a stricter level the snapshot would predate the lock, and so
  * miss a kill or a claim that was committed while they waited.
  */
-function opening({ locks, durable, patience = DEFAULT_PATIENCE }: Access, isBrief: boolean): Statement[] {
-  const isWriter = locks.length > 0;
+function opening(access: Access, isBrief: boolean): Statement[] {
+  const { locks, durable, patience = DEFAULT_PATIENCE } = access;
+  const isWriter = roleOf(access) === "writer";
   // A frozen process must not keep the lock that a kill needs.
   const longestIdle = isBrief ? DEFAULT_PATIENCE : 0;
   // Volatile calls are made from left to right, so the time is read once the locks are held.
