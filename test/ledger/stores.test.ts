@@ -98,6 +98,13 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     );
   });
 
+  it("the server probes a silent connection, so that a machine that has vanished loses its locks", async () => {
+    const ledger = await open(await postgres.database());
+    const settings = sql("SELECT setting FROM pg_settings WHERE name LIKE 'tcp_keepalives%' ORDER BY name");
+    const [probes, idle, interval] = (await ledger.read(() => select(settings))).map((row) => Number(row.setting));
+    expect(idle + probes * interval).toBe(30);
+  });
+
   it("a claim reads a few rows, even if the planner last saw the table empty", async () => {
     const url = await postgres.database();
     const ledger = await open(url);

@@ -14,15 +14,15 @@ const NUMBER_TYPES: readonly number[] = [pg.types.builtins.INT4, pg.types.builti
 const PREPARED = new WeakMap<pg.Connection, Set<string>>();
 
 /** A prepared statement keeps its plan when the planner's settings change, so readers and writers each have their own. */
-export type Role = "reader" | "writer";
+export type Purpose = "reading" | "writing";
 
 /**
  * Runs statements in order, in one round trip, and gives each one's rows. The first that fails ends the batch.
  * The driver's own pipeline has the server answer each statement apart, and those answers cost more than the work.
  */
-export function runBatch(client: pg.ClientBase, role: Role, statements: readonly Statement[]): Promise<Row[][]> {
+export function runBatch(client: pg.ClientBase, purpose: Purpose, statements: readonly Statement[]): Promise<Row[][]> {
   return new Promise((resolve, reject) =>
-    client.query(new Batch(role, statements, (error, answers) => (error ? reject(error) : resolve(answers)))),
+    client.query(new Batch(purpose, statements, (error, answers) => (error ? reject(error) : resolve(answers)))),
   );
 }
 
@@ -30,14 +30,14 @@ export function runBatch(client: pg.ClientBase, role: Role, statements: readonly
 class Batch implements pg.Submittable {
   /** Where the URL sets `query_timeout`, the driver wraps this in order to clear its timer. */
   callback: (error: Error | undefined, answers: Row[][]) => void;
-  readonly #role: Role;
+  readonly #purpose: Purpose;
   readonly #statements: readonly Statement[];
   readonly #answers: Row[][] = [];
   #columns: readonly pg.FieldDef[] = [];
   #rows: Row[] = [];
 
-  constructor(role: Role, statements: readonly Statement[], callback: Batch["callback"]) {
-    this.#role = role;
+  constructor(purpose: Purpose, statements: readonly Statement[], callback: Batch["callback"]) {
+    this.#purpose = purpose;
     this.#statements = statements;
     this.callback = callback;
   }
@@ -47,7 +47,7 @@ class Batch implements pg.Submittable {
     PREPARED.set(connection, prepared);
     const messages: Buffer[] = [];
     for (const { sql, values } of this.#statements) {
-      const { name, text } = preparedForm(this.#role, sql);
+      const { name, text } = preparedForm(this.#purpose, sql);
       if (!prepared.has(name)) messages.push(serialize.parse({ name, text }));
       prepared.add(name);
       messages.push(serialize.bind({ statement: name, values: values.map(asText) }), DESCRIBE, EXECUTE);
@@ -94,18 +94,18 @@ interface PreparedForm {
   readonly text: string;
 }
 
-const FORMS = { reader: new Map<string, PreparedForm>(), writer: new Map<string, PreparedForm>() };
+const FORMS = { reading: new Map<string, PreparedForm>(), writing: new Map<string, PreparedForm>() };
 
-function preparedForm(role: Role, sql: string): PreparedForm {
-  let form = FORMS[role].get(sql);
+function preparedForm(purpose: Purpose, sql: string): PreparedForm {
+  let form = FORMS[purpose].get(sql);
   if (!form) {
     let position = 0;
     const text = sql
       .replaceAll("IN (?)", "= ANY(?)")
       .replaceAll("store_time()", "current_setting('shadowgate.now')::bigint")
       .replaceAll("?", () => `$${++position}`);
-    form = { name: `shadowgate_${role}_${hash("sha256", text).slice(0, 32)}`, text };
-    FORMS[role].set(sql, form);
+    form = { name: `shadowgate_${purpose}_${hash("sha256", text).slice(0, 32)}`, text };
+    FORMS[purpose].set(sql, form);
   }
   return form;
 }

@@ -2,9 +2,11 @@ import pg from "pg";
 import { type Access, DEFAULT_PATIENCE, type Runner, type Store, sql, type Work } from "../../store.ts";
 import { unavailable } from "../unavailable.ts";
 import { runBatch } from "./batch.ts";
-import { roleOf, type Send, Transaction } from "./transaction.ts";
+import { purposeOf, type Send, Transaction } from "./transaction.ts";
 
 const COMMIT = sql("COMMIT");
+/** A machine that vanishes in mid-batch or mid-import is not idle to the server, which must find out in order to unlock. */
+const PROBE_SILENCE = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
 /** A ledger for a fleet, in the schema `shadowgate` of a PostgreSQL database. */
 export class PostgresStore implements Store {
@@ -22,7 +24,9 @@ export class PostgresStore implements Store {
       keepAlive: true,
     });
     // A connection that breaks fails its queries, which is where the break is handled.
-    this.#pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
+    this.#pool.on("error", ignore).on("connect", (client) => {
+      client.on("error", ignore).query(PROBE_SILENCE).catch(ignore);
+    });
   }
 
   transact<T>(access: Access, work: () => Work<T>): Promise<T> {
@@ -56,7 +60,7 @@ export class PostgresStore implements Store {
     const send: Send = (statements) =>
       failure
         ? Promise.reject(failure)
-        : runBatch(client, roleOf(access), statements).catch((error: unknown) => {
+        : runBatch(client, purposeOf(access), statements).catch((error: unknown) => {
             throw (failure = unavailable(this.#location, error));
           });
     // A server that stops answering would otherwise hold the caller for ever.

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { type Access, DEFAULT_PATIENCE, type Lock, type Row, type Statement, sql, type Work } from "../../store.ts";
-import type { Role } from "./batch.ts";
+import type { Purpose } from "./batch.ts";
 
 /** Writes that may wait to be sent. It bounds the memory of a long import. */
 const WRITES_IN_A_BATCH = 500;
@@ -85,8 +85,8 @@ function sizeOf({ values }: Statement): number {
   return values.reduce<number>((size, value) => size + String(value).length, 0);
 }
 
-export function roleOf({ locks }: Access): Role {
-  return locks.length > 0 ? "writer" : "reader";
+export function purposeOf({ locks }: Access): Purpose {
+  return locks.length > 0 ? "writing" : "reading";
 }
 
 /**
@@ -95,7 +95,7 @@ export function roleOf({ locks }: Access): Role {
  */
 function opening(access: Access, isBrief: boolean): Statement[] {
   const { locks, durable, patience = DEFAULT_PATIENCE } = access;
-  const isWriter = roleOf(access) === "writer";
+  const isWriter = purposeOf(access) === "writing";
   // A frozen process must not keep the lock that a kill needs.
   const longestIdle = isBrief ? DEFAULT_PATIENCE : 0;
   // Volatile calls are made from left to right, so the time is read once the locks are held.
