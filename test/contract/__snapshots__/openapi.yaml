@@ -282,6 +282,9 @@ paths:
                       - completed
                       - handed_back
                       - awaiting_approval
+                  cause:
+                    type: string
+                    description: Why it was handed back
                   mode:
                     type: string
                     enum:
