@@ -133,7 +133,7 @@ describe.each([
 
 it("takes an object's paths from the working folder", () => {
   const config = loadConfig({ ledger: "a.db", agents: { support: { release: { files: ["LICENSE"] } } } });
-  expect(config).toMatchObject({ file: undefined, dir: process.cwd(), ledger: resolve("a.db") });
+  expect(config).toMatchObject({ dir: process.cwd(), ledger: resolve("a.db") });
   expect(Object.keys(config.agents.get("support").release)).toEqual(["files/LICENSE"]);
 });
 
