@@ -51,7 +51,9 @@ async function soakBoth(defer) {
   console.error(`Soaking both ledgers for ${seconds} s.`);
   await Promise.all(soaks.map((soak) => soak.run(seconds * 1_000)));
 
-  const results = await Promise.all(soaks.map((soak) => soak.result()));
+  // One at a time: SQLite's audit holds the event loop for longer than a connection to PostgreSQL may take.
+  const results = [];
+  for (const soak of soaks) results.push(await soak.result());
   const broken = results.flatMap((result) => Object.values(result.broken).flat()).length;
   const verdict = broken === 0 ? "OK  Nothing was lost or repeated." : `FAIL  ${broken} lost or repeated.`;
   console.log(json ? JSON.stringify(results, null, 2) : [...results.flatMap(linesOf), verdict].join("\n"));
