@@ -56,6 +56,10 @@ export class Ledger {
     }
   }
 
+  get dialect(): Store["dialect"] {
+    return this.#store.dialect;
+  }
+
   transact<T>(access: Access, work: () => Work<T>): Promise<T> {
     return this.#store.transact(access, work);
   }

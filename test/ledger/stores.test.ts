@@ -2,13 +2,16 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import pg from "pg";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { importRuns } from "../../src/gate/recorded.ts";
 import { agentAccess, namedAccess } from "../../src/ledger/access.ts";
 import { loadClaims } from "../../src/ledger/claims.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { runsOfCase } from "../../src/ledger/runs.ts";
+import { casesWithRuns, runsOfCase, runsOfCases, sampleRuns } from "../../src/ledger/runs.ts";
 import { count, select, sql, type Work, write } from "../../src/ledger/store.ts";
 import { refresh } from "../../src/ledger/stream.ts";
 import { controlStream } from "../../src/ledger/streams/control.ts";
+import { copyLedger } from "../../src/operations/copy-ledger.ts";
+import { openSupport } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";
 
@@ -142,6 +145,36 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     await readByWriter();
     await rawSql(url, "INSERT INTO runs SELECT n, 'support', 'r', n, 'shadow', n, '' FROM generate_series(1, 5000) n");
     expect(await readByWriter()).toBe(1);
+  });
+
+  it("a page of cases reads no others, straight after an import or a copy", async () => {
+    const [url, copyUrl] = [await postgres.database(), await postgres.database()];
+    const { ledger, agent } = await openSupport({}, url);
+    await rawSql(url, "ALTER TABLE runs SET (autovacuum_enabled = off)");
+    async function* runs() {
+      for (let n = 0; n < 3_000; n++) yield { place: "test", case: `T-${n}`, calls: [] };
+    }
+    await importRuns(ledger, agent.spec, runs());
+    await copyLedger(ledger, copyUrl, "ann");
+    const page = Array.from({ length: 10 }, (_, n) => `T-${n}`);
+    for (const loaded of [ledger, await open(copyUrl)]) {
+      expect(await loaded.read(() => rowsRead("runs", casesWithRuns("support", "", 100)))).toBeLessThan(110);
+      expect(await loaded.read(() => rowsRead("runs", runsOfCases("support", page)))).toBe(10);
+    }
+  });
+
+  it("a bulk load by a role that does not own the tables is not failed by its sampling", async () => {
+    const ledger = await open(await postgres.database());
+    const loaded = await ledger.transact(WRITING, function* () {
+      yield* write(sql("CREATE ROLE loader"));
+      yield* write(sql("GRANT USAGE ON SCHEMA shadowgate TO loader"));
+      yield* write(sql("GRANT SELECT, INSERT ON streams TO loader"));
+      yield* write(sql("SET LOCAL ROLE loader"));
+      yield* insert("loaded");
+      yield* sampleRuns(ledger, 1_000);
+      return yield* count("streams");
+    });
+    expect(loaded).toBe(1);
   });
 
   it("a process that freezes while it sends a large step loses the lock that a kill needs", async () => {
