@@ -205,7 +205,7 @@ function unsettledAction(agent: string, action: Action): VNode {
 }
 
 function handBack(agent: string, item: HandBack): VNode {
-  const { id, cause, error, actions } = item;
+  const { id, cause, error, blocked, actions } = item;
   const name = visible(item.case);
   const take = (): void =>
     ask({
@@ -220,6 +220,12 @@ function handBack(agent: string, item: HandBack): VNode {
       <p>
         {CAUSES[cause] ?? cause} {error && <code>{visible(error)}</code>}
       </p>
+      {blocked && (
+        <p>
+          <code>{visible(blocked.tool)}</code> was blocked (<code>{visible(blocked.rule ?? blocked.code ?? "")}</code>)
+          {blocked.reason && <Prose text={`: ${blocked.reason}`} />}.
+        </p>
+      )}
       <p class="note">
         {actions.length === 0 ? "It had changed nothing." : "Already sent, so do not repeat what still stands:"}
       </p>

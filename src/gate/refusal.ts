@@ -6,10 +6,15 @@ import { isHalt, type Verdict } from "../base/verdict.ts";
 export function refusal(verdict: Verdict, cause?: unknown): ShadowgateError {
   const { tool, status, code = "denied" } = verdict;
   if (code === "outside_run") {
-    return new ShadowgateError(code, `The call to ${tool} was refused: it was made outside runCase.`, { verdict });
+    return new ShadowgateError(code, `${wasRefused(tool)}: it was made outside runCase.`, { verdict });
   }
-  const problem = status === "pending" ? "is waiting for a person's approval" : "was refused";
-  return new ShadowgateError(code, `The call to ${tool} ${problem}.`, { verdict, cause });
+  const problem = status === "pending" ? `The call to ${tool} is waiting for a person's approval` : wasRefused(tool);
+  return new ShadowgateError(code, `${problem}.`, { verdict, cause });
+}
+
+/** All that a model is told of a blocked call, and so all that a run's error says of it. */
+export function wasRefused(tool: string): string {
+  return `The call to ${tool} was refused`;
 }
 
 /** What a call gets when it comes a second time: the first one's result, or an error that says why there is none. */

@@ -1,5 +1,6 @@
-import type { HandBack, Run } from "../base/records.ts";
+import type { Action, HandBack, Run } from "../base/records.ts";
 import { sweep } from "../gate/hand-back.ts";
+import { wasRefused } from "../gate/refusal.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadRuns, queuedRuns } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
@@ -15,6 +16,8 @@ export interface HandBackView {
   readonly at: string;
   readonly cause: string;
   readonly error?: string;
+  /** The blocked call that ended the run, if one did. It names the rule or tripwire, and gives the reason. */
+  readonly blocked?: ActionView;
   /** What the agent did, or may have done, before it stopped. Whoever takes the case must not do it again. */
   readonly actions: readonly ActionView[];
   readonly acknowledged_by?: string;
@@ -45,7 +48,9 @@ export function acknowledge(ledger: Ledger, agent: string, id: string, person: P
   });
 }
 
-function handBackView(run: Run, { at, cause, acknowledgedBy }: HandBack, now: number): HandBackView {
+function handBackView(run: Run, handBack: HandBack, now: number): HandBackView {
+  const { at, cause, acknowledgedBy } = handBack;
+  const blocked = endingBlock(run, handBack);
   const actions = run.actions
     .filter(({ effect, verdict, state }) => effect !== "read" && verdict === "allowed" && state !== "failed")
     .map((action) => actionView({ run, action }, now));
@@ -56,7 +61,16 @@ function handBackView(run: Run, { at, cause, acknowledgedBy }: HandBack, now: nu
     at: iso(at),
     cause,
     error: run.error,
+    blocked: blocked && actionView({ run, action: blocked }, now),
     actions,
     acknowledged_by: acknowledgedBy,
   };
+}
+
+/** A halt hands its run back in the same step. Any other block does so later, if the agent lets the refusal out. */
+function endingBlock({ actions, error }: Run, handBack: HandBack): Action | undefined {
+  const blocked = actions.filter(({ verdict, at }) => verdict === "blocked" && at <= handBack.at);
+  return handBack.cause === "errored"
+    ? blocked.findLast(({ tool }) => error?.includes(wasRefused(tool)))
+    : blocked.find(({ code, at }) => code === handBack.cause && at === handBack.at);
 }

@@ -110,6 +110,7 @@ describe.skipIf(!hasBrowser)("the console", () => {
     await shows("Killed support.");
     expect((await busy.exited).stdout).toMatch(/acted\nhanded_back\n$/);
     await shows("The agent was killed.");
+    await shows("add_note was blocked (killed): support was killed by olu.");
     await go("Overview");
     await shows("Killed by olu");
     await shows("too many notes");

@@ -47,12 +47,15 @@ test("the demo passes in shadow with no refund made, then pays only for the cana
 });
 
 test("with a bad change, the tripwire stops the agent and nothing is paid after it", async () => {
-  const { story, journal, ask } = await demo(["--bad-change"]);
+  const { cwd, story, journal, ask } = await demo(["--bad-change"]);
   expect(story.bad_change).toMatchObject({ release: story.shadow.release, killed: { tripwire: "refund-rate" } });
   const tripped = (await ask("handbacks")).hand_backs.find(({ cause }: any) => cause === "tripwire");
   const paid = journal.map(({ order_id }) => Number(order_id.slice(1))).filter((number) => number > 3_000);
   expect(paid).toHaveLength(story.bad_change.refunds_made);
   expect(Math.max(...paid)).toBeLessThan(Number(tripped.case.slice(2)));
+  expect((await shadowgate(["handbacks"], { cwd })).stdout).toContain(
+    `issue_refund was blocked (refund-rate): ${story.bad_change.killed.reason}`,
+  );
 });
 
 test("an OpenAI-compatible endpoint is used when named, and a prompt edit goes back to shadow", async () => {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { acknowledge, type HandBackView, listHandBacks } from "../../operations/hand-backs.ts";
+import type { ActionView } from "../../operations/views.ts";
 import { callText, indented, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options.ts";
@@ -35,12 +36,17 @@ export function register(program: Command): void {
     });
 }
 
-function linesOf({ id, at, cause, error, actions, ...handBack }: HandBackView): string[] {
+function linesOf({ id, at, cause, error, blocked, actions, ...handBack }: HandBackView): string[] {
   const done = actions.map(
     (action) => `${action.state}${action.undo ? `, undo ${action.undo}` : ""}: ${callText(action)}`,
   );
   return [
     `${id}  ${handBack.case}  ${at}  ${cause}${error ? `: ${error}` : ""}`,
+    ...indented(blocked ? [blockText(blocked)] : []),
     ...indented(done.length > 0 ? done : ["the agent had done nothing"]),
   ];
+}
+
+function blockText({ tool, code, rule, reason }: ActionView): string {
+  return `${tool} was blocked (${rule ?? code})${reason ? `: ${reason}` : ""}`;
 }

@@ -69,6 +69,7 @@ export const HandBack = z
     at: Time,
     cause: z.string(),
     error: z.string().optional(),
+    blocked: Action.optional(),
     actions: listOf(Action),
     acknowledged_by: z.string().optional(),
   })

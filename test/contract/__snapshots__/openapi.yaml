@@ -2217,6 +2217,8 @@ components:
           type: string
         error:
           type: string
+        blocked:
+          $ref: "#/components/schemas/Action"
         actions:
           type: array
           items:
