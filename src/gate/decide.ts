@@ -7,12 +7,13 @@ import type { Effect } from "../base/words.ts";
 import type { Claims } from "../ledger/claims.ts";
 import type { Called, RunEvent } from "../ledger/streams/run-events.ts";
 import { type AttemptState, isRedelivery, type RecordedAction, type RunState } from "../ledger/streams/run-state.ts";
-import { approvalReason, deny, evaluate, type Permission } from "../policy/evaluate.ts";
+import { approvalReason, deny, type Permission } from "../policy/evaluate.ts";
 import { areListed } from "../policy/recipients.ts";
 import { effectOf, type Halt, type Standing, switchedOff, unlock } from "../rollout/authority.ts";
 import type { ControlEvent, Grant } from "../rollout/control.ts";
 import { tallyAfter, tripsOf } from "../rollout/tripwires.ts";
 import { endingOf, type Report } from "./ending.ts";
+import { judge } from "./judge.ts";
 import { type CallKeys, repeated, requestFor, sameCall } from "./repeats.ts";
 
 export interface Call {
@@ -81,7 +82,7 @@ export function decide(facts: Facts, call: Call): Step {
     return blocked(subject, deny("too_many_actions", `a run may make ${LIMITS.actions} calls`));
   }
 
-  const judgement = call.malformed === undefined ? evaluate(tool, scope) : deny("invalid_args", call.malformed);
+  const judgement = judge(tool, scope, call.malformed);
   if (judgement.answer === "deny") return blocked(subject, judgement);
 
   return (

@@ -16,11 +16,11 @@ import { lock, now, type Work } from "../ledger/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { runStream } from "../ledger/streams/run.ts";
 import type { Called } from "../ledger/streams/run-events.ts";
-import { deny, evaluate } from "../policy/evaluate.ts";
 import type { Control } from "../rollout/control.ts";
 import { appendDecision, type DecisionChange } from "./decisions.ts";
 import { introductions, type NewRelease } from "./deployment.ts";
 import { endingOf, errorText, returned, returnedError } from "./ending.ts";
+import { judge } from "./judge.ts";
 
 export interface RecordedCall {
   readonly tool: string;
@@ -181,7 +181,7 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
     malformed = messageOf(error);
   }
   const scope = { agent: spec.name, tool: name, args, context };
-  const judgement = malformed === undefined ? evaluate(tool, scope) : deny("invalid_args", malformed);
+  const judgement = judge(tool, scope, malformed);
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
   const event = { type: "called", attempt: ATTEMPT, tool: name, effect, rule: judgement.rule, audits } as const;
   const kept = redactArgs(args, tool?.redact ?? []);

@@ -1,4 +1,5 @@
 import { expect, it, vi } from "vitest";
+import { importRuns } from "../../src/gate/recorded.ts";
 import { ShadowgateError, ToolRefusal } from "../../src/index.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
@@ -257,6 +258,26 @@ onBothLedgers("a shadow run", (newLedger) => {
     const stored = JSON.stringify(await rawSql(url, "SELECT * FROM events"));
     expect(stored).toContain("[redacted]");
     expect(stored).not.toContain("hunter2");
+  });
+
+  it.for([
+    ["a rule's error", { allow: '{"a": true}[args.card]' }, "hunter2", "expression_failed"],
+    ["a recipient's error", { effect: "contact", recipient: '{"a": "b"}[args.card]' }, "hunter2", "expression_failed"],
+    ["the place of a value that is not JSON", {}, { hunter2: Number.NaN }, "invalid_args"],
+  ] as const)("keeps a redacted argument out of %s, run or imported", async ([, pay, card, code]) => {
+    const { agent, ledger, url } = await openSupport(
+      { tools: { pay: { ...pay, redact: ["card"] } } },
+      await newLedger(),
+    );
+    await expect(agent.runCase({ id: "T-1" }, () => agent.tool("pay", vi.fn())({ card }))).rejects.toMatchObject({
+      code,
+    });
+    async function* runs() {
+      yield { place: "test", case: "T-2", calls: [{ tool: "pay", args: { card } }] };
+    }
+    await importRuns(ledger, agent.spec, runs());
+    expect(await runsOf(ledger, agent)).toMatchObject([{ actions: [{ code }] }, { actions: [{ code }] }]);
+    expect(JSON.stringify(await rawSql(url, "SELECT * FROM events"))).not.toContain("hunter2");
   });
 
   it("keeps concurrent cases apart", async () => {
