@@ -11,7 +11,7 @@ import { extendRelease, releaseId } from "../config/release.ts";
 import { agentLock, namedAccess } from "../ledger/access.ts";
 import { newId } from "../ledger/ids.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { loadRuns, runsOfCase, sampleRuns } from "../ledger/runs.ts";
+import { loadRuns, runsOfCase } from "../ledger/runs.ts";
 import { lock, now, type Work } from "../ledger/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { runStream } from "../ledger/streams/run.ts";
@@ -66,18 +66,23 @@ const MAX_RELEASES = 1_000;
 const ATTEMPT = 2;
 
 /** Records runs as shadow evidence, all or nothing. They assign no case, and the policy alone judges their calls. */
-export function importRuns(ledger: Ledger, spec: AgentSpec, runs: AsyncIterable<RecordedRun>): Promise<RunImport> {
-  return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
+export async function importRuns(
+  ledger: Ledger,
+  spec: AgentSpec,
+  runs: AsyncIterable<RecordedRun>,
+): Promise<RunImport> {
+  const result = await ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
     const control = (await step(loadControl(ledger, spec.name))).state;
     const named = new Map<string, NewRelease>();
     const releaseOf = (given: RecordedRun["release"]): string => releaseFor(spec, control, given, named);
     const counts = { imported: 0, unchanged: 0 };
     for await (const run of runs) counts[await step(located(run.place, appendRun(ledger, spec, run, releaseOf)))] += 1;
-    await step(sampleRuns(ledger, counts.imported));
     const releases = new Map([...named.values()].map((release) => [release.id, release]));
     await step(introduceLast(ledger, spec, [...releases.values()]));
     return { ...counts, releases: [...releases.keys()] };
   });
+  await ledger.loaded(result.imported);
+  return result;
 }
 
 /** Records decisions, all or nothing. */

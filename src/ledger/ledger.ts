@@ -15,6 +15,9 @@ export interface OpenOptions {
 /** One snapshot, with no locks. */
 export const READ_ONLY: Access = { locks: [] };
 
+/** Fewer new rows than this cost little even if a query reads them all. */
+const BULK_ROWS = 1_000;
+
 /** An open ledger, in either store. */
 export class Ledger {
   /** Random, fixed for life, and part of every hash and signature. */
@@ -56,10 +59,6 @@ export class Ledger {
     }
   }
 
-  get dialect(): Store["dialect"] {
-    return this.#store.dialect;
-  }
-
   transact<T>(access: Access, work: () => Work<T>): Promise<T> {
     return this.#store.transact(access, work);
   }
@@ -71,6 +70,11 @@ export class Ledger {
   /** One transaction across awaits. On SQLite, this ledger object does nothing else until it ends. */
   session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
     return this.#store.session(access, body);
+  }
+
+  /** Ends a bulk load of so many rows. */
+  async loaded(rows: number): Promise<void> {
+    if (rows >= BULK_ROWS) await this.#store.sample?.();
   }
 
   scrub(): Promise<void> {

@@ -3,7 +3,7 @@ import type { RunStatus } from "../base/records.ts";
 import type { Handler, Mode } from "../base/words.ts";
 import { parseId } from "./ids.ts";
 import type { Ledger } from "./ledger.ts";
-import { count, select, sql, type Work, write } from "./store.ts";
+import { count, select, sql, type Work } from "./store.ts";
 import { loadAll } from "./stream.ts";
 import { type RunStream, runStream } from "./streams/run.ts";
 import type { RecordedAction, RunState } from "./streams/run-state.ts";
@@ -20,16 +20,6 @@ export interface RunRow {
 }
 
 const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler FROM runs";
-/** Fewer new rows than this cost little even if they are all read. */
-const BULK_ROWS = 1_000;
-
-/**
- * Ends a bulk load. Until PostgreSQL has sampled `runs`, which it may take a minute to do unasked, it reads the whole
- * table for each page of cases. It skips the sample, with no error, if the table is busy or is another role's.
- */
-export function* sampleRuns({ dialect }: Ledger, rowsLoaded: number): Work<void> {
-  if (dialect === "postgres" && rowsLoaded >= BULK_ROWS) yield* write(sql("ANALYZE (SKIP_LOCKED) runs"));
-}
 
 /**
  * Every release's run of a case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from

@@ -101,6 +101,8 @@ export interface Store {
   transact<T>(access: Access, work: () => Work<T>): Promise<T>;
   /** One transaction across awaits, for imports, copies and verification. */
   session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T>;
+  /** Tells a planner that goes by statistics what the tables now hold. It never fails. */
+  sample?(): Promise<void>;
   /** Clears what erased payloads may have left in the store's own files. */
   scrub(): Promise<void>;
   close(): Promise<void>;

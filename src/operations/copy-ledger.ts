@@ -1,7 +1,6 @@
 import { agentLock, namedAccess } from "../ledger/access.ts";
 import { copyRows, isEmpty } from "../ledger/copy.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { sampleRuns } from "../ledger/runs.ts";
 import { lock, type Work } from "../ledger/store.ts";
 import { listAgents, loadControl } from "../ledger/streams/control.ts";
 import { verifyLedger } from "../ledger/verify.ts";
@@ -27,19 +26,17 @@ export function copyLedger(
   return Ledger.use(url, { create: true, id: source.id }, async (target) => {
     if (target.id !== source.id || !(await target.read(isEmpty)))
       throw refused(`${target.location} already holds a ledger`);
-    return source.session(namedAccess("copy", true), async (from) => {
+    const copied = await source.session(namedAccess("copy", true), async (from) => {
       const signed = await from(holdSignedAgents(source));
-      const rows = await target.session(namedAccess("copy", true), async (to) => {
-        const copied = await copyRows(from, to, onProgress);
-        await to(sampleRuns(target, copied));
-        return copied;
-      });
+      const rows = await target.session(namedAccess("copy", true), (to) => copyRows(from, to, onProgress));
       const { problems } = await verifyLedger(target);
       if (problems.length > 0)
         throw refused(`the copy in ${target.location} does not verify, and must not be used: ${problems[0]}`);
       for (const agent of signed) await from(retire(source, agent, by, target.location));
       return { to: target.location, rows, killed: signed };
     });
+    await target.loaded(copied.rows);
+    return copied;
   });
 }
 

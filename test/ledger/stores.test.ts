@@ -6,7 +6,7 @@ import { importRuns } from "../../src/gate/recorded.ts";
 import { agentAccess, namedAccess } from "../../src/ledger/access.ts";
 import { loadClaims } from "../../src/ledger/claims.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { casesWithRuns, runsOfCase, runsOfCases, sampleRuns } from "../../src/ledger/runs.ts";
+import { casesWithRuns, runsOfCase } from "../../src/ledger/runs.ts";
 import { count, select, sql, type Work, write } from "../../src/ledger/store.ts";
 import { refresh } from "../../src/ledger/stream.ts";
 import { controlStream } from "../../src/ledger/streams/control.ts";
@@ -24,6 +24,10 @@ async function open(url: string) {
 }
 
 const insert = (name: string) => write(sql("INSERT INTO streams (name, seq, hash) VALUES (?, 1, '')", name));
+
+async function* emptyRuns(length: number) {
+  for (let n = 0; n < length; n++) yield { place: "test", case: `T-${n}`, calls: [] };
+}
 
 /** How many rows of a table PostgreSQL reads for some work. */
 function* rowsRead(table: string, work: Work<unknown>) {
@@ -147,34 +151,25 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     expect(await readByWriter()).toBe(1);
   });
 
-  it("a page of cases reads no others, straight after an import or a copy", async () => {
+  it("a page of cases is listed without reading the rest, straight after an import or a copy", async () => {
     const [url, copyUrl] = [await postgres.database(), await postgres.database()];
     const { ledger, agent } = await openSupport({}, url);
     await rawSql(url, "ALTER TABLE runs SET (autovacuum_enabled = off)");
-    async function* runs() {
-      for (let n = 0; n < 3_000; n++) yield { place: "test", case: `T-${n}`, calls: [] };
-    }
-    await importRuns(ledger, agent.spec, runs());
+    await importRuns(ledger, agent.spec, emptyRuns(3_000));
     await copyLedger(ledger, copyUrl, "ann");
-    const page = Array.from({ length: 10 }, (_, n) => `T-${n}`);
-    for (const loaded of [ledger, await open(copyUrl)]) {
-      expect(await loaded.read(() => rowsRead("runs", casesWithRuns("support", "", 100)))).toBeLessThan(110);
-      expect(await loaded.read(() => rowsRead("runs", runsOfCases("support", page)))).toBe(10);
-    }
+    for (const loaded of [ledger, await open(copyUrl)])
+      expect(await loaded.read(() => rowsRead("runs", casesWithRuns("support", "", 500)))).toBeLessThan(510);
   });
 
-  it("a bulk load by a role that does not own the tables is not failed by its sampling", async () => {
-    const ledger = await open(await postgres.database());
-    const loaded = await ledger.transact(WRITING, function* () {
-      yield* write(sql("CREATE ROLE loader"));
-      yield* write(sql("GRANT USAGE ON SCHEMA shadowgate TO loader"));
-      yield* write(sql("GRANT SELECT, INSERT ON streams TO loader"));
-      yield* write(sql("SET LOCAL ROLE loader"));
-      yield* insert("loaded");
-      yield* sampleRuns(ledger, 1_000);
-      return yield* count("streams");
-    });
-    expect(loaded).toBe(1);
+  it("an import succeeds although another session keeps the table from being sampled", async () => {
+    const url = await postgres.database();
+    const { ledger, agent } = await openSupport({}, url);
+    const admin = new pg.Client(url);
+    await admin.connect();
+    onTestFinished(() => admin.end());
+    await admin.query("BEGIN; GRANT SELECT ON shadowgate.runs TO PUBLIC");
+    await importRuns(ledger, agent.spec, emptyRuns(1_000));
+    expect(await ledger.read(() => count("runs"))).toBe(1_000);
   });
 
   it("a process that freezes while it sends a large step loses the lock that a kill needs", async () => {

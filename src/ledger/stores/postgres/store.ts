@@ -1,10 +1,11 @@
 import pg from "pg";
-import { type Access, DEFAULT_PATIENCE, type Runner, type Store, sql, type Work } from "../../store.ts";
+import { type Access, DEFAULT_PATIENCE, type Runner, type Store, sql, type Work, write } from "../../store.ts";
 import { unavailable } from "../unavailable.ts";
 import { runBatch } from "./batch.ts";
 import { purposeOf, type Send, Transaction } from "./transaction.ts";
 
 const COMMIT = sql("COMMIT");
+const SAMPLING: Access = { locks: [{ name: "sampling" }], patience: 2_000 };
 /** A machine that vanishes in mid-batch or mid-import is not idle to the server, which must find out in order to unlock. */
 const PROBE_SILENCE = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
@@ -39,6 +40,14 @@ export class PostgresStore implements Store {
       await transaction.flush();
       return body((work) => transaction.run(work));
     });
+  }
+
+  /**
+   * Until the server has sampled `runs`, it reads the whole table for each page of cases. It does so unasked in a minute
+   * or so, which is why a failure here is no loss.
+   */
+  async sample(): Promise<void> {
+    await this.transact(SAMPLING, () => write(sql("ANALYZE runs"))).catch(ignore);
   }
 
   async scrub(): Promise<void> {
