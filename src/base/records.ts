@@ -107,6 +107,8 @@ export interface HandBack {
   readonly at: number;
   /** A halt code, or `errored`, `lease_expired` or `approval_expired`. */
   readonly cause: string;
+  /** The number of the blocked action that ended the run, where that is known. */
+  readonly blocked?: number;
   readonly acknowledgedBy?: string;
 }
 

@@ -11,7 +11,7 @@ import { act } from "./act.ts";
 import { type CaseInput, openRun } from "./assign.ts";
 import { Attempt, type RunSummary } from "./attempt.ts";
 import { type Deployment, standingOf } from "./deployment.ts";
-import { isInterruption, refusal } from "./refusal.ts";
+import { isInterruption, refusal, refusedAction } from "./refusal.ts";
 import { inSpan } from "./telemetry.ts";
 import type { Invocation } from "./tool.ts";
 
@@ -110,6 +110,7 @@ export class ActiveRun {
     // An agent that heeds the signal may simply return, with its work undone.
     const end = {
       error,
+      refused: outcome.status === "rejected" ? refusedAction(outcome.reason) : undefined,
       isCutShort: isCutShort || this.halt !== undefined,
       isPaused: outcome.status === "fulfilled" && isPaused(outcome.value),
     };

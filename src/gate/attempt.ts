@@ -33,6 +33,8 @@ export interface Usage {
   readonly tokens?: Tokens;
   readonly durationMs?: number;
   readonly error?: string;
+  /** The id of the blocked action whose refusal the agent's code let out. */
+  readonly refused?: string;
   /** The gate's own refusal or signal ended the agent's code before it was done. */
   readonly isCutShort?: boolean;
   /** The agent's code returned while its framework was waiting for an answer. */
@@ -94,7 +96,7 @@ export class Attempt {
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
-  async finish({ error, isCutShort, isPaused, ...usage }: Usage): Promise<RunSummary> {
+  async finish({ error, refused, isCutShort, isPaused, ...usage }: Usage): Promise<RunSummary> {
     const run = this.#run;
     const attempt = this.number;
     const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
@@ -106,7 +108,8 @@ export class Attempt {
       // Cut short with no approval to wait for: the signal told it of a kill before any call did.
       const stopped = (isCutShort && !state.wasPaused) || undefined;
       yield* run.append([{ type: "finished", attempt, stopped, paused: isPaused || undefined, ...usage, ...failure }]);
-      if (run.state.status === "errored") yield* handBack(run, "errored");
+      const blocked = run.state.actions.find(({ id }) => id === refused)?.number;
+      if (run.state.status === "errored") yield* handBack(run, "errored", blocked);
       if (run.state.status === "stopped") yield* handBack(run, "killed");
     });
     keepRun(this.deployment, run);

@@ -186,7 +186,7 @@ function halted(subject: Subject, halt: Halt): Step {
   const { events } = blocked(subject, halt);
   const isNothingLost = isRedelivery(run, attempt) && (effect === "read" || repeated(run, keys) !== undefined);
   if (run.mode === "shadow" || run.handBack || isNothingLost) return { events };
-  return { events: [...events, { type: "handed_back", cause: halt.code }] };
+  return { events: [...events, { type: "handed_back", cause: halt.code, blocked: run.actions.length + 1 }] };
 }
 
 function recall({ attemptId }: Subject, action: RecordedAction): Step {

@@ -8,8 +8,8 @@ import { approvalDeadline } from "../ledger/streams/run-state.ts";
 const SWEEP_PAGE = 100;
 
 /** Returns a live case to people, for good. */
-export function* handBack(run: RunStream, cause: string): Work<void> {
-  if (run.state.mode === "live" && !run.state.handBack) yield* run.append([{ type: "handed_back", cause }]);
+export function* handBack(run: RunStream, cause: string, blocked?: number): Work<void> {
+  if (run.state.mode === "live" && !run.state.handBack) yield* run.append([{ type: "handed_back", cause, blocked }]);
 }
 
 /** Hands back a run that has outlived its lease or an approval. Every step of a run begins with this. */

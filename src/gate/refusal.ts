@@ -6,15 +6,10 @@ import { isHalt, type Verdict } from "../base/verdict.ts";
 export function refusal(verdict: Verdict, cause?: unknown): ShadowgateError {
   const { tool, status, code = "denied" } = verdict;
   if (code === "outside_run") {
-    return new ShadowgateError(code, `${wasRefused(tool)}: it was made outside runCase.`, { verdict });
+    return new ShadowgateError(code, `The call to ${tool} was refused: it was made outside runCase.`, { verdict });
   }
-  const problem = status === "pending" ? `The call to ${tool} is waiting for a person's approval` : wasRefused(tool);
-  return new ShadowgateError(code, `${problem}.`, { verdict, cause });
-}
-
-/** All that a model is told of a blocked call, and so all that a run's error says of it. */
-export function wasRefused(tool: string): string {
-  return `The call to ${tool} was refused`;
+  const problem = status === "pending" ? "is waiting for a person's approval" : "was refused";
+  return new ShadowgateError(code, `The call to ${tool} ${problem}.`, { verdict, cause });
 }
 
 /** What a call gets when it comes a second time: the first one's result, or an error that says why there is none. */
@@ -27,11 +22,21 @@ export function recalledResult({ tool, state, result, unrecorded, dueAt }: Actio
   throw none("unknown_outcome", "How it ended is not known, so it is not sent again");
 }
 
-/** Whether an error is the gate ending or pausing the run, however a framework has wrapped it. */
-export function isInterruption(error: unknown, depth = 0): boolean {
-  if (error instanceof ShadowgateError) return isHalt(error.code) || error.code === "approval_required";
-  if (!(error instanceof Error) || depth > 8) return false;
+/** Whether an error is the gate ending or pausing the run. */
+export function isInterruption(error: unknown): boolean {
+  return gateErrorsIn(error).some(({ code }) => isHalt(code) || code === "approval_required");
+}
+
+/** The id of the action whose refusal an error is, if it is one. */
+export function refusedAction(error: unknown): string | undefined {
+  return gateErrorsIn(error).find(({ verdict }) => verdict?.status === "blocked")?.verdict?.action;
+}
+
+/** The gate's own errors, however a framework has wrapped them. */
+function gateErrorsIn(error: unknown, depth = 0): ShadowgateError[] {
+  if (error instanceof ShadowgateError) return [error];
+  if (!(error instanceof Error) || depth > 8) return [];
   const inner: unknown[] =
     error instanceof AggregateError ? error.errors : [error.cause, "error" in error && error.error];
-  return inner.some((cause) => isInterruption(cause, depth + 1));
+  return inner.flatMap((cause) => gateErrorsIn(cause, depth + 1));
 }

@@ -1,6 +1,5 @@
-import type { Action, HandBack, Run } from "../base/records.ts";
+import type { HandBack, Run } from "../base/records.ts";
 import { sweep } from "../gate/hand-back.ts";
-import { wasRefused } from "../gate/refusal.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadRuns, queuedRuns } from "../ledger/runs.ts";
 import { now } from "../ledger/store.ts";
@@ -50,7 +49,7 @@ export function acknowledge(ledger: Ledger, agent: string, id: string, person: P
 
 function handBackView(run: Run, handBack: HandBack, now: number): HandBackView {
   const { at, cause, acknowledgedBy } = handBack;
-  const blocked = endingBlock(run, handBack);
+  const blocked = handBack.blocked === undefined ? undefined : run.actions[handBack.blocked - 1];
   const actions = run.actions
     .filter(({ effect, verdict, state }) => effect !== "read" && verdict === "allowed" && state !== "failed")
     .map((action) => actionView({ run, action }, now));
@@ -65,12 +64,4 @@ function handBackView(run: Run, handBack: HandBack, now: number): HandBackView {
     actions,
     acknowledged_by: acknowledgedBy,
   };
-}
-
-/** A halt hands its run back in the same step. Any other block does so later, if the agent lets the refusal out. */
-function endingBlock({ actions, error }: Run, handBack: HandBack): Action | undefined {
-  const blocked = actions.filter(({ verdict, at }) => verdict === "blocked" && at <= handBack.at);
-  return handBack.cause === "errored"
-    ? blocked.findLast(({ tool }) => error?.includes(wasRefused(tool)))
-    : blocked.find(({ code, at }) => code === handBack.cause && at === handBack.at);
 }

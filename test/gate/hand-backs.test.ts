@@ -35,9 +35,23 @@ onBothLedgers("the call that a hand-back gives as blocked", (newLedger) => {
     ]);
   });
 
+  it("is the one whose refusal was let out, wrapped or not, among several to one tool", async () => {
+    const { agent, ledger, tool } = await liveSupport(await newLedger());
+    const call = (n) => tool("unlisted")({ n });
+    const wrapped = async () => {
+      const [, cause] = await Promise.all([1, 2, 3].map((n) => failure(call(n))));
+      throw new Error("the step failed", { cause });
+    };
+    await failure(agent.runCase({ id: "T-1" }, () => Promise.all([call(1), call(2)])));
+    await failure(agent.runCase({ id: "T-2" }, wrapped));
+    const given = (await queue(ledger)).map((handBack) => [handBack.case, handBack.blocked?.args]);
+    expect(Object.fromEntries(given)).toEqual({ "T-1": { n: 1 }, "T-2": { n: 2 } });
+  });
+
   it("is absent where the agent got past a refusal, and failed for a reason of its own", async () => {
     const { agent, ledger, tool } = await liveSupport(await newLedger());
-    const work = () => failure(tool("unlisted")({})).then(() => Promise.reject(new Error("model down")));
+    const work = () =>
+      failure(tool("unlisted")({})).then(({ message }) => Promise.reject(new Error(`model down after: ${message}`)));
     await expect(agent.runCase({ id: "T-1" }, work)).rejects.toThrow("model down");
     expect(await queue(ledger)).toMatchObject([{ cause: "errored", blocked: undefined }]);
   });

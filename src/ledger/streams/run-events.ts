@@ -107,7 +107,7 @@ export type RunEvent =
   /** A call came again, and was answered from an earlier action. */
   | { readonly type: "recalled"; readonly attempt: number; readonly action: number }
   | { readonly type: "settled"; readonly action: number; readonly ending: Ending; readonly payload?: EndingPayload }
-  | { readonly type: "handed_back"; readonly cause: string }
+  | { readonly type: "handed_back"; readonly cause: string; readonly blocked?: number }
   | ({ readonly type: "acknowledged" } & ByPerson)
   | ({ readonly type: "answered"; readonly action: number; readonly approved: boolean } & ByPerson)
   | ({ readonly type: "resolved"; readonly action: number; readonly state: "succeeded" | "failed" } & ByPerson)

@@ -24,7 +24,7 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
       finish(run, event);
       return [];
     case "handed_back":
-      run.handBack = { at, cause: event.cause };
+      run.handBack = { at, cause: event.cause, blocked: event.blocked };
       run.status = "handed_back";
       run.dueAt = undefined;
       return run.approvals;
