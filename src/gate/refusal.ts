@@ -24,19 +24,23 @@ export function recalledResult({ tool, state, result, unrecorded, dueAt }: Actio
 
 /** Whether an error is the gate ending or pausing the run. */
 export function isInterruption(error: unknown): boolean {
-  return gateErrorsIn(error).some(({ code }) => isHalt(code) || code === "approval_required");
+  return originsOf(error).some(
+    (origin) => origin instanceof ShadowgateError && (isHalt(origin.code) || origin.code === "approval_required"),
+  );
 }
 
-/** The id of the action whose refusal an error is, if it is one. */
+/** The id of the action whose refusal an error is. Of several failures together, none is known to be the cause. */
 export function refusedAction(error: unknown): string | undefined {
-  return gateErrorsIn(error).find(({ verdict }) => verdict?.status === "blocked")?.verdict?.action;
+  const [origin, ...others] = new Set(originsOf(error));
+  return others.length === 0 && origin instanceof ShadowgateError && origin.verdict?.status === "blocked"
+    ? origin.verdict.action
+    : undefined;
 }
 
-/** The gate's own errors, however a framework has wrapped them. */
-function gateErrorsIn(error: unknown, depth = 0): ShadowgateError[] {
-  if (error instanceof ShadowgateError) return [error];
-  if (!(error instanceof Error) || depth > 8) return [];
+/** The failures that an error stands for, however a framework has wrapped them. */
+function originsOf(error: unknown, depth = 0): unknown[] {
+  if (error instanceof ShadowgateError || !(error instanceof Error) || depth > 8) return [error];
   const inner: unknown[] =
-    error instanceof AggregateError ? error.errors : [error.cause, "error" in error && error.error];
-  return inner.flatMap((cause) => gateErrorsIn(cause, depth + 1));
+    error instanceof AggregateError ? error.errors : [error.cause, "error" in error && error.error].filter(Boolean);
+  return inner.length === 0 ? [error] : inner.flatMap((cause) => originsOf(cause, depth + 1));
 }

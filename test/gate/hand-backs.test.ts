@@ -56,6 +56,13 @@ onBothLedgers("the call that a hand-back gives as blocked", (newLedger) => {
     expect(await queue(ledger)).toMatchObject([{ cause: "errored", blocked: undefined }]);
   });
 
+  it("is absent where a refusal is only one of several failures that came out together", async () => {
+    const { agent, ledger, tool } = await liveSupport(await newLedger());
+    const work = () => Promise.any([tool("unlisted")({}), Promise.reject(new Error("model down"))]);
+    await expect(agent.runCase({ id: "T-1" }, work)).rejects.toThrow(AggregateError);
+    expect(await queue(ledger)).toMatchObject([{ cause: "errored", blocked: undefined }]);
+  });
+
   it("says who killed the agent", async () => {
     const { agent, ledger, refund } = await liveSupport(await newLedger());
     await agent.runCase({ id: "T-1" }, () => kill(ledger, "support", ANN).then(() => refund(A17)));
