@@ -6,6 +6,7 @@ import type { Verdict } from "../base/verdict.ts";
 import { type Admission, type Attempt, unrecorded } from "./attempt.ts";
 import type { Call } from "./decide.ts";
 import { type Report, returned, returnedError, thrown } from "./ending.ts";
+import { type Malformed, malformedBy } from "./judge.ts";
 import { recalledResult, refusal } from "./refusal.ts";
 import type { Invocation, SimulatedWrite, ToolBody } from "./tool.ts";
 
@@ -85,7 +86,7 @@ export function capture<Args, Result>(
   { tool, args, callId, overlay }: Omit<Invocation<Args, Result>, "body">,
   simulate: unknown,
 ): { call: Call; args: Args } {
-  const call = (json: Json, malformed?: string): Call => ({
+  const call = (json: Json, malformed?: Malformed): Call => ({
     tool: asId(tool),
     args: json,
     malformed,
@@ -96,7 +97,7 @@ export function capture<Args, Result>(
   try {
     return { call: call(args === undefined ? {} : toJson(args, "args")), args: structuredClone(args) };
   } catch (error) {
-    return { call: call(null, messageOf(error)), args };
+    return { call: call(null, malformedBy(error)), args };
   }
 }
 

@@ -13,7 +13,7 @@ import { effectOf, type Halt, type Standing, switchedOff, unlock } from "../roll
 import type { ControlEvent, Grant } from "../rollout/control.ts";
 import { tallyAfter, tripsOf } from "../rollout/tripwires.ts";
 import { endingOf, type Report } from "./ending.ts";
-import { judge } from "./judge.ts";
+import { judge, type Malformed } from "./judge.ts";
 import { type CallKeys, repeated, requestFor, sameCall } from "./repeats.ts";
 
 export interface Call {
@@ -21,7 +21,7 @@ export interface Call {
   readonly args: Json;
   readonly callId?: string;
   /** Why the arguments could not be read as JSON, if they could not. */
-  readonly malformed?: string;
+  readonly malformed?: Malformed;
   /** The caller will show this read the run's simulated writes. */
   readonly hasOverlay?: boolean;
   /** What a simulation would give, where that is known beforehand. It saves a second step. */

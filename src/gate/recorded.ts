@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../base/digest.ts";
-import { messageOf, placed, ShadowgateError } from "../base/errors.ts";
+import { placed, ShadowgateError } from "../base/errors.ts";
 import { asId, checkId } from "../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
@@ -20,7 +20,7 @@ import type { Control } from "../rollout/control.ts";
 import { appendDecision, type DecisionChange } from "./decisions.ts";
 import { introductions, type NewRelease } from "./deployment.ts";
 import { endingOf, errorText, returned, returnedError } from "./ending.ts";
-import { judge } from "./judge.ts";
+import { judge, type Malformed, malformedBy } from "./judge.ts";
 
 export interface RecordedCall {
   readonly tool: string;
@@ -179,11 +179,11 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
   const tool = spec.tools.get(name);
   const effect = tool?.effect ?? "write";
   let args: Json = null;
-  let malformed: string | undefined;
+  let malformed: Malformed | undefined;
   try {
     args = toJson(call.args, "args");
   } catch (error) {
-    malformed = messageOf(error);
+    malformed = malformedBy(error);
   }
   const scope = { agent: spec.name, tool: name, args, context };
   const judgement = judge(tool, scope, malformed);

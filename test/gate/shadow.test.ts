@@ -280,6 +280,17 @@ onBothLedgers("a shadow run", (newLedger) => {
     expect(JSON.stringify(await rawSql(url, "SELECT * FROM events"))).not.toContain("hunter2");
   });
 
+  it.for([
+    ["a negative exposure", { amount: -5, card: "hunter2" }, "the exposure must be a number from 0 up"],
+    ["arguments past a limit", { amount: 5, card: "hunter2".repeat(200_000) }, "`args` is larger than"],
+  ] as const)("still names the cause on a tool that redacts: %s", async ([, args, cause]) => {
+    const tools = { pay: { exposure: "args.amount", redact: ["card"] } };
+    const { agent } = await openSupport({ tools }, await newLedger());
+    await expect(agent.runCase({ id: "T-1" }, () => agent.tool("pay", vi.fn())(args))).rejects.toMatchObject({
+      verdict: { reason: expect.stringContaining(cause) },
+    });
+  });
+
   it("keeps concurrent cases apart", async () => {
     const { agent, ledger } = await openSupport(SUPPORT, await newLedger());
     const refund = agent.tool("issue_refund", vi.fn());
