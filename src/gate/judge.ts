@@ -13,7 +13,7 @@ export interface Malformed {
 
 /** The reasons for these end in an expression's error or result, which may quote any value or key that it met. */
 const DISCREET: Partial<Record<FaultCode, string>> = {
-  expression_failed: "an expression failed on the arguments, or gave the wrong type",
+  expression_failed: "an expression failed, or gave the wrong type",
   invalid_exposure: "the exposure must be a number from 0 up",
 };
 
