@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { ShadowgateError } from "../base/errors.ts";
 import { FORMAT, migrate, readHeader } from "./migrations.ts";
 import type { Access, Runner, Store, Work } from "./store.ts";
+import { connect, noLedger } from "./stores/connect.ts";
 
 export interface OpenOptions {
   /** Make the ledger if there is none. Commands that only make sense on an existing ledger leave this off. */
@@ -84,30 +82,4 @@ export class Ledger {
   close(): Promise<void> {
     return this.#store.close();
   }
-}
-
-/** Each driver is loaded only when it is used. */
-async function connect(url: string, create: boolean): Promise<{ store: Store; location: string }> {
-  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(url)?.[1];
-  if (scheme === undefined) {
-    const location = resolve(url);
-    if (!create && !existsSync(location)) throw noLedger(location);
-    const { SqliteStore } = await import("./stores/sqlite.ts");
-    return { store: new SqliteStore(location, create), location };
-  }
-  if (!/^postgres(ql)?$/.test(scheme) || !URL.canParse(url)) {
-    throw new ShadowgateError("invalid_input", `the ledger's ${scheme}:// URL cannot be used`, {
-      help: "give the path of a SQLite file, or postgres://user:password@host/database with the password percent-encoded",
-    });
-  }
-  const { host, pathname } = new URL(url);
-  const location = `postgres://${host}${pathname}`;
-  const { PostgresStore } = await import("./stores/postgres/store.ts");
-  return { store: new PostgresStore(url, location), location };
-}
-
-function noLedger(location: string): ShadowgateError {
-  return new ShadowgateError("not_found", `there is no ledger at ${location}`, {
-    help: "check --ledger, SHADOWGATE_LEDGER and the config's `ledger`; a first run or import makes a new one",
-  });
 }
