@@ -41,6 +41,12 @@ export type GatedTool<Args, Result> = unknown extends Args
 export interface Invocation<Args, Result> extends ToolOptions<Args, Result>, CallOptions {
   readonly tool: string;
   readonly args: Args;
+  /** The arguments as the model sent them, where a schema has since filled in or transformed some. */
+  readonly sent?: unknown;
+  /** Where in the framework's loop the call was made. It tells apart calls to which a provider gave one id. */
+  readonly step?: string;
+  /** The arguments are a reviewer's, given in the framework's own review step, and not the model's. */
+  readonly isEdited?: boolean;
   readonly body: ToolBody<Args, Result>;
   /** Whether a result is an error that the framework has turned into a value. */
   readonly isError?: (result: unknown) => boolean;
