@@ -75,7 +75,7 @@ export class Ledger {
     if (rows >= BULK_ROWS) await this.#store.sample?.();
   }
 
-  scrub(): Promise<void> {
+  scrub(): Promise<string[]> {
     return this.#store.scrub();
   }
 

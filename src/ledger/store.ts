@@ -103,7 +103,7 @@ export interface Store {
   session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T>;
   /** Tells a planner that goes by statistics what the tables now hold. It never fails. */
   sample?(): Promise<void>;
-  /** Clears what erased payloads may have left in the store's own files. */
-  scrub(): Promise<void>;
+  /** Clears what erased payloads may have left in the store. It gives a sentence for each thing that it could not clear. */
+  scrub(): Promise<string[]>;
   close(): Promise<void>;
 }

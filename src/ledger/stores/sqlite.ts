@@ -72,10 +72,15 @@ export class SqliteStore implements Store {
     }
   }
 
-  async scrub(): Promise<void> {
+  async scrub(): Promise<string[]> {
     const deadline = performance.now() + DEFAULT_PATIENCE;
     const checkpoint = (): unknown => this.#database.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
-    while (this.#session || checkpoint() !== 0) await this.#pause(deadline);
+    try {
+      while (this.#session || checkpoint() !== 0) await this.#pause(deadline);
+      return [];
+    } catch {
+      return [`${this.#path}-wal may still hold the data, because another process is using it. Erase again later.`];
+    }
   }
 
   async close(): Promise<void> {

@@ -50,8 +50,9 @@ export class PostgresStore implements Store {
     await this.transact(SAMPLING, () => write(sql("ANALYZE runs"))).catch(ignore);
   }
 
-  async scrub(): Promise<void> {
+  async scrub(): Promise<string[]> {
     await this.#pool.query("VACUUM shadowgate.events").catch((error) => this.#fail(error));
+    return [];
   }
 
   async close(): Promise<void> {
