@@ -42,5 +42,9 @@ export function unreadable(file: string, error: unknown): ShadowgateError {
   const help = "save it as UTF-8, or name its encoding, such as `--encoding windows-1252` or `--encoding utf-16le`";
   const { code } = error as NodeJS.ErrnoException;
   if (code === "ENOENT") return new ShadowgateError("not_found", "there is no such file", { place: file });
-  return invalid(`cannot be read: ${messageOf(error)}`, code?.startsWith("ERR_ENCODING") ? help : undefined, file);
+  return invalid(
+    `cannot be read: ${messageOf(error)}`,
+    String(code).startsWith("ERR_ENCODING") ? help : undefined,
+    file,
+  );
 }

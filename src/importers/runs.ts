@@ -1,14 +1,17 @@
 import { at } from "../base/errors.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import { closest } from "../base/suggest.ts";
 import type { RecordedCall, RecordedRun } from "../gate/recorded.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { Traces } from "./formats/otel.ts";
 import { callsIn } from "./formats/transcript.ts";
-import { type Input, invalid, some } from "./input.ts";
+import { type Input, invalid, quoted, some } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
 
 const KEYS = ["case", "messages", "actions", "release", "at", "cost", "duration_ms", "error", "context"];
+const ERROR_KEY = /^(exception|traceback|error_?(message|msg))$/i;
+const CALLS_KEY = /^((tool|function)_?calls?|calls|intermediate_?steps)$/i;
 
 export interface RunsInput extends Input {
   /** The span attribute that holds the case id, in a file of traces. */
@@ -40,9 +43,12 @@ export async function* readRuns(input: RunsInput): AsyncGenerator<RecordedRun> {
 
 function runOf(record: JsonObject, place: string): RecordedRun {
   const error = errorIn(record);
+  const calls = callsOf(record, error !== undefined);
+  if (error === undefined) refuseUnreadError(record);
+  if (calls.length === 0) refuseUnreadCalls(record);
   return {
     place,
-    calls: callsOf(record, error !== undefined),
+    calls,
     case: caseIn(record),
     release: isObject(record.release) ? record.release : optional(textIn, record, "release"),
     at: optional(timeIn, record, "at"),
@@ -66,6 +72,33 @@ function callsOf(record: JsonObject, crashed: boolean): RecordedCall[] {
       : `this run has no \`messages\` or \`actions\` (it has ${some(Object.keys(record))})`,
     'write { "case": "…", "messages": [ … ] }; for a run that did nothing, give "actions": []',
   );
+}
+
+/** A crash that is passed over leaves a run that did nothing, which matches people who did nothing. */
+function refuseUnreadError(record: JsonObject): void {
+  const key = Object.keys(record).find((name) => {
+    const value = record[name];
+    if (name === "status") return typeof value === "string" && /^(error(ed)?|failed|crashed)$/i.test(value);
+    return (ERROR_KEY.test(name) || closest(name, ["error"]) !== undefined) && hasContent(value);
+  });
+  if (key === undefined) return;
+  throw invalid(
+    `${quoted(key)} is not read, and may say that this run crashed`,
+    "give the cause as `error`, or remove the key",
+  );
+}
+
+function refuseUnreadCalls(record: JsonObject): void {
+  const key = Object.keys(record).find((name) => CALLS_KEY.test(name) && hasContent(record[name]));
+  if (key === undefined) return;
+  throw invalid(
+    `${quoted(key)} is not read, and may hold this run's calls`,
+    "list them as `actions: [{ tool, args }]`",
+  );
+}
+
+function hasContent(value: Json | undefined): boolean {
+  return typeof value === "object" ? Object.keys(value ?? {}).length > 0 : Boolean(value);
 }
 
 /** Loggers write no error as `null`, `false` or `""`, and an error as text or as an object. */

@@ -1,7 +1,10 @@
 import fc from "fast-check";
+import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
 import { describe, expect, test } from "vitest";
 import writeWorkbook from "write-excel-file/node";
+import { loadConfig } from "../../src/config/load.ts";
 import { dateOf } from "../../src/importers/tables/dates.ts";
+import { Mapping } from "../../src/importers/tables/mapping.ts";
 import { numberOf } from "../../src/importers/tables/numbers.ts";
 import { decisionsIn, jsonLines } from "./read.ts";
 
@@ -224,6 +227,28 @@ describe("a workbook", () => {
     );
   });
 
+  /** A workbook with one part's XML edited, as another program would have written it. */
+  async function edited(row: unknown[], part: string, from: RegExp, to: string) {
+    const data = [["case", "tool", "day", "seats"], row];
+    const parts = unzipSync(await writeWorkbook([{ sheet: "S", data }]).toBuffer());
+    const xml = strFromU8(parts[part]);
+    expect(xml).toMatch(from);
+    return decisionsIn({ "d.xlsx": zipSync({ ...parts, [part]: strToU8(xml.replace(from, to)) }) });
+  }
+  const day = { value: new Date("2030-02-01"), format: "dd/mm/yyyy" };
+
+  test("refuses an error cell, even for an optional argument", async () => {
+    const cell = '<c r="D2" t="e"><v>#REF!</v></c>';
+    const reading = edited([1, "rebook", day, 2], "xl/worksheets/sheet1.xml", /<c r="D2".*?<\/c>/, cell);
+    await expect(reading).rejects.toThrow(/:2 {2}seats: `#REF!`/);
+  });
+
+  test.each(["1", "true"])("counts its days from 1904 when `date1904` is %s", async (flag) => {
+    const properties = `<workbookPr date1904="${flag}"/><sheets>`;
+    const decided = await edited([1, "rebook", day], "xl/workbook.xml", /(<workbookPr\s*\/>.*)?<sheets>/, properties);
+    expect(decided[1][0].args.day).toBe("2034-02-02");
+  });
+
   test("that is not one is refused", async () => {
     await expect(decisionsIn({ "d.xlsx": CLEAN })).rejects.toThrow("cannot be read");
   });
@@ -327,4 +352,16 @@ describe("a date", () => {
   test.each(["2030-02-30", "31/01/30", "47514", "soon"])("is not found in %s", (text) => {
     expect(() => dateOf(text)).toThrow("is not a date");
   });
+});
+
+test("one `--scale` serves dollars and euros, and is refused for dollars and yen", () => {
+  const tools = { pay: { args: { amount: "number", currency: "string" } } };
+  const spec = loadConfig({ agents: { support: { tools } } }).agents.get("support");
+  const mapping = new Mapping(spec, { scale: [["amount", 100]] });
+  const read = (currency) => {
+    const cells = new Map(Object.entries({ amount: "40", currency }));
+    return mapping.argumentsOf({ place: "row", cells }, spec.tools.get("pay")).amount;
+  };
+  expect(["usd", "EUR"].map(read)).toEqual([4000, 4000]);
+  expect(() => read("jpy")).toThrow("cannot fit both usd and jpy");
 });

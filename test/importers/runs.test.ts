@@ -272,3 +272,95 @@ describe("OpenTelemetry spans", () => {
     await expect(runsIn([spanLine({ id: "a" }, attributes)])).rejects.toThrow(help);
   });
 });
+
+describe("a trace that may hide a call", () => {
+  const chat = { "gen_ai.operation.name": "chat", "gen_ai.conversation.id": "T-1" };
+  const replying = (...parts) => ({
+    ...chat,
+    "gen_ai.output.messages": JSON.stringify([{ role: "assistant", parts }]),
+  });
+  const pay = (id?: string) => ({ type: "tool_call", id, name: "pay", arguments: { amount: 4 } });
+  const executed = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "pay" };
+  const paid = { ...executed, "gen_ai.tool.call.arguments": '{"amount":4}' };
+  const runOf = async (...spans) => {
+    const lines = spans.map((span, second) => spanLine({ id: `s${second}`, second }, span));
+    return (await runsIn(lines))[0];
+  };
+  const wanted = { ...chat, "gen_ai.response.finish_reasons": "tool_calls" };
+
+  test.each([
+    ["no reply is recorded", [chat]],
+    ["one reply of two is recorded", [chat, replying({ type: "text", content: "Done" })]],
+    ["the only reply is empty", [replying({ type: "text", content: "" })]],
+    ["a reply was cut short", [{ ...chat, "gen_ai.output.messages": '[{"parts":[{"type":"tool_call","na' }]],
+    ["there is no span of a model", [{ "gen_ai.conversation.id": "T-1" }]],
+    ["the provider ran a tool", [replying({ type: "server_tool_call", name: "pay" }), paid]],
+    ["it is OpenInference's", [replying({ type: "text", content: "Done" }), { "openinference.span.kind": "TOOL" }]],
+    ["the reply is in numbered attributes", [{ ...chat, "gen_ai.completion.0.tool_calls.0.name": "pay" }]],
+    ["two replies called tools, and one has a span", [wanted, paid, wanted]],
+  ])("is refused when %s", async (_, spans) => {
+    await expect(runOf(...spans)).rejects.toThrow(/no span s(ays|hows)|cannot be read/);
+  });
+
+  test("gives no call where the reply is only talk, or the model failed", async () => {
+    expect(await runOf(replying({ type: "text", content: "No" }))).toMatchObject({ calls: [], error: undefined });
+    const [failed] = await runsIn([spanLine({ id: "a" }, chat, { status: { code: 2, message: "overloaded" } })]);
+    expect(failed).toMatchObject({ calls: [], error: "overloaded" });
+  });
+
+  test("pairs calls and spans one for one where either has no id", async () => {
+    expect((await runOf(replying(pay("a"), pay("b")), paid)).calls).toHaveLength(2);
+    expect((await runOf(replying(pay()), { ...paid, "gen_ai.tool.call.id": "a" })).calls).toHaveLength(1);
+  });
+
+  test.each([
+    ["its arguments", paid, 1],
+    ["no arguments", executed, 1],
+    ["other arguments", { ...paid, "gen_ai.tool.call.arguments": '{"amount":9}' }, 2],
+  ])("counts a span inside one of the same tool, with %s", async (_, inner, count) => {
+    const [run] = await runsIn([
+      spanLine({ id: "a" }, { ...paid, "gen_ai.conversation.id": "T-1" }),
+      spanLine({ id: "http", parent: "a" }, { "http.route": "/" }),
+      spanLine({ id: "b", parent: "http" }, inner),
+    ]);
+    expect(run.calls).toHaveLength(count);
+  });
+});
+
+describe("no call is lost or mistaken", () => {
+  const hosted = { type: "mcp_call", id: "m", name: "pay", arguments: "{}", output: "paid" };
+  const close = { id: "c", name: "close", args: {} };
+
+  test.each([
+    { content: [hosted, { type: "function_call", call_id: "c", name: "close", arguments: "{}" }] },
+    { content: "", additional_kwargs: { tool_outputs: [hosted] } },
+    { content: [hosted], additional_kwargs: { tool_outputs: [hosted] } },
+    { content: [{ type: "mcp_tool_use", id: "m", name: "pay", input: {} }] },
+  ])("that a provider ran beside LangChain's own (%#)", async (fields) => {
+    const calls = await callsOf([{ type: "ai", tool_calls: [close], ...fields }]);
+    expect(calls.map(({ tool }) => tool)).toEqual(["pay", "close"]);
+  });
+
+  test("in a block of unknown kind beside LangChain's own", async () => {
+    const message = { type: "ai", tool_calls: [close], content: [{ type: "payment" }] };
+    await expect(callsOf([message])).rejects.toThrow("its shape is not known");
+  });
+
+  test("for one of the same name in another namespace", async () => {
+    const update = (namespace) => ({ type: "function_call", call_id: "a", namespace, name: "update", arguments: "{}" });
+    const calls = await callsOf(["crm", "billing", "update", undefined].map(update));
+    expect(calls.map(({ tool }) => tool)).toEqual(["crm.update", "billing.update", "update", "update"]);
+  });
+
+  test("for another with the same id in one reply", async () => {
+    const calls = await callsOf([asks(["a", "first", ""], ["a", "second", ""]), tells("a", "one"), tells("a", "two")]);
+    expect(calls.map(({ result }) => result)).toEqual(["one", "two"]);
+  });
+
+  test.each([{ erorr: "x" }, { exception: { message: "x" } }, { status: "failed" }, { tool_calls: [{ name: "pay" }] }])(
+    "nor a crash, under a key that is not read: %j",
+    async (more) => {
+      await expect(runsIn([{ case: "T-1", actions: [], ...more }])).rejects.toThrow("is not read, and may");
+    },
+  );
+});

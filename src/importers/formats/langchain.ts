@@ -2,7 +2,11 @@ import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts
 import { objectsIn, optional } from "../fields.ts";
 import { anthropicBlock } from "./anthropic.ts";
 import { chatCall } from "./openai-chat.ts";
+import { openAiResponses } from "./openai-responses.ts";
 import { answer, call, type Step, stepsInContent } from "./steps.ts";
+
+/** Blocks in which a provider repeats the calls that LangChain lists. */
+const LISTED_BLOCK = /^(tool_use|(invalid_|custom_)?tool_call(_chunk)?|function_?[cC]all|input_json_delta)$/;
 
 /** LangChain messages: serialised (`lc`, `kwargs`), stored (`type`, `data`), or as flat dictionaries. */
 export function langChain(message: JsonObject): Step[] | undefined {
@@ -20,17 +24,30 @@ function kindOfMessage(name: Json | undefined): string | undefined {
   return typeof name === "string" ? name.replace(/Message(Chunk)?$/, "").toLowerCase() : undefined;
 }
 
-/** One call may be written in three places. LangChain's own list is read first, and the provider's only without it. */
+/** A call that the provider ran itself is not in LangChain's list. It is among the content, or in `tool_outputs`. */
 function callsOf(fields: JsonObject): Step[] | undefined {
+  const raw = isObject(fields.additional_kwargs) ? fields.additional_kwargs : {};
+  const listed = listedCalls(fields, raw);
+  const ids = new Set(listed.map(({ id }) => id));
+  const readBlock = (block: JsonObject): Step[] | undefined => {
+    if (listed.length > 0 && typeof block.type === "string" && LISTED_BLOCK.test(block.type)) return [];
+    if (block.type === "reasoning_content") return [];
+    const steps = block.type === "tool_call" ? [ownCall(block)] : (anthropicBlock(block) ?? openAiResponses(block));
+    return steps?.filter(({ kind, id }) => kind !== "call" || id === "" || !ids.has(id));
+  };
+  const inContent = stepsInContent(fields.content ?? fields.content_blocks ?? null, readBlock);
+  const seen = new Set(inContent?.map(({ id }) => id));
+  const inOutputs = stepsInContent(raw.tool_outputs ?? null, readBlock)?.filter(({ id }) => id === "" || !seen.has(id));
+  return inContent && inOutputs && [...inContent, ...inOutputs, ...listed];
+}
+
+/** One call may be written in three places. LangChain's own list is read first, and the provider's only without it. */
+function listedCalls(fields: JsonObject, raw: JsonObject): Step[] {
   const listed = ["tool_calls", "invalid_tool_calls"].flatMap((key) => optional(objectsIn, fields, key) ?? []);
   if (listed.length > 0) return listed.map(ownCall);
-  const raw = isObject(fields.additional_kwargs) ? fields.additional_kwargs : {};
   const provided = optional(objectsIn, raw, "tool_calls") ?? [];
   if (provided.length > 0) return provided.map(chatCall);
-  if (isObject(raw.function_call)) return [chatCall({ function: raw.function_call })];
-  return stepsInContent(fields.content ?? fields.content_blocks, (block) =>
-    block.type === "tool_call" ? [ownCall(block)] : anthropicBlock(block),
-  );
+  return isObject(raw.function_call) ? [chatCall({ function: raw.function_call })] : [];
 }
 
 function ownCall({ id, name, args }: JsonObject): Step {

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../base/json.ts";
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { answer, call, type Step } from "./steps.ts";
 
 const NO_ACTION = /^(reasoning|compaction|mcp_list_tools|mcp_approval_response|additional_tools)$/;
@@ -11,11 +11,17 @@ export function openAiResponses(item: JsonObject): Step[] | undefined {
   if (typeof type !== "string") return undefined;
   const id = item.call_id ?? item.id;
   if (NO_ACTION.test(type)) return [];
-  if (type === "function_call" || type === "mcp_approval_request") return [call(id, item.name, item.arguments)];
-  if (type === "custom_tool_call") return [call(id, item.name, { input: item.input ?? "" })];
+  if (type === "function_call" || type === "mcp_approval_request") return [call(id, nameOf(item), item.arguments)];
+  if (type === "custom_tool_call") return [call(id, nameOf(item), { input: item.input ?? "" })];
   if (type === "mcp_call") return mcpCall(item);
   if (type.endsWith("_call_output")) return [answer(id, item.output)];
   return builtInCall(type, item);
+}
+
+/** `update` in `crm` is another tool than `update` in `billing`. A tool that is loaded alone is its own namespace. */
+function nameOf({ name, namespace }: JsonObject): Json | undefined {
+  const isQualified = typeof name === "string" && typeof namespace === "string" && ![name, ""].includes(namespace);
+  return isQualified ? `${namespace}.${name}` : name;
 }
 
 /** A call that needed approval was counted when it was requested, so that one which was denied counts too. */

@@ -1,17 +1,20 @@
 import { jsonOrText } from "../../base/exact-json.ts";
-import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import type { RecordedCall } from "../../gate/recorded.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
-import { invalid, quoted } from "../input.ts";
+import { invalid } from "../input.ts";
+import { type Reply, replyIn, showsCall } from "./otel-replies.ts";
 import { argumentsOf, resultOf } from "./steps.ts";
 
 export const RECORD_ARGUMENTS =
   "turn on content capture: `gen_ai.tool.call.arguments` is opt-in, in most instrumentations by " +
   "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT; the AI SDK needs `recordInputs` and `recordOutputs`";
 
-export interface SpanCall extends RecordedCall {
+export interface SpanCall extends Omit<RecordedCall, "args"> {
   readonly id?: Json;
+  /** Absent where the span does not record them. */
+  readonly args?: Json;
 }
 
 /** What a span of a model, an agent or a tool says of its run. */
@@ -19,10 +22,10 @@ export interface Work {
   readonly start: number;
   readonly end: number;
   readonly executed?: SpanCall;
-  /** The calls in a model's reply. Some never run, and so have no span of their own. */
-  readonly requested: readonly SpanCall[];
-  /** The model stopped in order to call tools, whether or not the span says which. */
-  readonly wantedTools: boolean;
+  /** Only a model's span has one. */
+  readonly reply?: Reply;
+  /** It shows that a tool was called, whether or not it says which in a form that can be read. */
+  readonly showsCall: boolean;
   readonly error?: string;
 }
 
@@ -72,18 +75,21 @@ function anyValue(value: Json | undefined, depth: number): Json {
 }
 
 function workOf(span: JsonObject, attributes: JsonObject): Work | undefined {
-  if (!Object.keys(attributes).some((key) => /^(gen_ai|ai)\./.test(key))) return undefined;
+  const hasCall = showsCall(attributes, span.events);
+  if (!hasCall && !Object.keys(attributes).some((key) => /^(gen_ai|ai|llm)\./.test(key))) return undefined;
   const operation = JSON.stringify([attributes["gen_ai.operation.name"], attributes["ai.operationId"]]);
   const failure = failureOf(span);
-  const isModel = /"(chat|generate_content|text_completion)"|\.do(Generate|Stream)"/.test(operation);
+  const isModel =
+    /"(chat|generate_content|text_completion)"|\.do(Generate|Stream)"/.test(operation) ||
+    attributes["openinference.span.kind"] === "LLM";
   const isAgent = /"(invoke_agent|ai\.(generate|stream)Text)"/.test(operation);
   const isTool = /"(execute_tool|ai\.toolCall)"/.test(operation) || (!isModel && !isAgent && hasTool(attributes));
   return {
     start: milliseconds(span, "startTimeUnixNano"),
     end: milliseconds(span, "endTimeUnixNano"),
     executed: isTool ? executedCall(attributes, failure) : undefined,
-    requested: isModel ? requestedCalls(attributes) : [],
-    wantedTools: /tool|function/.test(JSON.stringify(attributes["gen_ai.response.finish_reasons"] ?? "")),
+    reply: isModel ? replyIn(attributes, failure) : undefined,
+    showsCall: hasCall,
     error: isAgent ? failure : undefined,
   };
 }
@@ -106,34 +112,13 @@ function milliseconds(span: JsonObject, key: string): number {
 function executedCall(attributes: JsonObject, failure: string | undefined): SpanCall {
   const tool = textIn(attributes, "ai.toolCall.name" in attributes ? "ai.toolCall.name" : "gen_ai.tool.name");
   const args = attributes["gen_ai.tool.call.arguments"] ?? attributes["ai.toolCall.args"];
-  if (args === undefined) {
-    throw invalid(`the span of ${quoted(tool)} has no arguments, so it cannot be compared`, RECORD_ARGUMENTS);
-  }
   const result = attributes["gen_ai.tool.call.result"] ?? attributes["ai.toolCall.result"] ?? failure;
   return {
     id: attributes["gen_ai.tool.call.id"] ?? attributes["ai.toolCall.id"],
     tool,
-    args: argumentsOf(args),
+    args: args === undefined ? undefined : argumentsOf(args),
     // Many tracers write every result as JSON, so text arrives in quotes.
     result: resultOf(typeof result === "string" && result.startsWith('"') ? jsonOrText(result) : result),
     isError: failure !== undefined,
   };
-}
-
-function requestedCalls(attributes: JsonObject): SpanCall[] {
-  const parts = objectsOf(attributes["gen_ai.output.messages"]).flatMap((message) => objectsOf(message.parts));
-  const calls = [
-    ...parts.filter(({ type }) => type === "tool_call"),
-    ...objectsOf(attributes["ai.response.toolCalls"]),
-  ];
-  return calls.map((item) => ({
-    id: item.id ?? item.toolCallId,
-    tool: textIn(item, "toolName" in item ? "toolName" : "name"),
-    args: argumentsOf(item.arguments ?? item.input ?? item.args ?? null),
-  }));
-}
-
-function objectsOf(attribute: Json | undefined): JsonObject[] {
-  const value = typeof attribute === "string" ? jsonOrText(attribute) : attribute;
-  return isList(value) ? value.filter(isObject) : [];
 }

@@ -1,13 +1,15 @@
 import Database from "better-sqlite3";
-import { canonical } from "../../base/digest.ts";
 import { at } from "../../base/errors.ts";
 import type { RecordedRun } from "../../gate/recorded.ts";
 import { invalid, quoted } from "../input.ts";
 import type { JsonRecord } from "../json-records.ts";
-import { RECORD_ARGUMENTS, type SpanCall, spansIn, type Work } from "./otel-spans.ts";
+import { callsOf } from "./otel-calls.ts";
+import { spansIn, type Work } from "./otel-spans.ts";
 
 const SCHEMA = `
-  CREATE TABLE spans (trace TEXT, id TEXT, parent TEXT, case_id TEXT, place TEXT, acts INTEGER, UNIQUE (trace, id));
+  CREATE TABLE spans (
+    trace TEXT, id TEXT, parent TEXT, case_id TEXT, place TEXT, acts INTEGER, tool TEXT, args TEXT, UNIQUE (trace, id)
+  );
   CREATE INDEX children ON spans (trace, parent);
   CREATE TABLE work (span INTEGER PRIMARY KEY, json TEXT);
   BEGIN`;
@@ -29,6 +31,20 @@ const INHERIT_CASES = `
 
   CREATE INDEX by_case ON spans (case_id)`;
 
+/** A framework's span of a call may hold an MCP client's or server's span of the same call, with or without its arguments. */
+const DROP_INNER_SPANS = `
+  WITH RECURSIVE inside (trace, id, tool, args, outermost) AS (
+    SELECT trace, id, tool, args, id FROM spans WHERE tool IS NOT NULL
+    UNION
+    SELECT child.trace, child.id, inside.tool, inside.args, inside.outermost FROM inside
+    JOIN spans child ON child.trace = inside.trace AND child.parent = inside.id
+    WHERE child.tool IS NULL OR (child.tool = inside.tool AND coalesce(child.args, inside.args) = inside.args)
+  )
+  DELETE FROM work WHERE span IN (
+    SELECT spans.rowid FROM inside JOIN spans USING (trace, id)
+    WHERE spans.tool IS NOT NULL AND spans.id != inside.outermost
+  )`;
+
 interface WorkRow {
   readonly case_id: string;
   readonly place: string;
@@ -41,9 +57,10 @@ interface WorkRow {
  */
 export class Traces {
   readonly #db = new Database("").exec(SCHEMA);
-  readonly #addSpan = this.#db.prepare("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?)");
+  readonly #addSpan = this.#db.prepare("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   readonly #addWork = this.#db.prepare("INSERT INTO work VALUES (?, ?)");
   readonly #caseAttribute: string;
+  #hasToolSpans = false;
 
   constructor(caseAttribute = "gen_ai.conversation.id") {
     this.#caseAttribute = caseAttribute;
@@ -51,15 +68,18 @@ export class Traces {
 
   add({ place, value }: JsonRecord): void {
     for (const { trace, id, parent, case: caseId, work } of at(place, () => spansIn(value, this.#caseAttribute))) {
-      const acts = work !== undefined && (work.executed !== undefined || work.requested.length > 0 || work.wantedTools);
+      const { tool = null, args } = work?.executed ?? {};
+      const acts = Boolean(tool || work?.reply?.calls.length || work?.showsCall);
+      const call = [Number(acts), tool, args === undefined ? null : JSON.stringify(args)];
+      this.#hasToolSpans ||= tool !== null;
       // An exporter that retries writes a span twice; the second changes nothing.
-      const added = this.#addSpan.run(trace, id, parent ?? null, caseId ?? null, place, Number(acts));
+      const added = this.#addSpan.run(trace, id, parent ?? null, caseId ?? null, place, ...call);
       if (work && added.changes > 0) this.#addWork.run(added.lastInsertRowid, JSON.stringify(work));
     }
   }
 
   *runs(file: string): Generator<RecordedRun> {
-    this.#db.exec(INHERIT_CASES);
+    this.#db.exec(INHERIT_CASES).exec(DROP_INNER_SPANS);
     const help = "name the attribute that holds the case id with `--case-attribute`";
     const stray = this.#db.prepare<[], string>("SELECT place FROM spans WHERE case_id IS NULL AND acts").pluck().get();
     if (stray) throw invalid(`a tool call is in a trace with no ${quoted(this.#caseAttribute)}`, help, stray);
@@ -72,14 +92,14 @@ export class Traces {
     let spans: Work[] = [];
     for (const row of rows.iterate()) {
       if (first && first.case_id !== row.case_id) {
-        yield runOf(first, spans);
+        yield runOf(first, spans, this.#hasToolSpans);
         [first, spans] = [row, []];
       }
       first ??= row;
       spans.push(JSON.parse(row.json) as Work);
     }
     if (!first) throw invalid(`holds no GenAI span in a trace with ${quoted(this.#caseAttribute)}`, help, file);
-    yield runOf(first, spans);
+    yield runOf(first, spans, this.#hasToolSpans);
   }
 
   close(): void {
@@ -87,25 +107,12 @@ export class Traces {
   }
 }
 
-function runOf({ case_id: id, place }: WorkRow, unordered: readonly Work[]): RecordedRun {
+function runOf({ case_id: id, place }: WorkRow, unordered: readonly Work[], hasToolSpans: boolean): RecordedRun {
   const spans = unordered.toSorted((a, b) => a.start - b.start);
-  const calls = callsOf(spans).map(({ tool, args, result, isError }) => ({ tool, args, result, isError }));
-  if (calls.length === 0 && spans.some((span) => span.wantedTools)) {
-    throw invalid(`the model called tools on ${quoted(id)}, but no span says which`, RECORD_ARGUMENTS, place);
-  }
   const start = spans[0]?.start ?? 0;
   const end = spans.reduce((latest, span) => Math.max(latest, span.end), start);
-  const error = spans.find((span) => span.error !== undefined)?.error;
+  // A model's failure that was not followed by another try ended the run.
+  const error = spans.find((span) => span.error)?.error ?? spans.findLast((span) => span.reply)?.reply?.error;
+  const calls = at(place, () => callsOf(id, spans, hasToolSpans || error !== undefined));
   return { place, case: id, at: Math.round(start), durationMs: Math.round(end - start), error, calls };
-}
-
-/** Every call that ran, and every call that the model asked for and that did not. */
-function callsOf(spans: readonly Work[]): SpanCall[] {
-  const executed = spans.flatMap((span) => span.executed ?? []);
-  const key = (tool: string, id?: unknown): string => canonical([tool, id ?? null]);
-  const ran = new Set(executed.map(({ tool, id }) => key(tool, id)));
-  return spans.flatMap((span) => {
-    if (span.executed) return [span.executed];
-    return span.requested.filter(({ tool, id }) => !ran.has(key(tool, id)) && !ran.has(key(tool)));
-  });
 }

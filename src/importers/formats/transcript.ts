@@ -24,7 +24,9 @@ const FORMATS: readonly Format[] = [langChain, openAiAgents, openAiResponses, op
 /** The calls in a transcript, each with its result. A message of unknown shape is an error, as it may hold a call. */
 export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
   const calls: Call[] = [];
-  const open = new Map<string, Call[]>();
+  /** By id: the calls with no answer yet, in groups that were made together. */
+  const open = new Map<string, { readonly batch: number; readonly calls: Call[] }[]>();
+  let batch = 0;
 
   function take(step: Step): void {
     const waiting = open.get(step.id) ?? [];
@@ -32,11 +34,14 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
     if (step.kind === "call") {
       const made = { tool: step.tool, args: step.args };
       calls.push(made);
-      waiting.push(made);
+      const latest = waiting.at(-1);
+      if (latest && (latest.batch === batch || step.id === "")) latest.calls.push(made);
+      else waiting.push({ batch, calls: [made] });
       return;
     }
-    // Models reuse ids, so an answer belongs to the latest open call. With no ids, answers come in the calls' order.
-    const answered = step.id === "" ? waiting.shift() : waiting.pop();
+    // Models reuse ids, so an answer belongs to the latest calls. Among those, or with no ids, answers come in order.
+    const answered = waiting.at(-1)?.calls.shift();
+    if (waiting.at(-1)?.calls.length === 0) waiting.pop();
     if (!answered) {
       throw invalid(`the result ${quoted(step.id)} answers no call`, "import the whole transcript, from its start");
     }
@@ -45,6 +50,8 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
   }
 
   for (const [index, message] of messages.entries()) {
+    // The Responses API gives each of a reply's calls an item of its own.
+    if (message.type !== "function_call" || messages[index - 1]?.type !== "function_call") batch++;
     try {
       stepsOf(message).forEach(take);
     } catch (error) {

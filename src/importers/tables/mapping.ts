@@ -3,7 +3,7 @@ import type { Json } from "../../base/json.ts";
 import type { AgentSpec, ArgSpec, ToolSpec } from "../../base/spec.ts";
 import { suggest } from "../../base/suggest.ts";
 import { invalid, quoted } from "../input.ts";
-import { currencyOf } from "./numbers.ts";
+import { currencyOf, decimalsOf } from "./numbers.ts";
 import { cellText, fold, type Row } from "./table.ts";
 import { type Notation, stringOf, valueOf } from "./values.ts";
 
@@ -36,6 +36,8 @@ export class Mapping {
   readonly #meanings: ReadonlyMap<string, Meaning>;
   /** The first currency sign, and the first code, written with each argument's amounts. */
   readonly #currencies = new Map<string, string>();
+  /** The currencies in which each scaled argument has been met. */
+  readonly #scaledIn = new Map<string, Set<string>>();
 
   constructor(spec: AgentSpec, options: MappingOptions) {
     const args = [...spec.tools.values()].flatMap((tool) => [...(tool.args ?? [])]);
@@ -108,6 +110,7 @@ export class Mapping {
     }
     try {
       if (type === "number" || type === "integer") this.#refuseMixedCurrencies(tool, name, cellText(cell));
+      if (this.#scales.has(name)) this.#refuseMixedUnits(row, tool, name, cellText(cell));
       return valueOf(cell, type, this.#notation, this.#scales.get(name));
     } catch (error) {
       if (!(error instanceof ShadowgateError)) throw error;
@@ -126,6 +129,22 @@ export class Mapping {
     throw invalid(
       `${quoted(text)} is in ${currency}, but an earlier row is in ${first}`,
       `convert the amounts, or give \`${tool.name}\` a \`currency\` argument`,
+    );
+  }
+
+  /** One factor cannot turn both dollars and yen into their smallest units. */
+  #refuseMixedUnits(row: Row, tool: Tool, name: string, text: string): void {
+    const argument = [...(tool.args?.keys() ?? [])].find((arg) => /currency/i.test(arg));
+    const cell = argument === undefined ? undefined : row.cells.get(fold(this.column(argument)));
+    const currency = cell === undefined ? currencyOf(text) : cellText(cell);
+    const met = this.#scaledIn.get(name) ?? new Set();
+    if (currency === undefined || met.has(currency) || decimalsOf(currency) === undefined) return;
+    const [first = currency] = met;
+    this.#scaledIn.set(name, met.add(currency));
+    if (decimalsOf(first) === decimalsOf(currency)) return;
+    throw invalid(
+      `\`--scale\` cannot fit both ${first} and ${currency}, whose smallest units differ`,
+      "import each currency's rows apart, with its own `--scale`",
     );
   }
 

@@ -38,6 +38,14 @@ export function currencyOf(text: string): string | undefined {
   return code !== undefined && CURRENCY_CODES.has(code) ? code : CURRENCY_SIGN.exec(text)?.[0];
 }
 
+/** How many decimals a currency's smallest unit has, by its code in either case or its sign. */
+export function decimalsOf(currency: string): number | undefined {
+  if (!CURRENCY_CODES.has(currency.toUpperCase())) {
+    return CURRENCY_SIGN.test(currency) ? (/[¥￥₩₫]/.test(currency) ? 0 : 2) : undefined;
+  }
+  return new Intl.NumberFormat("en", { style: "currency", currency }).resolvedOptions().maximumFractionDigits;
+}
+
 function withoutDecoration(text: string): { negative: boolean; digits: string } {
   const marked = text
     .replace(currencyOf(text) ?? "¤", "¤")

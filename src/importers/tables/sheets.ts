@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { CsvError, parse } from "csv-parse/sync";
+import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
 import { ShadowgateError } from "../../base/errors.ts";
 import { type Input, invalid, textOf, unreadable } from "../input.ts";
 
@@ -45,7 +46,7 @@ async function workbook(file: string): Promise<Sheet[]> {
     throw unreadable(file, error);
   };
   if ((await stat(file).catch(refuse)).size > WORKBOOK_BYTES) throw tooLarge(file, `${WORKBOOK_BYTES} bytes`);
-  const sheets = await readFile(file).then(readWorkbook).catch(refuse);
+  const sheets = await readFile(file).then(respelled).then(readWorkbook).catch(refuse);
   return sheets.map(({ sheet, data }) => ({
     name: sheet,
     lines: data.map((row, index) => ({
@@ -53,6 +54,21 @@ async function workbook(file: string): Promise<Sheet[]> {
       cells: row.map((cell: unknown) => (typeof cell === "boolean" ? String(cell) : ((cell ?? "") as Cell))),
     })),
   }));
+}
+
+/**
+ * The reader takes an error cell for an empty one, and `date1904="true"` for false, which makes dates four years early.
+ * Both are put in forms that it reads truly: an error becomes its text, such as `#REF!`.
+ */
+function respelled(archive: Buffer): Buffer {
+  const parts = Object.entries(unzipSync(archive, { filter: ({ name }) => /\.(xml|rels)$/i.test(name) }));
+  const respell = (bytes: Uint8Array): Uint8Array => {
+    const xml = strFromU8(bytes)
+      .replace(/(<(?:\w+:)?workbookPr\b[^<>]*\sdate1904=)["']true["']/, '$1"1"')
+      .replace(/(<(?:\w+:)?c\b[^<>]*\st=)["']e["']/g, '$1"str"');
+    return strToU8(xml);
+  };
+  return Buffer.from(zipSync(Object.fromEntries(parts.map(([name, bytes]) => [name, respell(bytes)])), { level: 0 }));
 }
 
 async function delimited(input: Input, fit: (line: Line) => number): Promise<Line[]> {

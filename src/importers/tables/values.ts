@@ -41,7 +41,7 @@ export function stringOf(cell: Cell): string {
   const text = cellText(cell);
   const isRounded = typeof cell === "number" && Math.abs(cell) >= 10 ** SPREADSHEET_DIGITS;
   if (isRounded || /^\d([.,]\d+)?E\+\d+$/i.test(text)) throw lostDigits(text);
-  if (/^#(N\/A|REF!|VALUE!|DIV\/0!|NAME\?|NUM!|#+)$/.test(text)) {
+  if (/^#(N\/A|REF!|VALUE!|DIV\/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)$/.test(text)) {
     throw invalid(`${quoted(text)} is a spreadsheet's error, not a value`);
   }
   return /^="(.*)"$/.exec(text)?.[1] ?? text.replace(/^'(?=[\d=+@-])/, "");
