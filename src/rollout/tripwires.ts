@@ -1,10 +1,17 @@
+import { Decimal } from "decimal.js";
 import { formatDuration } from "../base/duration.ts";
 import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../base/spec.ts";
 import type { Cusum } from "./run-length.ts";
 
+/** It has room for every digit of any sum of doubles, so adding never rounds. */
+const Exact = Decimal.clone({ precision: 1_000 });
+const MILLION = 1_000_000;
+/** A double holds this many decimal digits for certain. */
+const SURE_DIGITS = 15;
+
 /** Running figures after a claim. Each claim carries them forward, so no check has to read the claims before it. */
 export interface Tally {
-  /** By tool: all exposure ever claimed, in millionths. Whole numbers as text, so that sums stay exact. */
+  /** By tool: all exposure ever claimed, in millionths. Decimals as text, so that sums stay exact. */
   readonly exposure: Readonly<Record<string, string>>;
   /** By release, then by detector: the level since the last resume. */
   readonly levels: Readonly<Record<string, Readonly<Record<string, number>>>>;
@@ -47,7 +54,7 @@ export function tallyAfter(tripwires: readonly Tripwire[], tally: Tally, action:
   });
   return {
     exposure: action.exposure
-      ? { ...tally.exposure, [tool]: String(exposureOf(tally, [tool]) + millionths(action.exposure)) }
+      ? { ...tally.exposure, [tool]: exposureOf(tally, [tool]).plus(millionths(action.exposure)).toFixed() }
       : tally.exposure,
     levels: levels.length > 0 ? { ...tally.levels, [release]: Object.fromEntries(levels) } : tally.levels,
   };
@@ -83,9 +90,9 @@ function checkWindow({ tools, window, above }: WindowTripwire, last: readonly st
 }
 
 function checkTotal({ tools, total, per }: TotalTripwire, before: Tally, after: Tally): string | undefined {
-  const sum = exposureOf(after, tools) - exposureOf(before, tools);
-  if (sum <= millionths(total)) return undefined;
-  return `exposure in ${formatDuration(per)} would reach ${Number(sum) / 1e6}, above ${total}`;
+  const sum = exposureOf(after, tools).minus(exposureOf(before, tools));
+  if (sum.lte(millionths(total))) return undefined;
+  return `exposure in ${formatDuration(per)} would reach ${sum.div(MILLION).toFixed()}, above ${total}`;
 }
 
 function checkDrift(tripwire: DriftTripwire, { release, detectors }: Candidate, after: Tally): string | undefined {
@@ -101,13 +108,14 @@ function levelKey({ name }: DriftTripwire, { up, down }: Cusum): string {
   return `${name} +${up} -${down}`;
 }
 
-function exposureOf(tally: Tally, tools: readonly string[]): bigint {
-  return tools.reduce((sum, tool) => sum + BigInt(entry(tally.exposure, tool) ?? 0), 0n);
+function exposureOf(tally: Tally, tools: readonly string[]): Decimal {
+  return Exact.sum(0, ...tools.map((tool) => entry(tally.exposure, tool) ?? 0));
 }
 
-function millionths(amount: number): bigint {
-  const whole = Math.floor(amount);
-  return BigInt(whole) * 1_000_000n + BigInt(Math.round((amount - whole) * 1e6));
+/** An amount as it is written, less the binary noise of one that the agent computed, such as 0.30000000000000004. */
+function millionths(amount: number): Decimal {
+  const written = new Exact(amount).times(MILLION);
+  return written.toDecimalPlaces(Math.max(0, SURE_DIGITS - 1 - written.e));
 }
 
 function entry<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {

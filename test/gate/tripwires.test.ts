@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { afterEach, expect, it, vi } from "vitest";
 import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
+import { EMPTY_TALLY, tallyAfter, tripsOf } from "../../src/rollout/tripwires.ts";
 import { OWNER } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { ANN, liveSupport } from "./live-support.ts";
@@ -46,6 +48,11 @@ onBothLedgers("a tripwire", (newLedger) => {
     expect(done).toHaveLength(3);
     await lift();
     expect(await play("dR", 0.01)).toBe("d");
+  });
+
+  it("on a total counts amounts smaller than a millionth", async () => {
+    const { play } = await guarded(await newLedger(), { total: 0.000_001_2, per: "24h" });
+    expect(await play("RRRR", 0.000_000_4)).toBe("RRR");
   });
 
   it("on a total counts only the actions of its period, by the ledger's clock", async () => {
@@ -107,4 +114,33 @@ it("a total forgets each action when its period has passed, and not when the clo
   }
   at(0);
   expect(await play("R", 45)).toBe("");
+});
+
+/** Whether the last of these amounts trips a total, when the period began at the tally `before`. */
+function tripsTotal(total, amounts, before = EMPTY_TALLY) {
+  const wires = [{ ...REFUNDS, kind: "total", total, per: 1 }];
+  const claim = (exposure) => ({ release: "r", tool: "issue_refund", exposure, detectors: {} });
+  const after = amounts.reduce((tally, amount) => tallyAfter(wires, tally, claim(amount)), before);
+  const history = { tally: after, recent: new Map(), before: new Map([["wire", before]]), refuted: 0 };
+  return tripsOf(wires, history, claim(0), after).length > 0;
+}
+
+it("a total admits exactly its limit and not one unit more, at any scale and after any history", () => {
+  const units = fc.array(fc.integer({ min: 1, max: 1e13 }), { minLength: 1, maxLength: 50 });
+  fc.assert(
+    fc.property(units, fc.constantFrom(0, 2, 3, 8, 18), fc.bigInt(0n, 10n ** 30n), (amounts, decimals, earlier) => {
+      const inUnits = (count) => Number(`${count}e-${decimals}`);
+      const total = inUnits(amounts.reduce((sum, amount) => sum + amount));
+      const before = { exposure: { issue_refund: String(earlier) }, levels: {} };
+      expect(tripsTotal(total, amounts.map(inUnits), before)).toBe(false);
+      expect(tripsTotal(total, [...amounts, 1].map(inUnits), before)).toBe(true);
+    }),
+    { seed: 12 },
+  );
+});
+
+it("a total goes on from a stored tally in millionths, and passes over binary noise in an amount", () => {
+  const stored = { exposure: { issue_refund: "40000000" }, levels: {} };
+  const claim = { release: "r", tool: "issue_refund", exposure: 0.1 + 0.2, detectors: {} };
+  expect(tallyAfter([], stored, claim).exposure).toEqual({ issue_refund: "40300000" });
 });
