@@ -49,6 +49,8 @@ function withDefaults(written: Criteria, { stage, tally }: Facts): Criteria {
     riskier: written.riskier ?? (isJudged ? 0 : undefined),
     blocked: written.blocked ?? 0,
     undecided: written.undecided ?? (stage === "shadow" ? 0 : undefined),
+    // Not every agent is watched, so this is shown only once there is something to hold for.
+    refuted: written.refuted ?? (tally.findings.REFUTED > 0 ? 0 : undefined),
     uncertain: written.uncertain ?? (written.refuted === undefined ? undefined : 0),
   };
 }

@@ -3,7 +3,6 @@ import { short } from "../base/digest.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { closest } from "../base/suggest.ts";
-import { counted } from "../base/text.ts";
 import { actingTools } from "../config/tripwires.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { lastRunAt } from "../ledger/runs.ts";
@@ -149,17 +148,12 @@ function usedActingTools({ standing, shadowCalls }: Gathered): string[] {
   return actingTools(standing.spec.tools).filter((tool) => shadowCalls.has(tool));
 }
 
-function warningsOf({ standing, judgedAs, criteria, counting, warnings }: Gathered, percent: number): string[] {
-  const { REFUTED } = counting.findings;
+function warningsOf({ standing, warnings }: Gathered, percent: number): string[] {
   return [
     ...warnings,
     percent < 100 &&
       !standing.spec.criteria.canary &&
       "`criteria.canary` is missing, so no later step can pass. Once it is added, the runs made until then no longer count",
-    judgedAs === "canary" &&
-      REFUTED > 0 &&
-      criteria.refuted === undefined &&
-      `\`watch\` REFUTED ${counted(REFUTED, "write")} in this step, and \`criteria.canary\` does not name \`refuted\`: see \`shadowgate findings\``,
   ].filter((warning) => warning !== false);
 }
 

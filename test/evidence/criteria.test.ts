@@ -175,6 +175,12 @@ describe("canary criteria", () => {
     });
   });
 
+  it("hold for a refuted write, unless they allow it", () => {
+    const runs = [live({}, { findings: [{ action: "a0", finding: "REFUTED" }] })];
+    expect(check({ cases: 1 }, runs).unmet).toEqual({ refuted: 1 });
+    expect(check({ cases: 1, refuted: 1 }, runs).result).toBe("PASS");
+  });
+
   it("that name `refuted` count a write with no finding as uncertain", () => {
     const found = (finding, recheck?) => live({}, { findings: [{ action: "a0", finding, recheck }] });
     expect(check({ refuted: 0 }, [live(), found("UNCERTAIN"), found("REFUTED")]).unmet).toEqual({

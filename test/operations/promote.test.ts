@@ -132,7 +132,7 @@ it("the plan says how often each tripwire would trip falsely", async () => {
   expect(forecasts.find(({ name }) => name === "cap")?.text).toContain("1 of 1 period");
 });
 
-it("the plan warns of a canary that has no criteria, and of refuted writes that its criteria overlook", async () => {
+it("the plan warns of a canary that has no criteria, and is stopped by a refuted write", async () => {
   const warningsOf = async ({ ledger, agent }) => (await planPromotion(ledger, agent.spec, { key })).warnings;
   const noCanary = await shadowed(undefined, { criteria: { shadow: { cases: 2 } } });
   expect(await warningsOf(noCanary)).toEqual([expect.stringContaining("`criteria.canary` is missing")]);
@@ -142,7 +142,8 @@ it("the plan warns of a canary that has no criteria, and of refuted writes that 
   expect(await warningsOf(support)).toEqual([]);
   const write = await noteWrite(support.ledger, { agent: "support", method: "POST", path: "/refunds" });
   await recordFinding(support.ledger, write, { finding: "REFUTED", reasons: [] });
-  expect(await warningsOf(support)).toEqual([expect.stringContaining("REFUTED 1 write")]);
+  const { obstacles } = await planPromotion(support.ledger, support.agent.spec, { key });
+  expect(obstacles.join()).toContain("`refuted` is 1");
 });
 
 it("a release stops being active once a newer one has replaced it, unless it is signed or still runs", async () => {
