@@ -15,6 +15,13 @@ import { Thread } from "./thread.ts";
 /** How long requests get to finish once the server is told to stop. */
 const GRACE_MS = 5_000;
 
+export interface ServeOptions {
+  readonly listen: string;
+  readonly logLevel: string;
+  /** Makes an operator's token on a ledger that has never had one. */
+  readonly withFirstToken: boolean;
+}
+
 export interface Serving {
   readonly url: string;
   readonly isLoopback: boolean;
@@ -24,7 +31,7 @@ export interface Serving {
 }
 
 /** Starts the API and the console. It holds no state that matters, so any number may share a ledger. */
-export async function serve(config: Config, options: { listen: string; logLevel: string }): Promise<Serving> {
+export async function serve(config: Config, options: ServeOptions): Promise<Serving> {
   const address = parseAddress(options.listen);
   const log = pino(
     { level: options.logLevel, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
@@ -47,7 +54,7 @@ export async function serve(config: Config, options: { listen: string; logLevel:
   try {
     const url = await listenAt(server, address);
     // Only now: a start that fails must not use up the one link.
-    const firstToken = await issueFirstToken(ledger);
+    const firstToken = options.withFirstToken ? await issueFirstToken(ledger) : undefined;
     return { url, isLoopback: isLoopback(new URL(url).hostname), firstToken, close };
   } catch (error) {
     await close();

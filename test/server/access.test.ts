@@ -74,6 +74,14 @@ onBothLedgers("every route", (newLedger) => {
   });
 });
 
+it("makes no token, and prints none, when its output may be a log", async () => {
+  const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ agents: { support: SUPPORT } }) });
+  const server = await startServer(cwd, {}, []);
+  await server.printed(/token create/);
+  expect(server.output.stdout).not.toContain("#token=");
+  expect((await shadowgate(["token", "list", "--json"], { cwd })).json().tokens).toEqual([]);
+});
+
 it("prints a sign-in link on the first start only, and keeps every secret out of the ledger and the log", async () => {
   const cwd = scratch({ "shadowgate.yaml": JSON.stringify({ agents: { support: SUPPORT } }) });
   const cli = (...args) => shadowgate(args, { cwd });

@@ -30,8 +30,8 @@ export const refund = (amount, more = {}) => ({ tool: "issue_refund", args: { or
 export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 200 });
 
 /** Starts `shadowgate serve` in a folder. `as` gives a client for a token, with paths under the agent `support`. */
-export async function startServer(cwd: string, env?: Record<string, string>) {
-  const process = startNode([CLI, "serve", "--listen", "127.0.0.1:0"], { cwd, env });
+export async function startServer(cwd: string, env?: Record<string, string>, flags = ["--print-link"]) {
+  const process = startNode([CLI, "serve", "--listen", "127.0.0.1:0", ...flags], { cwd, env });
   const [, url] = await process.printed(/listening on (\S+)\n/);
   const as = (token?: string) => async (route: string, body?: unknown) => {
     const [method, path = ""] = route.split(" ");

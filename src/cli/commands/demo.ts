@@ -34,7 +34,7 @@ export function register(program: Command): void {
       if (process.env.SHADOWGATE_LEDGER) warn("unset SHADOWGATE_LEDGER before you try other commands in that folder");
       if (options.serve === undefined) return;
       const site = { config: join(dir, "shadowgate.yaml"), ledger: file, json: options.json };
-      await serveUntilStopped({ ...site, listen: options.serve, logLevel: "warn" });
+      await serveUntilStopped({ ...site, listen: options.serve, logLevel: "warn", printLink: true });
     });
 }
 
