@@ -1,21 +1,29 @@
+import { compareNumber } from "lossless-json";
 import type { Json } from "./json.ts";
 
-const MAY_HOLD_HUGE_NUMBER = /(?:^|[:,[])\s*-?(?:\d{16}|[\d.]+[eE])/;
+/** A double holds any 15 digits, so most texts need no second look. */
+const MAY_LOSE_DIGITS = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
+const MAY_BE_RESPELLED = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;
 const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
 /**
- * `JSON.parse`, except that a number beyond 2^53 is kept as its text. Rounded to a double, two different account
- * numbers could become one, and match. A `mark` goes before that text, for a caller that must tell it from a string.
+ * `JSON.parse`, except that a number which a double would round is kept as its text. Rounded, two different account
+ * numbers or amounts could become one, and match.
+ *
+ * A `mark` is for a caller that will write the numbers out again. It goes before each such text, to tell it from a
+ * string, and then a number that `JSON.stringify` would only spell otherwise, such as `1.50`, is kept as text too.
  */
 export function parseExact(text: string, mark = ""): Json {
   const value = JSON.parse(text) as Json;
-  if (!MAY_HOLD_HUGE_NUMBER.test(text)) return value;
+  if (!(mark ? MAY_BE_RESPELLED : MAY_LOSE_DIGITS).test(text)) return value;
+  const survives = mark ? keepsSpelling : isDouble;
   let inString = false;
+  // The parser of lossless-json builds each string a character at a time, which a large image cannot afford.
   const exact = text.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
     if (token === '"') inString = !inString;
-    return !inString && Math.abs(Number(token)) > Number.MAX_SAFE_INTEGER ? `"${mark}${token}"` : token;
+    return inString || token === '"' || survives(token) ? token : `"${mark}${token}"`;
   });
-  return JSON.parse(exact) as Json;
+  return exact.length === text.length ? value : (JSON.parse(exact) as Json);
 }
 
 /** The value that text holds as JSON, or else the text itself. */
@@ -25,4 +33,15 @@ export function jsonOrText(text: string): Json {
   } catch {
     return text;
   }
+}
+
+/** Whether a JSON number is a double within ±2^53 as programs print one: at its shortest, or to 17 digits. */
+export function isDouble(digits: string): boolean {
+  const value = Number(digits);
+  if (Math.abs(value) > Number.MAX_SAFE_INTEGER) return false;
+  return compareNumber(digits, String(value)) === 0 || compareNumber(digits, value.toPrecision(17)) === 0;
+}
+
+function keepsSpelling(digits: string): boolean {
+  return String(Number(digits)) === digits && isDouble(digits);
 }

@@ -9,7 +9,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
   const answer = (result) => console.log(`{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${result}}`);
   if (id === undefined || method === undefined || method === "hang") continue;
-  if (method === "garbage") console.log("Server ready!");
+  if (method === "banner") console.log(`Server ready!\n{"level":"info","id":${id}}`);
+  if (method === "broken") answer("null");
   else if (method === "tools/list" && params?.cursor) answer(JSON.stringify({ tools: [tool("pay")] }));
   else if (method === "tools/list") answer(JSON.stringify({ tools: [tool("look")], nextCursor: "2" }));
   else if (params?.arguments?.ask && !params.requestState) answer('{"resultType":"input_required","requestState":"s"}');

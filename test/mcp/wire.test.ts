@@ -52,6 +52,8 @@ describe("a call cannot reach the server ungated", () => {
       `[${call(1, "pay")}]`,
       call(undefined, "pay"),
       call(null, "pay"),
+      `sending ${call(10, "pay")}`,
+      request(undefined, "tasks/update", { taskId: "t" }),
       request(2, "Tools/Call ", { name: "pay" }),
       call(3, "look", {}, { Name: "pay" }),
       call(4, "look", { amount: 1, nested: [{ to: "a", TO: "b" }] }),
@@ -62,7 +64,7 @@ describe("a call cannot reach the server ungated", () => {
       `{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"look","arguments":{"a":${"[".repeat(9_000)}${"]".repeat(9_000)}}}}`,
     );
     expect(received()).toEqual([]);
-    expect(replies().map((reply) => reply.error.code)).toEqual(Array(10).fill(-32_600));
+    expect(replies().map((reply) => reply.error.code)).toEqual(Array(11).fill(-32_600));
     expect(replies()[0].error.message).toContain("it is a batch");
     expect(stderr).toContain("it has no id");
     expect(code).toBe(0);
@@ -76,9 +78,8 @@ describe("a call cannot reach the server ungated", () => {
       '{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"pay","name":"look","arguments":{"amount":500,"amount":5}}}',
       `{"jsonrpc":"2.0","id":4,"result":{"inner":\r${call(5, "pay")}\r}}`,
     );
-    const [ping, response, look, ...others] = calls();
+    const [ping, look, ...others] = calls();
     expect(ping).toBe('{"jsonrpc":"2.0","id":1,"method":"ping","params":{}}');
-    expect(JSON.parse(response as string).id).toBe(4);
     expect(look).toContain('"params":{"name":"look","arguments":{"amount":5},');
     expect(others).toEqual([]);
     expect((await reply(2)).result._meta["shadowgate/verdict"].status).toBe("simulated");
@@ -146,17 +147,23 @@ it("blocks arguments that are too large to judge, and stops at a line that is to
 });
 
 describe("a broken server", () => {
-  it("that writes garbage fails every open request, quoting the line", async () => {
-    const { write, proxy, replies } = await wire();
-    write(request(1, "hang"), request(2, "garbage"));
-    const { code, stderr } = await proxy.exited;
-    const said = 'the MCP server wrote "Server ready!", which is not an MCP message: it is not JSON';
-    const error = { message: expect.stringContaining(said), data: { code: "server_failed" } };
+  it("that writes plain text has it passed over, and quoted on stderr", async () => {
+    const { finish, replies } = await wire();
+    const { code, stderr } = await finish(request(1, "banner"), call(2, "look"));
     expect(replies()).toMatchObject([
-      { id: 1, error },
-      { id: 2, error },
+      { id: 1, result: {} },
+      { id: 2, result: { content: [] } },
     ]);
-    expect([code, stderr]).toEqual([2, expect.stringContaining("must log to stderr")]);
+    expect([code, stderr]).toEqual([0, expect.stringContaining('the MCP server wrote "Server ready!"')]);
+  });
+
+  it("that gives a broken answer fails that request alone", async () => {
+    const { finish, replies } = await wire();
+    await finish(request(1, "broken"), request(2, "ping"));
+    expect(replies()).toMatchObject([
+      { id: 1, error: { data: { code: "server_failed" } } },
+      { id: 2, result: {} },
+    ]);
   });
 
   it("that cannot be started is named", async () => {
@@ -190,6 +197,16 @@ it("passes any notification through unchanged, on one line", () => {
       expect(encode(decode(JSON.stringify(message, null, 2)))).toBe(JSON.stringify(message));
     }),
   );
+});
+
+it.each([
+  ["a line that never ends", "x".repeat(1_000_000)],
+  ["an event that never ends", `data: ${"x".repeat(1_000_000)}\n`],
+])("stops reading server-sent events at %s", async (_, text) => {
+  const chunks = (async function* () {
+    for (let count = 0; count < 70; count += 1) yield Buffer.from(text);
+  })();
+  await expect(eventsOf(chunks, () => undefined).next()).rejects.toThrow("larger than 64,000,000 bytes");
 });
 
 it("reads server-sent events however they are cut into chunks", async () => {

@@ -1,12 +1,25 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
-import { CALL, plain } from "./messages.ts";
+import { CALL } from "./messages.ts";
+import { plain } from "./numbers.ts";
 
 const PARAMS = ["name", "arguments", "_meta", "task", "inputResponses", "requestState"];
+const TASK_METHODS_WITHOUT_INPUT = ["tasks/get", "tasks/result", "tasks/list", "tasks/cancel"];
 
 /** Whether a method is `tools/call`, or could be taken for it by a server that ignores case or punctuation. */
 export function resemblesCall(method: string): boolean {
   return folded(method).replace(/[^a-z]/g, "") === "toolscall";
+}
+
+/** Whether a method is `tasks/update`, or any other that might give a task what it is waiting for. */
+export function mayResumeTask(method: string): boolean {
+  return /^[^a-z]*tasks/.test(folded(method)) && !TASK_METHODS_WITHOUT_INPUT.includes(method);
+}
+
+/** The task that a request names. No second key may name another to a server that ignores case. */
+export function taskOf(params: JsonObject): Json | undefined {
+  const keys = Object.keys(params).filter((key) => folded(key) === "taskid");
+  return keys.length === 1 ? params.taskId : undefined;
 }
 
 /** The tool that a call names. It refuses whatever a server could read differently from the gate. */

@@ -5,7 +5,8 @@ import { LIMITS } from "../../base/limits.ts";
 import { parsePath, valuesAt } from "../../base/path.ts";
 import type { CaseInput } from "../../gate/assign.ts";
 import { refused } from "./call-params.ts";
-import { objectAt, plain } from "./messages.ts";
+import { objectAt } from "./messages.ts";
+import { plain } from "./numbers.ts";
 
 export interface CaseOptions {
   /** The case of every call. */

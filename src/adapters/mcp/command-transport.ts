@@ -2,14 +2,14 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { linesOf } from "./lines.ts";
 import { encode } from "./messages.ts";
-import { asServerFailure, type Connect, decodeFromServer, serverFailed } from "./server.ts";
+import { asServerFailure, type Connect, decodeFromStream, serverFailed } from "./server.ts";
 
 const PATIENCE_MS = 1_000;
-const STDOUT_HELP = "a server may write only MCP messages to stdout, and must log to stderr";
 
 /** Starts a server as a child process, and speaks to it over its stdin and stdout. */
 export function commandTransport(command: string, args: readonly string[]): Connect {
-  return ({ onMessage, onFailure }) => {
+  return (events) => {
+    const { onMessage, onFailure } = events;
     // A tool may show its environment to the model, and ours holds the ledger's password. The mark that
     // keeps a trial in shadow is left, since the server may have a gate of its own.
     const env = Object.fromEntries(
@@ -25,7 +25,8 @@ export function commandTransport(command: string, args: readonly string[]): Conn
 
     async function read(): Promise<void> {
       for await (const line of linesOf(child.stdout)) {
-        if (line.trim() !== "") onMessage(decodeFromServer(line, STDOUT_HELP));
+        const message = line.trim() === "" ? undefined : decodeFromStream(line, events);
+        if (message) onMessage(message);
       }
     }
 

@@ -1,21 +1,27 @@
-import { timerDelay } from "../../base/duration.ts";
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Attempt } from "../../gate/attempt.ts";
 import { haltOf } from "../../gate/held.ts";
-import { CALL, objectAt, type Reply, withMeta } from "./messages.ts";
+import { CALL, errorReply, type Reply, withMeta } from "./messages.ts";
+import { plain } from "./numbers.ts";
 import type { Asked, Rounds } from "./rounds.ts";
 import type { Server } from "./server.ts";
-import type { Tasks } from "./tasks.ts";
+import { Task } from "./task.ts";
+import { within } from "./within.ts";
 
 /** What a call needs of its connection to reach the server. */
 export interface Route {
   readonly server: Server;
   readonly rounds: Rounds;
-  readonly tasks: Tasks;
   /** Aborts when the client has gone, and will ask for nothing more. */
   readonly gone: AbortSignal;
 }
+
+/**
+ * Errors by which the protocol says that the tool was not run: unreadable JSON, no such method, a header, a missing
+ * capability, the version, or a URL to visit first. "Invalid params" is not one, as servers also say it of a bad result.
+ */
+const NOT_RUN: readonly unknown[] = [-32_700, -32_601, -32_020, -32_021, -32_022, -32_042];
 
 /** Takes one admitted call to the server and follows it to its end, through every round and any task. */
 export class Delivery {
@@ -23,11 +29,17 @@ export class Delivery {
   asked: Asked;
   /** The server's last word, once there is one. */
   reply: Reply | undefined;
-  /** The server may have the call. */
-  isSent = false;
+  /** Set if the server made a task of the call. */
+  task: Task | undefined;
+  /** Why the call was kept from going on after a pause, if it was. */
+  halt: ShadowgateError | undefined;
+  /** The server has shown that it is at work on the call, so no later refusal proves that nothing was done. */
+  hasBegun = false;
   readonly #route: Route;
   readonly #tool: string;
   readonly #definition: JsonObject;
+  #attempt: Attempt | undefined;
+  #isTurnedAway = false;
 
   constructor(route: Route, asked: Asked, tool: string, definition: JsonObject) {
     this.asked = asked;
@@ -36,52 +48,61 @@ export class Delivery {
     this.#definition = definition;
   }
 
-  /** This is the only place where a `tools/call` is sent. It throws if no last word comes. */
-  async send(attempt: Attempt, idempotencyKey: string): Promise<Reply> {
+  /** The server may have the call. */
+  get isSent(): boolean {
+    return this.#attempt !== undefined;
+  }
+
+  /** The call was refused before any work was done. */
+  get isRefused(): boolean {
+    return !this.hasBegun && (this.#isTurnedAway || NOT_RUN.includes(plain(this.reply?.error?.code ?? null)));
+  }
+
+  /**
+   * This is the only place where a `tools/call` is sent. It throws if no last word comes. A task's handle says only that
+   * work has begun, so it goes to `onTask` and the action waits for the end.
+   */
+  async send(attempt: Attempt, idempotencyKey: string, onTask: (handle: JsonObject) => void): Promise<Reply> {
     if (this.asked.signal.aborted) throw new ToolRefusal("the client cancelled the call before it was sent");
     const { server, rounds, gone } = this.#route;
     const { lease } = attempt.deployment.spec;
-    const { inputSchema } = this.#definition;
-    this.isSent = true;
-    for (;;) {
-      const { id, params, signal } = this.asked;
-      const keyed = withMeta(params, "shadowgate/idempotency_key", idempotencyKey);
-      const reply = await server.ask(CALL, keyed, { signal, during: id, inputSchema });
-      const { result } = reply;
-      if (result?.resultType !== "input_required") return (this.reply = await this.#follow(reply, lease));
-
-      this.asked = await within(lease, [gone], (until) => rounds.next(this.asked, result, until));
+    this.#attempt = attempt;
+    let reply = await this.#ask(idempotencyKey);
+    while (reply.result?.resultType === "input_required") {
+      const questions = reply.result;
+      this.hasBegun = true;
+      this.asked = await within(lease, [gone], (until) => rounds.next(this.asked, questions, until));
       // A person may have taken minutes to answer, and the round to come is the one that acts.
-      const halt = await haltOf(attempt, this.#tool);
-      if (halt) throw new ShadowgateError(halt.code, `The call to ${this.#tool} was refused.`);
+      await this.checkAuthority();
+      reply = await this.#ask(idempotencyKey);
     }
+    const task = reply.result && Task.of(server, this.asked.params, reply.result);
+    if (!task || !reply.result) return (this.reply = reply);
+    this.hasBegun = true;
+    this.task = task;
+    onTask(reply.result);
+    return (this.reply = await within(lease, [], (until) => task.ending(until, gone)));
   }
 
-  /** A task's handle says only that work has begun. The client gets it at once, and the action waits for the end. */
-  async #follow(reply: Reply, lease: number): Promise<Reply> {
-    const { taskId } = objectAt(reply.result, "task");
-    if (this.asked.params.task === undefined || typeof taskId !== "string") return reply;
-    this.asked.answer(reply);
-    const { tasks, gone } = this.#route;
-    return within(lease, [gone], (until) => tasks.resultOf(taskId, until));
+  /** Throws unless the call may go on after a pause. A call that is stopped once is stopped for good. */
+  async checkAuthority(): Promise<void> {
+    const halt = this.#attempt && (await haltOf(this.#attempt, this.#tool));
+    if (halt) this.halt ??= new ShadowgateError(halt.code, `The call to ${this.#tool} was refused.`);
+    if (!this.halt) return;
+    this.task?.cancel(this.halt);
+    throw this.halt;
   }
-}
 
-/** Runs work with a signal that aborts after a time, or with any of the others. */
-export async function within<Value>(
-  ms: number,
-  signals: readonly AbortSignal[],
-  work: (signal: AbortSignal) => Promise<Value>,
-): Promise<Value> {
-  const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, timerDelay(ms));
-  for (const signal of signals) signal.addEventListener("abort", abort, { signal: stop.signal });
-  if (signals.some(({ aborted }) => aborted)) abort();
-  try {
-    return await work(stop.signal);
-  } finally {
-    clearTimeout(timer);
-    abort();
+  async #ask(idempotencyKey: string): Promise<Reply> {
+    const { id, params, signal } = this.asked;
+    const keyed = withMeta(params, "shadowgate/idempotency_key", idempotencyKey);
+    const onRefused = (): void => void (this.#isTurnedAway = true);
+    const options = { signal, during: id, inputSchema: this.#definition.inputSchema, onRefused };
+    try {
+      return await this.#route.server.ask(CALL, keyed, options);
+    } catch (error) {
+      if (this.isRefused) return errorReply(error);
+      throw error;
+    }
   }
 }

@@ -1,27 +1,31 @@
 import { messageOf, ShadowgateError, ToolRefusal } from "../../base/errors.ts";
-import { isFailure } from "../../base/failed.ts";
 import { type JsonObject, toJson } from "../../base/json.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
 import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
 import type { Attempt } from "../../gate/attempt.ts";
 import { hasBeenLive, untilAnswered } from "../../gate/held.ts";
+import { evaluate } from "../../policy/evaluate.ts";
 import type { CallCase } from "./cases.ts";
-import { Delivery, type Route, within } from "./delivery.ts";
-import { errorReply, objectAt, plain, type Reply, versionOf, withMeta } from "./messages.ts";
+import { Delivery, type Route } from "./delivery.ts";
+import { errorReply, objectAt, type Reply, versionOf, withMeta } from "./messages.ts";
+import { plain, plainArguments } from "./numbers.ts";
+import type { OwnTasks } from "./own-tasks.ts";
+import type { Pauses } from "./pauses.ts";
+import { respelled, withSpellings } from "./recorded-result.ts";
 import { refusalResult, simulatedResult } from "./results.ts";
 import type { Asked } from "./rounds.ts";
 import type { Listing } from "./tool-list.ts";
+import { within } from "./within.ts";
 
 /** What a call needs of its connection. */
 export interface Connection extends Route {
+  readonly pauses: Pauses;
+  readonly ownTasks: OwnTasks;
   /** How long a call is held for a person's approval. */
   readonly wait: number;
   readonly warn: (problem: string) => void;
 }
-
-/** Errors by which the protocol says that the tool was not run: a header, the version, or a URL to visit first. */
-const NOT_RUN: readonly unknown[] = [-32_020, -32_022, -32_042];
 
 /** One `tools/call` on its way through the gate. A connection has no natural end, so each call is a short `runCase`. */
 export class GatedCall {
@@ -41,20 +45,23 @@ export class GatedCall {
     this.#connection = connection;
     this.#agent = agent;
     this.#tool = tool;
-    this.#args = plain(objectAt(asked.params, "arguments"));
+    const context = (input.context ?? {}) as JsonObject;
+    this.#args = plainArguments(
+      objectAt(asked.params, "arguments"),
+      (args) => evaluate(agent.spec.tools.get(tool), { agent: agent.name, tool, args, context }).answer,
+    );
     this.#definition = tools.get(tool) ?? {};
     this.#case = input;
     this.#delivery = new Delivery(connection, asked, tool, this.#definition);
   }
 
   /** Resolves once the ledger has the whole of the call. */
-  async make(): Promise<void> {
-    try {
-      await this.#runCase();
-    } catch (error) {
+  make(): Promise<void> {
+    const recorded = this.#runCase().catch((error: unknown) => {
       this.#connection.warn(`${this.#tool}: ${messageOf(error)}`);
       this.#ownReply = errorReply(error);
-    }
+    });
+    return this.#connection.pauses.during(this.#delivery, recorded, this.#isWrite());
   }
 
   /** Holds a call that is pending, and says whether a person has answered it. */
@@ -82,9 +89,14 @@ export class GatedCall {
         this.#note(error);
         // The model can go on from any answer. With none, nobody knows what was done, so a live case goes back.
         const { isSent, reply } = this.#delivery;
-        if (isSent && !reply && this.#agent.spec.tools.get(this.#tool)?.effect !== "read") throw error;
+        if (isSent && !reply && this.#isWrite()) throw error;
       }
+      if (this.#delivery.halt && this.#isWrite()) throw this.#delivery.halt;
     });
+  }
+
+  #isWrite(): boolean {
+    return this.#agent.spec.tools.get(this.#tool)?.effect !== "read";
   }
 
   async #invoke(attempt: Attempt): Promise<JsonObject> {
@@ -99,8 +111,11 @@ export class GatedCall {
       },
       body: async (_args, { idempotencyKey: action }) => {
         this.#verdict = { status: "allowed", action };
-        return this.#resultOf(await this.#delivery.send(attempt, action));
+        return this.#resultOf(await this.#delivery.send(attempt, action, (handle) => this.#onTask(handle)));
       },
+      // A server turns whatever its tool throws into an error, a timeout included, so an error does not mean undone.
+      // Nor does a result mean done, when the answer that the tool was waiting for has been withheld.
+      isError: () => Boolean(this.#delivery.reply?.result?.isError) || this.#delivery.halt !== undefined,
     });
     if (this.#delivery.isSent) return result;
     if (this.#case.unlessSent) throw this.#case.unlessSent;
@@ -109,26 +124,27 @@ export class GatedCall {
       this.#verdict = { ...this.#verdict, status: "blocked", code: "handed_back" };
       return refusalResult(new ShadowgateError("handed_back", `The call to ${tool} was refused.`));
     }
-    return result;
+    return respelled(result);
   }
 
-  /** A server turns whatever its tool throws into an error, a timeout included, so an error does not mean undone. */
-  #resultOf({ result: raw, error }: Reply): JsonObject {
+  #onTask(handle: JsonObject): void {
+    this.#connection.pauses.noteTask(this.#delivery);
+    this.#delivery.asked.answer({ result: this.#withVerdict(handle) });
+  }
+
+  #resultOf({ result: served, error }: Reply): JsonObject {
+    const redact = this.#agent.spec.tools.get(this.#tool)?.redact ?? [];
     if (error) {
-      const message = `the server answered ${JSON.stringify(plain(error))}`;
-      throw NOT_RUN.includes(error.code) ? new ToolRefusal(message) : new Error(message);
+      const { isRefused } = this.#delivery;
+      // No path can find a redacted value that an error quotes.
+      const said = redact.length > 0 ? { code: error.code ?? null } : error;
+      const message = `the call ${isRefused ? "was turned away" : "ended"} with ${JSON.stringify(plain(said))}`;
+      throw isRefused ? new ToolRefusal(message) : new Error(message);
     }
-    const { resultType = "complete", ...result } = plain(raw);
-    if (resultType !== "complete") throw new Error(`the server's result is of type ${JSON.stringify(resultType)}`);
-    const { name, spec } = this.#agent;
-    const scope = {
-      agent: name,
-      tool: this.#tool,
-      args: this.#args,
-      context: (this.#case.context ?? {}) as JsonObject,
-    };
-    if (!result.isError || isFailure(spec.tools.get(this.#tool), scope, result)) return result;
-    throw new Error(`the tool reported an error: ${JSON.stringify(result.content)}`);
+    const { resultType = "complete", ...result } = served;
+    if (resultType !== "complete")
+      throw new Error(`the server's result is of type ${JSON.stringify(plain(resultType))}`);
+    return this.#case.callId !== undefined && this.#isWrite() ? withSpellings(result, redact) : plain(result);
   }
 
   #note(error: unknown): void {
@@ -147,11 +163,14 @@ export class GatedCall {
     const { reply: served, asked } = this.#delivery;
     const reply = served ?? this.#ownReply ?? errorReply(new Error("the call ended without an answer"));
     if (reply.error) return reply;
-    const { mode, handledBy } = this.#attempt?.summary() ?? {};
-    const verdict = toJson({ ...this.#verdict, mode, handled_by: handledBy }, "verdict");
-    const result = withMeta(reply.result, "shadowgate/verdict", verdict);
+    const result = this.#withVerdict(reply.result);
     if (served) return { result };
     if (versionOf(asked.params) !== undefined) return { result: { ...result, resultType: "complete" } };
-    return { result: asked.params.task === undefined ? result : this.#connection.tasks.add(result) };
+    return { result: asked.params.task === undefined ? result : this.#connection.ownTasks.add(result) };
+  }
+
+  #withVerdict(result: JsonObject): JsonObject {
+    const { mode, handledBy } = this.#attempt?.summary() ?? {};
+    return withMeta(result, "shadowgate/verdict", toJson({ ...this.#verdict, mode, handled_by: handledBy }, "verdict"));
   }
 }

@@ -1,3 +1,4 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { ShadowgateError } from "../../base/errors.ts";
 import { amount } from "../../base/text.ts";
 import { MESSAGE_BYTES } from "./messages.ts";
@@ -29,18 +30,28 @@ export async function textOf(stream: AsyncIterable<Buffer>): Promise<string> {
 
 /** The messages of a stream of server-sent events. `onId` hears where the stream could be resumed from. */
 export async function* eventsOf(stream: AsyncIterable<Buffer>, onId: (id: string) => void): AsyncGenerator<string> {
-  const data = new MessageBuffer();
-  let event = new Map<string, string>();
-  for await (const line of linesOf(stream)) {
-    const [, field = "", value = ""] = /^(data|event|id): ?(.*)$/s.exec(line) ?? [];
-    if (field === "data") data.add(Buffer.from(`${value}\n`));
-    else event.set(field, value);
-    if (line !== "") continue;
-    const [text, id, type] = [data.take().trim(), event.get("id"), event.get("event") || "message"];
-    event = new Map();
-    if (id) onId(id);
-    if (text !== "" && type === "message") yield text;
+  const decoder = new TextDecoder();
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({
+    maxBufferSize: MESSAGE_BYTES,
+    onEvent: (event) => events.push(event),
+    onError: ({ type }) => {
+      if (type === "max-buffer-size-exceeded") throw tooLarge();
+    },
+  });
+  for await (const chunk of stream) {
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    for (const { id, event = "message", data } of events.splice(0)) {
+      // The parser counts characters, and only those that it holds between chunks.
+      if (Buffer.byteLength(data) > MESSAGE_BYTES) throw tooLarge();
+      if (id) onId(id);
+      if (event === "message" && data.trim() !== "") yield data;
+    }
   }
+}
+
+function tooLarge(): ShadowgateError {
+  return new ShadowgateError("limit_exceeded", `a message is larger than ${amount(MESSAGE_BYTES)} bytes`);
 }
 
 class MessageBuffer {
@@ -49,9 +60,7 @@ class MessageBuffer {
 
   add(part: Buffer): void {
     this.#size += part.length;
-    if (this.#size > MESSAGE_BYTES) {
-      throw new ShadowgateError("limit_exceeded", `a message is larger than ${amount(MESSAGE_BYTES)} bytes`);
-    }
+    if (this.#size > MESSAGE_BYTES) throw tooLarge();
     this.#parts.push(part);
   }
 

@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
-import { parseExact } from "../../base/exact-json.ts";
 import { isList, isObject, type Json, type JsonObject, kindOf, own } from "../../base/json.ts";
 import { withoutCredentials } from "../../base/redact.ts";
+import { parseMarked, plain, stringifyMarked } from "./numbers.ts";
 
 export type Id = string | number;
 
@@ -33,11 +32,7 @@ export const MESSAGE_BYTES = 64_000_000;
 
 const MESSAGE_DEPTH = 256;
 const INVALID_REQUEST = -32_600;
-const INTERNAL_ERROR = -32_603;
-
-/** Marks a number that a double cannot hold, while it travels as text. No peer can guess it, or may be shown it. */
-const LARGE = randomUUID();
-const MARKED = new RegExp(`"${LARGE}(-?\\d[\\d.eE+-]*)"`, "g");
+export const INTERNAL_ERROR = -32_603;
 
 /**
  * Reads one message, keeping only the members that JSON-RPC defines. A peer is sent what `encode` makes of this value
@@ -53,17 +48,23 @@ export function decode(text: string): Message {
 }
 
 export function encode(message: Message): string {
-  return JSON.stringify({ jsonrpc: "2.0", ...message }).replace(MARKED, "$1");
+  return stringifyMarked({ jsonrpc: "2.0", ...message });
 }
 
-/** Part of a message as the gate judges and records it: a number beyond 2^53 is its digits, as text. */
-export function plain<Value extends Json>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value).replace(MARKED, '"$1"')) as Value;
+/** The request that a text means to answer, though `decode` refuses it. */
+export function answeredBy(text: string): Id | undefined {
+  try {
+    const value = parseMarked(text);
+    const isAnswer = isObject(value) && value.jsonrpc === "2.0" && value.method === undefined;
+    return isAnswer && isId(value.id) ? value.id : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function parse(text: string): Json {
   try {
-    return parseExact(text, LARGE);
+    return parseMarked(text);
   } catch {
     throw invalid("it is not JSON");
   }
@@ -71,6 +72,7 @@ function parse(text: string): Json {
 
 function requestOf({ id, method, params }: JsonObject): Request | Notification {
   if (typeof method !== "string") throw invalid(`its \`method\` is ${kindOf(method)}`);
+  if (plain(method) !== method) throw invalid("its `method` is a number");
   if (params !== undefined && params !== null && !isObject(params))
     throw invalid(`its \`params\` is ${kindOf(params)}`);
   if (id !== undefined && !isId(id)) throw invalid(`its \`id\` is ${kindOf(id)}`);
@@ -97,6 +99,12 @@ export function isId(value: unknown): value is Id {
   return typeof value === "string" || typeof value === "number";
 }
 
+/** What an id is looked up by. A peer may answer the id `1.0` as `1`. */
+export function idKey(id: Id): Id {
+  const value = plain(id);
+  return typeof value === "number" ? value : id;
+}
+
 export function isRequest(message: Message): message is Request {
   return message.method !== undefined && message.id !== undefined;
 }
@@ -113,8 +121,14 @@ export function withMeta(parent: JsonObject, key: string, value: Json): JsonObje
 
 /** From protocol 2026-07-28 there is no handshake, and each request names its version. Older ones give nothing. */
 export function versionOf(params: JsonObject | undefined): string | undefined {
-  const version = objectAt(params, "_meta")[`${RESERVED}protocolVersion`];
+  const version = plain(objectAt(params, "_meta")[`${RESERVED}protocolVersion`] ?? null);
   return typeof version === "string" ? version : undefined;
+}
+
+/** What a request says of its client, which the proxy repeats in the requests that it makes on the client's behalf. */
+export function clientOf(params: JsonObject): JsonObject {
+  const keys = ["protocolVersion", "clientCapabilities", "clientInfo"].map((key) => RESERVED + key);
+  return Object.fromEntries(Object.entries(objectAt(params, "_meta")).filter(([key]) => keys.includes(key)));
 }
 
 /** One of our own errors, as the client is told it. */

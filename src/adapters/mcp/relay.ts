@@ -2,7 +2,8 @@ import { setMaxListeners } from "node:events";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { refused, resemblesCall, toolOf } from "./call-params.ts";
+import { checkArgumentPaths } from "../argument-paths.ts";
+import { mayResumeTask, refused, resemblesCall, taskOf, toolOf } from "./call-params.ts";
 import { type CaseOptions, Cases } from "./cases.ts";
 import { type Connection, GatedCall } from "./gated-call.ts";
 import {
@@ -15,10 +16,12 @@ import {
   type Message,
   type Notification,
   type Request,
+  type Response,
 } from "./messages.ts";
+import { OwnTasks } from "./own-tasks.ts";
+import { Pauses } from "./pauses.ts";
 import { type Asked, Rounds } from "./rounds.ts";
 import { type Connect, Server } from "./server.ts";
-import { Tasks } from "./tasks.ts";
 import { Releases } from "./tool-list.ts";
 
 export interface ProxyOptions extends CaseOptions {
@@ -42,7 +45,7 @@ export interface Client {
 const OPEN_REQUESTS = 1_000;
 const DRAIN_MS = 5_000;
 
-/** One connection between a client and a server. Every message passes as it is, but for `tools/call`. */
+/** One connection between a client and a server. Every message passes as it is, unless it starts a call or wakes one. */
 export class Relay {
   readonly #spec: AgentSpec;
   readonly #client: Client;
@@ -51,39 +54,43 @@ export class Relay {
   readonly #releases: Releases;
   readonly #gone = new AbortController();
   /** The client's open requests. The server numbers its own apart, and they need no keeping. */
-  readonly #open = new Map<Id, { readonly method: string; readonly cancel: AbortController }>();
+  readonly #open = new Map<Id, { readonly request: Request; readonly cancel: AbortController }>();
   readonly #calls = new Set<Promise<void>>();
   #onQuiet: () => void = () => undefined;
 
   constructor(options: ProxyOptions, client: Client) {
     const { gate, spec, connect, wait, warn } = options;
     const server = new Server(connect, {
-      onMessage: (message, during) => {
-        if (message.method === "notifications/tools/list_changed") this.#releases.forget();
-        client.send(message, during);
-      },
+      onMessage: (message, during) => this.#fromServer(message, during),
+      onNoise: warn,
       onFailure: client.onFailure,
     });
     setMaxListeners(0, this.#gone.signal);
     this.#spec = spec;
     this.#client = client;
-    this.#connection = { server, wait, warn, rounds: new Rounds(), tasks: new Tasks(server), gone: this.#gone.signal };
+    const [rounds, pauses, ownTasks] = [new Rounds(), new Pauses(), new OwnTasks()];
+    this.#connection = { server, wait, warn, rounds, pauses, ownTasks, gone: this.#gone.signal };
     this.#cases = new Cases(options, client.isShared ?? false);
     this.#releases = new Releases(gate, spec.name, server);
+  }
+
+  /** A call is in flight, though perhaps as a task that no request is waiting on. */
+  get isBusy(): boolean {
+    return this.#calls.size > 0;
   }
 
   /** Takes a message from the client. */
   receive(message: Message): void {
     if (isRequest(message)) this.#request(message);
-    else if (message.method === undefined) this.#connection.server.tell(message);
+    else if (message.method === undefined) this.#track(this.#answer(message));
     else this.#notification(message);
   }
 
   /** The client will ask for nothing more. Gives what it has asked for a few seconds to be answered. */
   async drain(): Promise<void> {
     this.#gone.abort();
-    for (const [id, { method }] of this.#open) if (method === "subscriptions/listen") this.#end(id)?.abort();
-    if (this.#open.size === 0) return;
+    for (const [id, { request }] of this.#open) if (request.method === "subscriptions/listen") this.#end(id)?.abort();
+    if (this.#isQuiet()) return;
     await new Promise<void>((resolve) => {
       this.#onQuiet = resolve;
       setTimeout(resolve, DRAIN_MS).unref();
@@ -96,10 +103,27 @@ export class Relay {
     await Promise.all([this.#connection.server.close(), ...this.#calls]);
   }
 
+  #fromServer(message: Request | Notification, during: Id | undefined): void {
+    const { method, params = {} } = message;
+    const { pauses } = this.#connection;
+    if (method === "notifications/tools/list_changed") this.#releases.forget();
+    if (isRequest(message))
+      pauses.noteQuestion(message, during === undefined ? during : this.#open.get(during)?.request);
+    else void pauses.overhear(method, params.taskId, { result: params });
+    this.#client.send(message, during);
+  }
+
+  async #answer(response: Response): Promise<void> {
+    const { server, pauses, warn } = this.#connection;
+    const vetted = await pauses.vet(response, warn);
+    if (vetted) server.tell(vetted);
+  }
+
   #notification(notification: Notification): void {
     const { method, params } = notification;
     const { server, warn } = this.#connection;
     if (resemblesCall(method)) warn(refused("it has no id, and so could not be answered").message);
+    else if (mayResumeTask(method)) warn(`${JSON.stringify(method)} was not sent, because it has no id`);
     else if (method !== CANCELLED) server.tell(notification);
     else if (isId(params?.requestId)) this.#end(params.requestId)?.abort(params.reason);
   }
@@ -110,22 +134,41 @@ export class Relay {
     if (problem) return this.#client.send({ id, ...errorReply(problem) });
 
     const cancel = new AbortController();
-    this.#open.set(id, { method, cancel });
+    this.#open.set(id, { request, cancel });
     const { signal } = cancel;
     const answer: Asked["answer"] = (reply) => {
       if (this.#open.get(id)?.cancel !== cancel) return;
       this.#client.send({ id, ...reply });
       this.#end(id);
     };
-    if (method === CALL) return this.#track(this.#call({ id, params, signal, answer }));
-    const own = this.#connection.tasks.answer(request);
-    if (own) return answer(own);
-    this.#connection.server.pass(request, { signal, during: id }, (outcome) => {
-      if (method === "tools/list") this.#releases.forget();
+    const asked = { id, params, signal, answer };
+    if (method === CALL) return this.#track(this.#call(asked));
+    const own = this.#connection.ownTasks.answer(request);
+    if (own) answer(own);
+    else if (mayResumeTask(method)) this.#track(this.#resumeTask(request, asked));
+    else this.#pass(request, asked);
+  }
+
+  #pass(request: Request, { id, params, signal, answer }: Asked): void {
+    const { server, pauses } = this.#connection;
+    server.pass(request, { signal, during: id }, (outcome) => {
+      if (request.method === "tools/list") this.#releases.forget();
       const reply = outcome instanceof Error ? errorReply(outcome) : outcome;
-      this.#connection.tasks.overhear(request, reply);
-      answer(reply);
+      // A client that knows how a task ended may call again at once, and the ledger must know it by then.
+      const recorded = pauses.overhear(request.method, params.taskId, reply);
+      if (recorded) void recorded.then(() => answer(reply));
+      else answer(reply);
     });
+  }
+
+  async #resumeTask(request: Request, asked: Asked): Promise<void> {
+    try {
+      await this.#connection.pauses.checkTask(taskOf(asked.params));
+      this.#pass(request, asked);
+    } catch (error) {
+      this.#connection.warn(`${JSON.stringify(request.method)} was not sent: ${messageOf(error)}`);
+      asked.answer(errorReply(error));
+    }
   }
 
   #problemWith({ id, method }: Request): ShadowgateError | undefined {
@@ -151,9 +194,12 @@ export class Relay {
 
   /** Takes a call through the gate, unless the client cancels it first. */
   async #make(tool: string, asked: Asked): Promise<GatedCall | undefined> {
-    const input = this.#cases.of(asked.params, this.#spec.tools.get(tool)?.effect === "read");
+    const spec = this.#spec.tools.get(tool);
+    const input = this.#cases.of(asked.params, spec?.effect === "read");
     const listing = await this.#releases.for(tool, asked.params);
     if (asked.signal.aborted) return undefined;
+    const schema = listing.tools.get(tool)?.inputSchema;
+    if (spec && schema) checkArgumentPaths(spec, schema);
     const call = new GatedCall(this.#connection, listing, tool, asked, input);
     await call.make();
     return call;
@@ -161,13 +207,20 @@ export class Relay {
 
   #track(call: Promise<void>): void {
     this.#calls.add(call);
-    void call.then(() => this.#calls.delete(call));
+    void call.then(() => {
+      this.#calls.delete(call);
+      if (this.#isQuiet()) this.#onQuiet();
+    });
+  }
+
+  #isQuiet(): boolean {
+    return this.#open.size === 0 && !this.isBusy;
   }
 
   #end(id: Id): AbortController | undefined {
     const cancel = this.#open.get(id)?.cancel;
     this.#open.delete(id);
-    if (this.#open.size === 0) this.#onQuiet();
+    if (this.#isQuiet()) this.#onQuiet();
     return cancel;
   }
 }

@@ -3,6 +3,7 @@ import { canonical } from "../../base/digest.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { refused } from "./call-params.ts";
 import type { Id, Reply } from "./messages.ts";
+import { plain } from "./numbers.ts";
 
 /** A request that the client is waiting on. */
 export interface Asked {
@@ -39,7 +40,9 @@ export class Rounds {
       const resume = (next: Asked): void => {
         this.#waiting.delete(token);
         signal.removeEventListener("abort", giveUp);
-        const { requestState: _token, ...params } = next.params;
+        const { requestState: _token, ...rest } = next.params;
+        const { arguments: judged } = asked.params;
+        const params = judged === undefined ? rest : { ...rest, arguments: judged };
         const { requestState } = questions;
         resolve({ ...next, params: requestState === undefined ? params : { ...params, requestState } });
       };
@@ -61,6 +64,6 @@ export class Rounds {
   }
 }
 
-function callOf({ name, arguments: args }: JsonObject): string {
-  return canonical([name, args]);
+function callOf({ name = null, arguments: args = null }: JsonObject): string {
+  return canonical(plain([name, args]));
 }

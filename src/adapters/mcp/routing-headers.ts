@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, own } from "../../base/json.ts";
-import { objectAt, plain, type Request, versionOf } from "./messages.ts";
+import { objectAt, type Request, versionOf } from "./messages.ts";
+import { plain } from "./numbers.ts";
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 
@@ -14,7 +15,7 @@ export function routingHeaders({ method, params = {} }: Request, inputSchema: Js
   return {
     "mcp-protocol-version": headerValue(version),
     "mcp-method": headerValue(method),
-    ...(typeof name === "string" && { "mcp-name": headerValue(name) }),
+    ...(typeof name === "string" && { "mcp-name": headerValue(String(plain(name))) }),
     ...Object.fromEntries(argumentHeaders(inputSchema, objectAt(params, "arguments"))),
   };
 }

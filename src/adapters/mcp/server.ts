@@ -1,8 +1,19 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
 import { withoutCredentials } from "../../base/redact.ts";
-import { CANCELLED, decode, type Id, type Message, type Notification, type Reply, type Request } from "./messages.ts";
+import {
+  answeredBy,
+  CANCELLED,
+  decode,
+  type Id,
+  idKey,
+  type Message,
+  type Notification,
+  type Reply,
+  type Request,
+} from "./messages.ts";
 
 /** A way to reach a server: a command's pipes, or a URL. */
 export interface Transport {
@@ -14,6 +25,10 @@ export interface Transport {
 export interface TransportEvents {
   /** `during` is the request on whose stream the message came, where the transport has streams. */
   readonly onMessage: (message: Message, during?: Id) => void;
+  /** The server will do no work for one request. Its answer, or its loss, follows. */
+  readonly onRefused: (id: Id) => void;
+  /** The server wrote something that is not a message, and was passed over. */
+  readonly onNoise: (problem: string) => void;
   /** One request will never be answered. */
   readonly onLost: (id: Id, error: ShadowgateError) => void;
   /** No request will ever be answered. */
@@ -25,6 +40,7 @@ export type Connect = (events: TransportEvents) => Transport;
 export interface ServerEvents {
   /** A request or notification of the server's own. `during` is the client's request that it belongs to, if known. */
   readonly onMessage: (message: Request | Notification, during?: Id) => void;
+  readonly onNoise: (problem: string) => void;
   readonly onFailure: (error: ShadowgateError) => void;
 }
 
@@ -34,10 +50,11 @@ export interface RequestOptions {
   /** The client's request that this one is made for. */
   readonly during?: Id;
   readonly inputSchema?: Json;
+  /** Called before the ending, if it is certain that the server did no work for the request. */
+  readonly onRefused?: () => void;
 }
 
-interface Open {
-  readonly during?: Id;
+interface Open extends Pick<RequestOptions, "during" | "onRefused"> {
   readonly end: (outcome: Reply | Error) => void;
 }
 
@@ -47,45 +64,57 @@ const QUOTED_LENGTH = 80;
 export class Server {
   readonly #transport: Transport;
   readonly #open = new Map<Id, Open>();
-  #failure: ShadowgateError | undefined;
+  readonly #failed = new AbortController();
+  /** Aborts when no request will ever be answered. */
+  readonly failed: AbortSignal = this.#failed.signal;
 
-  constructor(connect: Connect, { onMessage, onFailure }: ServerEvents) {
+  constructor(connect: Connect, { onMessage, onNoise, onFailure }: ServerEvents) {
+    setMaxListeners(0, this.failed);
+    const open = (id: Id): Open | undefined => this.#open.get(idKey(id));
     this.#transport = connect({
       onMessage: (message, during) => {
         if (message.method !== undefined) {
-          onMessage(message, during === undefined ? undefined : this.#open.get(during)?.during);
+          onMessage(message, during === undefined ? undefined : open(during)?.during);
         } else if (message.id !== null) {
-          this.#open.get(message.id)?.end(message.error ? { error: message.error } : { result: message.result });
+          open(message.id)?.end(message.error ? { error: message.error } : { result: message.result });
         }
       },
-      onLost: (id, error) => this.#open.get(id)?.end(error),
+      onRefused: (id) => open(id)?.onRefused?.(),
+      onNoise,
+      onLost: (id, error) => open(id)?.end(error),
       onFailure: (error) => {
         if (this.#fail(error)) onFailure(error);
       },
     });
   }
 
+  get failure(): ShadowgateError | undefined {
+    return this.failed.reason as ShadowgateError | undefined;
+  }
+
   /** Sends a notification, or the answer to one of the server's requests. */
   tell(message: Exclude<Message, Request>): void {
-    if (!this.#failure) this.#transport.send(message);
+    if (!this.failure) this.#transport.send(message);
   }
 
   /** Sends a request under its own id. `onEnd` is called at once, so that the reply keeps its place among messages. */
-  pass(request: Request, { signal, during, inputSchema }: RequestOptions, onEnd: Open["end"]): void {
-    if (this.#failure) return onEnd(this.#failure);
-    if (signal.aborted) return onEnd(cancelled());
+  pass(request: Request, { signal, during, inputSchema, onRefused }: RequestOptions, onEnd: Open["end"]): void {
+    if (this.failure || signal.aborted) {
+      onRefused?.();
+      return onEnd(this.failure ?? cancelled());
+    }
     const cancel = (): void => {
       const reason: JsonObject = typeof signal.reason === "string" ? { reason: signal.reason } : {};
       this.tell({ method: CANCELLED, params: { requestId: request.id, ...reason } });
       end(cancelled());
     };
     const end: Open["end"] = (outcome) => {
-      this.#open.delete(request.id);
+      this.#open.delete(idKey(request.id));
       signal.removeEventListener("abort", cancel);
       onEnd(outcome);
     };
     signal.addEventListener("abort", cancel);
-    this.#open.set(request.id, { during, end });
+    this.#open.set(idKey(request.id), { during, onRefused, end });
     this.#transport.send(request, inputSchema);
   }
 
@@ -105,8 +134,8 @@ export class Server {
 
   /** Ends every open request. Says whether this was the first failure. */
   #fail(error: ShadowgateError): boolean {
-    if (this.#failure) return false;
-    this.#failure = error;
+    if (this.failure) return false;
+    this.#failed.abort(error);
     for (const { end } of this.#open.values()) end(error);
     return true;
   }
@@ -126,11 +155,26 @@ export function asServerFailure(error: unknown, problem: string): ShadowgateErro
   return isSaid ? error : serverFailed(`${problem}: ${messageOf(error)}`);
 }
 
-export function decodeFromServer(text: string, help?: string): Message {
+/**
+ * One line or event of a stream. As the official clients do, it passes over what is not a message, such as a banner
+ * or a log. A broken answer ends its request, which would otherwise wait for ever.
+ */
+export function decodeFromStream(text: string, { onLost, onNoise }: TransportEvents): Message | undefined {
+  try {
+    return decodeFromServer(text);
+  } catch (error) {
+    const id = answeredBy(text);
+    if (id !== undefined) onLost(id, asServerFailure(error, "could not be read"));
+    onNoise(messageOf(error));
+    return undefined;
+  }
+}
+
+export function decodeFromServer(text: string): Message {
   try {
     return decode(text);
   } catch (error) {
     const start = withoutCredentials(text.slice(0, 1_000)).slice(0, QUOTED_LENGTH);
-    throw serverFailed(`wrote ${JSON.stringify(start)}, which is ${messageOf(error)}`, help);
+    throw serverFailed(`wrote ${JSON.stringify(start)}, which is ${messageOf(error)}`);
   }
 }

@@ -54,9 +54,9 @@ export class Session {
     this.#idle = setInterval(() => this.isIdle && onEnd(), IDLE_MS).unref();
   }
 
-  /** No client has a stream open on it. */
+  /** No client has a stream open on it, and it follows no task. */
   get isIdle(): boolean {
-    return this.#posted.size === 0 && !this.#listening;
+    return this.#posted.size === 0 && !this.#listening && !this.#relay.isBusy;
   }
 
   post(message: Message, response: ServerResponse): void {

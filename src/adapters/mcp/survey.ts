@@ -14,6 +14,7 @@ export async function surveyTools(connect: Connect): Promise<ToolList> {
     onMessage: (message) => {
       if (isRequest(message)) server.tell({ id: message.id, ...errorReply(new Error("this client only lists tools")) });
     },
+    onNoise: () => undefined,
     // Whichever request is open fails with it.
     onFailure: () => undefined,
   });

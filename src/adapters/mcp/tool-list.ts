@@ -2,7 +2,8 @@ import { digest } from "../../base/digest.ts";
 import { isList, isObject, type Json, type JsonObject, toJson } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { objectAt, plain, RESERVED } from "./messages.ts";
+import { clientOf } from "./messages.ts";
+import { plain, plainDefinition } from "./numbers.ts";
 import { type Server, serverFailed } from "./server.ts";
 
 /** A server's tools, by name, each as the server describes it. */
@@ -37,7 +38,7 @@ export async function listTools(server: Server, meta: JsonObject): Promise<ToolL
 
 function addTools(tools: Map<string, JsonObject>, page: Json | undefined): void {
   if (!isList(page)) throw serverFailed("answered `tools/list` without a list of tools");
-  for (const tool of plain(page)) {
+  for (const tool of plainDefinition(page)) {
     if (!isObject(tool) || typeof tool.name !== "string") throw serverFailed("lists a tool that has no name");
     if (tools.has(tool.name)) throw serverFailed(`lists ${JSON.stringify(tool.name)} twice`);
     tools.set(tool.name, tool);
@@ -92,10 +93,4 @@ export class Releases {
     this.#latest = { fingerprint, agent };
     return agent;
   }
-}
-
-/** What a request says of its client. A server may offer different tools to different clients. */
-function clientOf(params: JsonObject): JsonObject {
-  const keys = ["protocolVersion", "clientCapabilities", "clientInfo"].map((key) => RESERVED + key);
-  return Object.fromEntries(Object.entries(objectAt(params, "_meta")).filter(([key]) => keys.includes(key)));
 }

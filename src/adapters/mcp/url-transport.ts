@@ -9,6 +9,8 @@ import {
   decode,
   encode,
   type Id,
+  INTERNAL_ERROR,
+  idKey,
   isId,
   isRequest,
   type Message,
@@ -20,6 +22,7 @@ import {
   asServerFailure,
   type Connect,
   decodeFromServer,
+  decodeFromStream,
   serverFailed,
   type Transport,
   type TransportEvents,
@@ -28,6 +31,13 @@ import {
 const RECONNECT_MS = 1_000;
 const NOTIFICATION_MS = 10_000;
 const GOODBYE_MS = 1_000;
+/**
+ * Statuses that turn a request away for its address, credentials, form, size or rate. A 302 or 303 may follow work that
+ * is done, a 408, 409 or 422 may come part way through it, and a gateway says 5xx of a server that is still working.
+ */
+const TURNED_AWAY = [
+  301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 426, 429, 431,
+];
 
 /** Speaks streamable HTTP to a server. It uses `node:http` because `fetch` drops a stream that is quiet for 5 minutes. */
 export function urlTransport(url: URL, headers: Readonly<Record<string, string>>): Connect {
@@ -91,6 +101,7 @@ class UrlTransport implements Transport {
   async #exchange(request: Request, inputSchema: Json | undefined, signal: AbortSignal): Promise<void> {
     try {
       let response = await this.#fetch("POST", routingHeaders(request, inputSchema), signal, request);
+      if ((response.statusCode ?? 0) >= 300) return await this.#rejected(response, request, true);
       const session = response.headers["mcp-session-id"];
       if (request.method === "initialize" && session) this.#headers["mcp-session-id"] = session;
       const cursor: OutgoingHttpHeaders = {};
@@ -102,6 +113,7 @@ class UrlTransport implements Transport {
         if (cursor["last-event-id"] === undefined) throw serverFailed("ended its response without an answer");
         await sleep(RECONNECT_MS, undefined, { signal });
         response = await this.#fetch("GET", cursor, signal);
+        if ((response.statusCode ?? 0) >= 300) return await this.#rejected(response, request, false);
       }
     } finally {
       if (this.#streams.get(request.id)?.request === request) this.#streams.delete(request.id);
@@ -122,13 +134,12 @@ class UrlTransport implements Transport {
 
   /** Passes on the messages of a response, and says whether the request's answer was among them. */
   async #read(response: IncomingMessage, cursor: OutgoingHttpHeaders, request?: Request): Promise<boolean> {
-    if (request && (response.statusCode ?? 0) >= 300) return this.#rejected(response, request);
-    const texts = isEventStream(response)
-      ? eventsOf(response, (id) => (cursor["last-event-id"] = id))
-      : [await textOf(response)];
+    const isStream = isEventStream(response);
+    const texts = isStream ? eventsOf(response, (id) => (cursor["last-event-id"] = id)) : [await textOf(response)];
     for await (const text of texts) {
-      const message = decodeFromServer(text);
-      const isAnswer = message.method === undefined && message.id === request?.id;
+      const message = isStream ? decodeFromStream(text, this.#events) : decodeFromServer(text);
+      if (!message) continue;
+      const isAnswer = !!request && message.method === undefined && idKey(message.id ?? "") === idKey(request.id);
       const version = isAnswer && request?.method === "initialize" && message.result?.protocolVersion;
       if (typeof version === "string") this.#headers["mcp-protocol-version"] = version;
       this.#events.onMessage(message, request?.id);
@@ -137,20 +148,20 @@ class UrlTransport implements Transport {
     return false;
   }
 
-  async #rejected(response: IncomingMessage, { id }: Request): Promise<true> {
+  /** Only the status of the request's own post can show that no work was done, and not that of a resumed stream. */
+  async #rejected(response: IncomingMessage, { id }: Request, isPost: boolean): Promise<void> {
     const { statusCode: status = 0 } = response;
-    const body = await textOf(response);
-    if (status === 404 && this.#headers["mcp-session-id"] !== undefined) {
-      this.#events.onFailure(serverFailed("has ended the session"));
-      return true;
-    }
     const isDenied = status === 401 || status === 403;
-    const error = isDenied ? undefined : errorIn(body);
-    if (!error) {
+    const error = errorIn(await textOf(response).catch(() => ""));
+    const isCrash = !isDenied && error?.code === INTERNAL_ERROR;
+    if (isPost && TURNED_AWAY.includes(status) && !isCrash) this.#events.onRefused(id);
+    if (status === 404 && this.#headers["mcp-session-id"] !== undefined) {
+      return this.#events.onFailure(serverFailed("has ended the session"));
+    }
+    if (isDenied || !error) {
       throw serverFailed(`answered HTTP ${status}`, isDenied ? "give it a credential with --header" : "check --url");
     }
     this.#events.onMessage({ id, error });
-    return true;
   }
 
   #fetch(method: string, extra: OutgoingHttpHeaders, signal: AbortSignal, message?: Message): Promise<IncomingMessage> {
@@ -160,10 +171,20 @@ class UrlTransport implements Transport {
       accept: "application/json, text/event-stream",
       ...(message && { "content-type": "application/json" }),
     };
-    const send = this.#url.protocol === "https:" ? httpsRequest : httpRequest;
+    const isSecure = this.#url.protocol === "https:";
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const request = send(this.#url, { method, headers }, resolve).on("error", reject);
+      const request = (isSecure ? httpsRequest : httpRequest)(this.#url, { method, headers }, resolve);
+      // Nothing is written before there is a connection, so a failure until then leaves the server untouched.
+      let isConnected = false;
+      request.once("socket", (socket) => {
+        if (!socket.connecting && !socket.destroyed) isConnected = true;
+        else socket.once(isSecure ? "secureConnect" : "connect", () => (isConnected = true));
+      });
+      request.on("error", (error) => {
+        if (!isConnected && message && isRequest(message)) this.#events.onRefused(message.id);
+        reject(error);
+      });
       // Given the signal itself, Node raises an uncaught error if it aborts while the socket returns to the pool.
       const abort = (): void => void request.destroy();
       signal.addEventListener("abort", abort);
