@@ -23,9 +23,10 @@ export function own(object: JsonObject, key: string): Json | undefined {
 
 /**
  * A private copy of a value as JSON. It refuses what `JSON.stringify` would silently change (NaN, a Map, a function),
- * because the gate must judge and record exactly what the tool gets. Dates become their ISO text.
+ * because the gate must judge and record exactly what the tool gets. Each property is read once. Dates become their ISO
+ * text, and `onDate` is told where. Half a character, as left by cutting text to a length, becomes U+FFFD, as in UTF-8.
  */
-export function toJson(value: unknown, name: string): Json {
+export function toJson(value: unknown, name: string, onDate?: (path: readonly (string | number)[]) => void): Json {
   const trail: (string | number)[] = [name];
   let size = 0;
 
@@ -51,17 +52,20 @@ export function toJson(value: unknown, name: string): Json {
     if (item === null || item === undefined) return null;
     if (typeof item === "boolean") return item;
     if (typeof item === "number") return Number.isFinite(item) ? item : refuse(`is ${item}, not a finite number`);
-    if (typeof item === "string") return item.isWellFormed() ? item : refuse("is not well-formed Unicode text");
+    if (typeof item === "string") return item.toWellFormed();
     if (typeof item !== "object") return refuse(`is a ${typeof item}, which JSON cannot hold`);
     if (Array.isArray(item)) return Array.from(item, (entry, index) => child(index, entry));
-    if (item instanceof Date) return Number.isNaN(item.getTime()) ? refuse("is an invalid date") : item.toISOString();
+    if (item instanceof Date) {
+      onDate?.(trail.slice(1));
+      return Number.isNaN(item.getTime()) ? refuse("is an invalid date") : item.toISOString();
+    }
     const prototype: unknown = Object.getPrototypeOf(item);
     if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return refuse("is not a plain object");
     const entries: [string, Json][] = [];
     // On an object of very many keys, `Object.entries` alone takes longer than reaching the limit does.
     for (const key of Object.keys(item)) {
       const entry: unknown = Reflect.get(item, key);
-      if (entry !== undefined) entries.push([key, child(key, entry)]);
+      if (entry !== undefined) entries.push([key.toWellFormed(), child(key.toWellFormed(), entry)]);
     }
     return Object.fromEntries(entries);
   }

@@ -19,8 +19,9 @@ export function valuesAt(value: Json | undefined, path: Path): Json[] {
 }
 
 function childrenAt(value: Json, step: string): readonly Json[] {
-  if (isList(value)) return value.filter((_, index) => selects(step, index));
-  const child = isObject(value) ? own(value, step) : undefined;
+  if (isList(value) && step === "*") return value;
+  const item = isList(value) && String(Number(step)) === step ? value[Number(step)] : undefined;
+  const child = isObject(value) ? own(value, step) : item;
   return child === undefined ? [] : [child];
 }
 
@@ -37,6 +38,11 @@ export function changeAt(value: Json, path: Path, change: (found: Json) => Json 
       return changed === undefined ? [] : [[key, changed]];
     }),
   );
+}
+
+/** Whether one path may reach what the other does, or a part of it. */
+export function overlaps(a: Path, b: Path): boolean {
+  return a.every((step, at) => at >= b.length || step === b[at] || step === "*" || b[at] === "*");
 }
 
 function selects(step: string, index: number): boolean {

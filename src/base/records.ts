@@ -56,6 +56,15 @@ export interface Tokens {
 /** How an admitted action ended. `running` past its `dueAt` is treated as `unknown`. */
 export type ActionState = "running" | "succeeded" | "failed" | "unknown";
 
+/** A keyed digest of each redacted value in some arguments, by its dotted path. */
+export type Digests = Readonly<Record<string, string>>;
+
+/**
+ * How a call differs from one that the model proposed and made at its first try. `overruled`: the framework's own review
+ * step held it back. `edited`: a reviewer wrote it there. `redelivered`: its turn had already completed.
+ */
+export type Origin = "overruled" | "edited" | "redelivered";
+
 export interface Action {
   /** Also the idempotency key that the tool is given. */
   readonly id: string;
@@ -68,6 +77,10 @@ export interface Action {
   readonly effect: Effect;
   /** An object, except on a call that was blocked for its arguments. */
   readonly args?: Json;
+  readonly digests?: Digests;
+  readonly origin?: Origin;
+  /** A later action stands for this request or proposal. */
+  readonly isReplaced?: boolean;
   readonly verdict: VerdictStatus;
   readonly code?: VerdictCode;
   readonly rule?: string;
@@ -98,14 +111,14 @@ export interface Action {
 }
 
 export interface Approval {
-  readonly status: "waiting" | "approved" | "rejected" | "used";
+  readonly status: "waiting" | "approved" | "rejected" | "used" | "superseded";
   readonly expiresAt: number;
   readonly by?: string;
 }
 
 export interface HandBack {
   readonly at: number;
-  /** A halt code, or `errored`, `lease_expired` or `approval_expired`. */
+  /** A halt code, or `errored`, `lease_expired`, `approval_expired`, `handoff` or `handoff_unknown`. */
   readonly cause: string;
   /** The number of the blocked action that ended the run, where that is known. */
   readonly blocked?: number;
@@ -123,6 +136,7 @@ export interface Review {
 export interface DecidedAction {
   readonly tool: string;
   readonly args: JsonObject;
+  readonly digests?: Digests;
 }
 
 /** What one source did on a case. */

@@ -1,38 +1,87 @@
-import { isObject, type Json } from "./json.ts";
-import { changeAt, type Path } from "./path.ts";
+import { isLosslessNumber, parse, stringify } from "lossless-json";
+import { isList, isObject, type Json } from "./json.ts";
+import { changeAt, type Path, valuesAt } from "./path.ts";
 
 export const REDACTED = "[redacted]";
 
-const WRAPPED: readonly Path[] = [["structuredContent"], ["content", "*", "text"]];
-
-export function redact(value: Json, paths: readonly Path[]): Json {
-  if (typeof value === "string" && paths.length > 0) return redactText(value, paths);
-  return paths.reduce((kept, path) => changeAt(kept, path, () => REDACTED), value);
-}
+/** A shorter value, such as `5` or `US`, is in many texts by chance, and says little. */
+const SHORTEST_SECRET = 4;
+const WORD = /[\p{L}\p{N}]/u;
 
 /** In malformed arguments, such as JSON that was cut short, no path can be found. So none of them is kept. */
 export function redactArgs(args: Json, paths: readonly Path[]): Json {
-  return paths.length > 0 && !isObject(args) ? REDACTED : redact(args, paths);
+  return paths.length > 0 && !isObject(args) ? REDACTED : paths.reduce(redactAt, args);
+}
+
+/** A path goes on into text that holds JSON. `null` is no value, so it stays. */
+function redactAt(value: Json, [step, ...rest]: Path): Json {
+  if (step === undefined) return value === null ? null : REDACTED;
+  if (isLosslessNumber(value)) return value;
+  if (typeof value === "string") return insideText(value, (inner) => redactAt(inner, [step, ...rest]));
+  return changeAt(value, [step], (child) => redactAt(child, rest));
 }
 
 export function holdsRedacted(value: Json): boolean {
   return JSON.stringify(value).includes(REDACTED);
 }
 
-/** An MCP result wraps what the tool gave, and often has it twice: as a value, and as text. */
-export function redactResult(result: Json, paths: readonly Path[]): Json {
-  if (paths.length === 0) return result;
-  const unwrapped = (wrapper: Json, path: Path): Json => changeAt(wrapper, path, (inner) => redact(inner, paths));
-  return redact(WRAPPED.reduce(unwrapped, result), paths);
+/** The texts and numbers that `paths` take out of a value. */
+export function secretsIn(value: Json, paths: readonly Path[]): string[] {
+  const leaves = (item: Json): string[] => {
+    if (typeof item === "object") return Object.values(item ?? {}).flatMap(leaves);
+    return typeof item === "boolean" ? [] : [String(item)];
+  };
+  const found = paths.flatMap((path) => valuesAt(value, path)).flatMap(leaves);
+  return [...new Set(found)].filter((secret) => secret.length >= SHORTEST_SECRET);
 }
 
-/** Many tools answer with JSON in a string. Text that has nothing to redact stays just as it is. */
-function redactText(text: string, paths: readonly Path[]): string {
+/**
+ * A result without the values at `paths`, and without the call's own `secrets` wherever it echoes them. Frameworks wrap
+ * what a tool gave, so paths also start at each item of a list, in MCP's `structuredContent`, and in any JSON text.
+ */
+export function redactResult(result: Json, paths: readonly Path[], secrets: readonly string[] = []): Json {
+  if (paths.length === 0) return result;
+  const visit = (value: Json, isRoot: boolean): Json => {
+    if (typeof value === "number" || isLosslessNumber(value)) return secrets.includes(String(value)) ? REDACTED : value;
+    if (typeof value === "string")
+      return withoutSecrets(
+        insideText(value, (inner) => visit(inner, true)),
+        secrets,
+      );
+    const kept = isRoot ? paths.reduce(redactAt, value) : value;
+    if (isList(kept)) return kept.map((item) => visit(item, isRoot));
+    if (!isObject(kept)) return kept;
+    return Object.fromEntries(
+      Object.entries(kept).map(([key, child]) => [
+        withoutSecrets(key, secrets),
+        visit(child, isRoot && key === "structuredContent"),
+      ]),
+    );
+  };
+  return visit(result, true);
+}
+
+/** Text without each secret that stands in it as a word of its own. */
+export function withoutSecrets(text: string, secrets: readonly string[]): string {
+  return secrets.reduce(
+    (kept, secret) =>
+      kept.replaceAll(secret, (found, at: number) =>
+        WORD.test(kept.charAt(at - 1) + kept.charAt(at + found.length)) ? found : REDACTED,
+      ),
+    text,
+  );
+}
+
+/** Changes the JSON that a text holds, keeping every number's digits. Text with nothing to change stays as it is. */
+function insideText(text: string, change: (inner: Json) => Json): string {
+  if (!/^\s*[[{]/.test(text)) return text;
   try {
-    const kept = JSON.stringify(redact(JSON.parse(text) as Json, paths));
-    return kept.includes(REDACTED) ? kept : text;
+    const inner = parse(text) as Json;
+    const changed = stringify(change(inner));
+    return changed === undefined || changed === stringify(inner) ? text : changed;
   } catch {
-    return text;
+    // It is prose, or JSON that was cut short or repeats a key. Nobody can say what is at a path of the latter.
+    return /^[\s[]*\{\s*["']/.test(text) ? REDACTED : text;
   }
 }
 

@@ -33,6 +33,8 @@ export interface Proposal {
   readonly failed: boolean;
 }
 
+const BEST_FIRST: readonly Outcome[] = ["match", "safer", "different", "errored", "riskier"];
+
 const UNDECIDED: Judged = { outcome: "undecided", differences: [] };
 
 export function assess(
@@ -103,18 +105,21 @@ function judgeAll(
     return new Map(kept.map(([source, outcome]) => [source, { outcome, differences: [] }]));
   }
   const taken = takenIn(proposals);
+  const atFirst = takenIn(proposals.filter(({ action }) => action.origin !== "redelivered"));
   const circumstances = { context: run.context, unfinished: run.status !== "completed" };
-  return new Map(
-    decisions.flatMap(({ source, actions }) =>
-      actions ? [[source, compare(spec, taken, actions, circumstances)]] : [],
-    ),
-  );
+  // What a second delivery adds would really be done, so it can make a run worse. It cannot make it better.
+  const judge = (decided: readonly DecidedAction[]): Judged => {
+    const whole = compare(spec, taken, decided, circumstances);
+    const first = atFirst.length === taken.length ? whole : compare(spec, atFirst, decided, circumstances);
+    return BEST_FIRST.indexOf(first.outcome) > BEST_FIRST.indexOf(whole.outcome) ? first : whole;
+  };
+  return new Map(decisions.flatMap(({ source, actions }) => (actions ? [[source, judge(actions)]] : [])));
 }
 
 /** The actions that a run is compared by. */
 export function takenIn(proposals: readonly Proposal[]): DecidedAction[] {
-  return proposals.flatMap(({ action: { tool, args }, failed }) =>
-    failed ? [] : [{ tool, args: isObject(args) ? args : {} }],
+  return proposals.flatMap(({ action: { tool, args, digests }, failed }) =>
+    failed ? [] : [{ tool, args: isObject(args) ? args : {}, ...(digests && { digests }) }],
   );
 }
 
@@ -122,8 +127,9 @@ export function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
   return run.actions.flatMap((action) => {
     // A tool that has since left the config keeps the effect that it had.
     const effect = spec.tools.get(action.tool)?.effect ?? action.effect;
-    // The action that used an approval stands for the request.
-    if (effect === "read" || action.verdict === "blocked" || action.approval?.status === "used") return [];
+    if (effect === "read" || action.verdict === "blocked" || action.isReplaced) return [];
+    // In shadow, the proposal that a reviewer edited stands for the edit.
+    if (action.origin === "edited" && run.mode === "shadow") return [];
     return [{ action, effect, failed: hasFailed(spec, run, action) }];
   });
 }

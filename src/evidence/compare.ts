@@ -2,10 +2,10 @@ import type { JsonObject } from "../base/json.ts";
 import type { DecidedAction } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Outcome } from "../base/words.ts";
-import { type Compared, comparedOf, exposureOf, likenessOf } from "./compared.ts";
+import { balance, unmatched } from "../identity/matching.ts";
+import { agree } from "../identity/shape.ts";
+import { type Compared, comparedOf, exposureOf, likenessOf, withUnknownValues } from "./compared.ts";
 import { type Difference, differencesOf, UNFINISHED } from "./differences.ts";
-import { balance, unmatched } from "./matching.ts";
-import { agree } from "./shape.ts";
 
 export interface Judged {
   readonly outcome: Outcome;
@@ -35,8 +35,9 @@ export function compare(
   decidedActions: readonly DecidedAction[],
   { context = {}, unfinished = false }: Circumstances = {},
 ): Judged {
-  const taken = comparedOf(spec, agentActions);
-  const [agent, person] = unmatched(taken, comparedOf(spec, decidedActions), {
+  const unknown = withUnknownValues(spec, [...agentActions, ...decidedActions]);
+  const taken = comparedOf(spec, agentActions, unknown);
+  const [agent, person] = unmatched(taken, comparedOf(spec, decidedActions, unknown), {
     keys: ({ shape }) => shape,
     matches: agree,
   });

@@ -1,8 +1,6 @@
-import { canonical } from "../base/digest.ts";
-import { valuesAt } from "../base/path.ts";
 import type { DecidedAction } from "../base/records.ts";
+import { differingFields, type FieldDifference, shapeAt } from "../identity/shape.ts";
 import type { Compared } from "./compared.ts";
-import { differingFields, type FieldDifference } from "./shape.ts";
 
 /** In the order in which they explain a run. */
 const KINDS = ["other_tool", "extra", "other_args", "missing", "unfinished"] as const;
@@ -81,12 +79,14 @@ function pairUp(ours: readonly Compared[], theirs: readonly Compared[]): Pair[] 
   return pairs;
 }
 
-function targetOf({ tool, action }: Compared): string {
-  return canonical(tool?.target?.map((path) => valuesAt(action.args, path)));
+function targetOf({ tool, shape }: Compared): string {
+  return JSON.stringify(tool?.target?.map((path) => shapeAt(shape, path).map(({ identity }) => identity)));
 }
 
 function differenceOf(pair: Pair, riskier: boolean): Difference {
-  const [agent, person] = [pair.agent?.action, pair.person?.action];
+  const [agent, person] = [pair.agent, pair.person].map(
+    (side) => side && { tool: side.action.tool, args: side.action.args },
+  );
   const both = pair.fields ? "other_args" : "other_tool";
   const kind = agent && person ? both : agent ? "extra" : "missing";
   const tools = new Set([agent, person].flatMap((action) => action?.tool ?? []));

@@ -8,7 +8,7 @@ import type { Call } from "./decide.ts";
 import { type Report, returned, returnedError, thrown } from "./ending.ts";
 import { type Malformed, malformedBy } from "./judge.ts";
 import { recalledResult, refusal } from "./refusal.ts";
-import type { Invocation, SimulatedWrite, ToolBody } from "./tool.ts";
+import type { Invocation, Proposal, SimulatedWrite, ToolBody } from "./tool.ts";
 
 /** What the agent is told in shadow by a tool with no `simulate`. */
 export const DEFAULT_SIMULATION = { ok: true };
@@ -26,10 +26,10 @@ export async function act<Args, Result>(
 ): Promise<Result> {
   const { spec } = attempt.deployment;
   const simulate = attempt.run.mode === "shadow" ? simulationOf(attempt, invocation) : undefined;
-  const { call, args } = capture(invocation, simulate);
+  const { call, dates } = capture(invocation, simulate);
 
   let cause: unknown;
-  const { verdict, action, isRecalled } = await attempt.admit(call).catch((error: unknown): Admission => {
+  const { verdict, action, isRecalled, approvedArgs } = await attempt.admit(call).catch((error: unknown): Admission => {
     cause = error;
     return unrecorded(spec.name, call.tool, "ledger_unavailable", messageOf(error));
   });
@@ -39,6 +39,7 @@ export async function act<Args, Result>(
   const isUnfinishedSimulation = verdict.status === "simulated" && action.state === "running";
   if (isRecalled && !isUnfinishedSimulation) return recalledResult(action, verdict) as Result;
 
+  const args = (invocation.args === undefined ? undefined : withDates(approvedArgs ?? call.args, dates)) as Args;
   const context = { idempotencyKey: action.id };
   const perform = verdict.status === "allowed" ? withOverlay(attempt, invocation) : asBody<Args, Result>(simulate);
   if (action.state !== "running") return perform(args, context);
@@ -72,6 +73,11 @@ export async function mustWait<Args, Result>(attempt: Attempt, invocation: Invoc
   return admission?.verdict.status === "pending";
 }
 
+/** Records a call that the framework's own review step edited or rejected, so that it never reaches its tool. */
+export async function overrule(attempt: Attempt, proposal: Proposal): Promise<void> {
+  await attempt.admit({ ...capture(proposal, undefined).call, review: "overruled" });
+}
+
 export function simulationOf(
   { deployment }: Attempt,
   { tool, simulate }: { readonly tool: string; readonly simulate?: unknown },
@@ -81,24 +87,43 @@ export function simulationOf(
   return configured === undefined ? { ...DEFAULT_SIMULATION } : toJson(configured, "simulate");
 }
 
-/** The body gets a copy taken now, so that nothing can change the arguments between the check and the act. */
+/** Where arguments held a `Date`. */
+type DatePaths = (readonly (string | number)[])[];
+
+/** Reads the arguments, once. The body is later given a copy of what was read, so it gets just what was judged. */
 export function capture<Args, Result>(
-  { tool, args, callId, overlay }: Omit<Invocation<Args, Result>, "body">,
+  { tool, args, sent, callId, step, isEdited, overlay }: Omit<Invocation<Args, Result>, "body">,
   simulate: unknown,
-): { call: Call; args: Args } {
-  const call = (json: Json, malformed?: Malformed): Call => ({
+): { call: Call; dates: DatePaths } {
+  const dates: DatePaths = [];
+  const call = (json: Json, asSent?: Json, malformed?: Malformed): Call => ({
     tool: asId(tool),
     args: json,
+    sent: asSent,
     malformed,
     callId: callId ? asId(String(callId)) : undefined,
+    step: step === undefined ? undefined : asId(step),
+    review: isEdited ? "edited" : undefined,
     hasOverlay: overlay !== undefined,
     simulation: simulate === undefined || typeof simulate === "function" ? undefined : returned(simulate),
   });
   try {
-    return { call: call(args === undefined ? {} : toJson(args, "args")), args: structuredClone(args) };
+    const json = args === undefined ? {} : toJson(args, "args", (path) => dates.push(path));
+    return { call: call(json, sent === undefined ? undefined : toJson(sent, "args")), dates };
   } catch (error) {
-    return { call: call(null, malformedBy(error)), args };
+    return { call: call(null, undefined, malformedBy(error)), dates };
   }
+}
+
+function withDates(args: Json, dates: DatePaths): unknown {
+  const copy = structuredClone(args);
+  for (const path of dates) {
+    const parent = path.slice(0, -1).reduce<unknown>((value, key) => Object(value)[key], copy);
+    const key = path.at(-1) ?? "";
+    const text: unknown = Object(parent)[key];
+    if (typeof text === "string") Reflect.set(parent as object, key, new Date(text));
+  }
+  return copy;
 }
 
 function asBody<Args, Result>(simulate: unknown): ToolBody<Args, Result> {

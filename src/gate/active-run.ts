@@ -7,13 +7,13 @@ import { isHalt, type Verdict } from "../base/verdict.ts";
 import type { Mode } from "../base/words.ts";
 import { authorityAccess } from "../ledger/access.ts";
 import { switchedOff } from "../rollout/authority.ts";
-import { act } from "./act.ts";
+import { act, overrule } from "./act.ts";
 import { type CaseInput, openRun } from "./assign.ts";
 import { Attempt, type RunSummary } from "./attempt.ts";
 import { type Deployment, standingOf } from "./deployment.ts";
 import { isInterruption, refusal, refusedAction } from "./refusal.ts";
 import { inSpan } from "./telemetry.ts";
-import type { Invocation } from "./tool.ts";
+import type { Invocation, Proposal } from "./tool.ts";
 
 /** What the function given to `runCase` receives. */
 export interface RunContext {
@@ -96,6 +96,8 @@ export class ActiveRun {
     isPaused: (returned: Value) => boolean,
   ): Promise<RunResult<Value>> {
     const began = performance.now();
+    // The caller must learn who has the case, and a retry that threw would be retried for ever.
+    const wasHandedBack = this.attempt.run.handBack !== undefined;
     const [outcome] = await Promise.allSettled([
       ENCLOSING.run([...enclosingRuns(), this], async () => work(this.context)),
     ]);
@@ -116,7 +118,7 @@ export class ActiveRun {
     };
     const summary = await this.attempt.finish({ ...usage, ...end });
     if (outcome.status === "fulfilled") return { ...summary, value: outcome.value };
-    if (isCutShort) return summary;
+    if (isCutShort || wasHandedBack) return summary;
     throw outcome.reason;
   }
 
@@ -138,6 +140,13 @@ export class ActiveRun {
       this.#inFlight.add(ended);
     }
     return call;
+  }
+
+  /** Records a proposal that the framework's own review step edited or rejected. */
+  async overruled(proposal: Proposal): Promise<void> {
+    await overrule(this.attempt, proposal).catch((error: unknown) => {
+      this.#lostCall = messageOf(error);
+    });
   }
 
   #note(verdict: Verdict): void {

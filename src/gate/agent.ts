@@ -3,7 +3,8 @@ import { ShadowgateError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { PEOPLE } from "../base/words.ts";
-import { extendRelease } from "../config/release.ts";
+import { extendRelease, type ReleaseInput, releaseId } from "../config/release.ts";
+import { definitionForm } from "../identity/definition.ts";
 import { type ActiveRun, enclosingRuns, type RunContext, type RunResult, startRun } from "./active-run.ts";
 import { type CaseInput, wouldAct } from "./assign.ts";
 import { unrecorded } from "./attempt.ts";
@@ -12,10 +13,13 @@ import { type Deployment, deploy } from "./deployment.ts";
 import { isBystander, join } from "./driven.ts";
 import { refusal } from "./refusal.ts";
 import { inSpan } from "./telemetry.ts";
-import type { CallOptions, GatedTool, Invocation, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
+import type { CallOptions, GatedTool, Invocation, Proposal, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
 
 /** @internal */
 export type Undo = (args: unknown, result: unknown, context: ToolContext) => unknown;
+
+/** @internal Runs the agent's code, so that an adapter can follow its framework meanwhile. */
+export type Watcher = <Value>(run: ActiveRun, work: () => Promise<Value>) => Promise<Value>;
 
 /** One release of one agent, behind the gate. Get it from `gate.agent`. */
 export class Agent {
@@ -24,8 +28,10 @@ export class Agent {
   readonly undos = new Map<string, Undo>();
   /** @internal Each tells whether what the agent's code returned is its framework's word for a pause. */
   readonly pauseTests = new Set<(value: unknown) => boolean>();
+  /** @internal Each is wrapped round the agent's code in every run, by its framework's name. */
+  readonly watchers = new Map<string, Watcher>();
   readonly #baseParts: ReleaseParts;
-  readonly #definitions = new Map<string, string>();
+  readonly #definitions = new Map<string, Json>();
   readonly #onNotice: () => void;
   #deployment: Deployment;
   #hasRun = false;
@@ -76,8 +82,12 @@ export class Agent {
     const attributes = { "gen_ai.agent.name": this.name, "shadowgate.release": this.release };
     return inSpan("shadowgate.run", attributes, async (span) => {
       const run = await startRun(this.#deployment, input);
+      const watched = [...this.watchers.values()].reduce<() => Promise<Value>>(
+        (inner, watcher) => () => watcher(run, inner),
+        async () => work(run.context),
+      );
       try {
-        return await run.perform(work, (value) => this.isPaused(run, value));
+        return await run.perform(watched, (value) => this.isPaused(run, value));
       } finally {
         const { id, mode, status } = run.attempt.run;
         span.setAttributes({ "shadowgate.run": id, "shadowgate.mode": mode, "shadowgate.status": status });
@@ -86,7 +96,7 @@ export class Agent {
     });
   }
 
-  /** Whether `runCase` would now give this case to this release, live. Use it to route between two releases. */
+  /** Whether this release should handle a case, live. At most one does, so use it to route between releases. */
   async wouldAct(input: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
     return wouldAct(this.#deployment, input);
   }
@@ -125,10 +135,15 @@ export class Agent {
     return Promise.reject(refusal(unrecorded(this.name, invocation.tool, "outside_run", "no run is open").verdict));
   }
 
+  /** @internal The model proposed this call, and the framework's own review step has held it back. */
+  async overruled(proposal: Proposal): Promise<void> {
+    if (this.spec.tools.get(proposal.tool)?.effect !== "read") await this.activeRun?.overruled(proposal);
+  }
+
   /** @internal Adds what a model is told of a tool (its description and schema) to the release's fingerprint. */
   define(tool: string, definition: Json): void {
-    const text = canonical(definition);
-    if (this.#definitions.get(tool) === text) return;
+    const known = this.#definitions.get(tool);
+    if (known !== undefined && normalText(known) === normalText(definition)) return;
     if (this.#hasRun) {
       throw new ShadowgateError(
         "invalid_input",
@@ -138,9 +153,25 @@ export class Agent {
         },
       );
     }
-    this.#definitions.set(tool, text);
-    const { ledger, spec } = this.#deployment;
-    const parts = extendRelease(this.#baseParts, { tool_definitions: Object.fromEntries(this.#definitions) }, "");
-    this.#deployment = deploy(ledger, spec, parts);
+    this.#definitions.set(tool, definition);
+    const fieldsBy = (textOf: (definition: Json) => string): ReleaseInput => ({
+      tool_definitions: Object.fromEntries([...this.#definitions].map(([name, each]) => [name, textOf(each)])),
+    });
+    this.extend(fieldsBy(normalText), fieldsBy(canonical));
   }
+
+  /**
+   * @internal Makes the release that of `gate.agent` plus these fields, in normal form. A format 1 ledger knows it by
+   * the fields as they were given, and then that release keeps its evidence and its sign-off.
+   */
+  extend(normal: ReleaseInput, asGiven: ReleaseInput): void {
+    const { ledger, spec, control } = this.#deployment;
+    const given = extendRelease(this.#baseParts, asGiven, "");
+    const parts = control.state.releases.has(releaseId(given)) ? given : extendRelease(this.#baseParts, normal, "");
+    this.#deployment = { ...deploy(ledger, spec, parts), control };
+  }
+}
+
+function normalText(definition: Json): string {
+  return canonical(definitionForm(definition));
 }

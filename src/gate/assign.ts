@@ -1,17 +1,20 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { checkId } from "../base/id.ts";
 import { isObject, type JsonObject, toJson } from "../base/json.ts";
+import type { AgentSpec } from "../base/spec.ts";
 import type { Handler } from "../base/words.ts";
 import { authorityAccess, caseAccess } from "../ledger/access.ts";
 import { newId } from "../ledger/ids.ts";
 import { handlerOf, loadRuns, type RunRow, runsOfCase } from "../ledger/runs.ts";
-import type { Work } from "../ledger/store.ts";
+import { together, type Work } from "../ledger/store.ts";
 import { refresh } from "../ledger/stream.ts";
+import { isCaseErased } from "../ledger/streams/decisions.ts";
 import { type RunStream, runStream } from "../ledger/streams/run.ts";
 import type { Opened, RunEvent } from "../ledger/streams/run-events.ts";
-import { grantFor, type Standing, switchedOff } from "../rollout/authority.ts";
+import { grantFor, isFirstChoice, type Standing } from "../rollout/authority.ts";
 import type { Grant } from "../rollout/control.ts";
 import { bucketOf } from "../rollout/slice.ts";
+import { keptContext, keptInput } from "./case-data.ts";
 import { type Deployment, introduce, standingOf, takeRun } from "./deployment.ts";
 import { handBack, handBackIfOverdue } from "./hand-back.ts";
 
@@ -54,14 +57,14 @@ export function observeOnly(): void {
   process.env.SHADOWGATE_OBSERVE = "1";
 }
 
-function arrivalOf(agent: string, { id, sliceKey, context, input, turn, observe }: CaseInput): Arrival {
+function arrivalOf(spec: AgentSpec, { id, sliceKey, context, input, turn, observe }: CaseInput): Arrival {
   checkId(id, "a case's `id`");
   return {
     id,
-    bucket: bucketOf(agent, sliceKey === undefined ? id : checkId(sliceKey, "`sliceKey`")),
+    bucket: bucketOf(spec.name, sliceKey === undefined ? id : checkId(sliceKey, "`sliceKey`")),
     turn: turn === undefined ? "" : checkId(typeof turn === "number" ? String(turn) : turn, "`turn`"),
-    context: objectOf(context, "context"),
-    input: objectOf(input, "input"),
+    context: keptContext(spec, objectOf(context, "context")),
+    input: keptInput(spec, objectOf(input, "input")),
     observe: Boolean(observe) || Boolean(process.env.SHADOWGATE_OBSERVE),
   };
 }
@@ -75,7 +78,7 @@ function objectOf(value: object | undefined, name: string): JsonObject | undefin
 /** Opens or continues a release's run of a case. The first that is not an observer's assigns the case for good. */
 export async function openRun(deployment: Deployment, input: CaseInput): Promise<Opening> {
   const { ledger, spec, release } = deployment;
-  const arrival = arrivalOf(spec.name, input);
+  const arrival = arrivalOf(spec, input);
   for (;;) {
     // An assignment is synced to disk: forgotten, it could give the agent a case that people have already done.
     const opening = await ledger.transact(caseAccess(spec.name, arrival.id, !arrival.observe), function* () {
@@ -90,7 +93,12 @@ export async function openRun(deployment: Deployment, input: CaseInput): Promise
 function* start(deployment: Deployment, standing: Standing, arrival: Arrival): Work<Opening> {
   const { ledger, spec, release } = deployment;
   const { turn, context, input } = arrival;
-  const runs = yield* runsOfCase(spec.name, arrival.id);
+  const [runs, isErased] = yield* together(
+    runsOfCase(spec.name, arrival.id),
+    isCaseErased(ledger, spec.name, arrival.id),
+  );
+  // A run would bring its data back, and without its payloads could not tell a repeat from a new call.
+  if (isErased) throw new ShadowgateError("refused", `case \`${arrival.id}\` was erased, so it takes no more runs`);
   const own = runs.find((row) => row.release === release.id);
   const run = own ? takeRun(deployment, own.id) : runStream(ledger, newId(standing.now));
   if (own) yield* resume(run, standing, arrival);
@@ -98,7 +106,8 @@ function* start(deployment: Deployment, standing: Standing, arrival: Arrival): W
   const earlier = yield* currentHandler(deployment, runs, arrival);
   const isAssigning = earlier === undefined && !arrival.observe;
   // A shadow run never turns live, so a release that has observed a case can only give it to people.
-  const grant = isAssigning && !own ? grantFor(standing, arrival.bucket) : undefined;
+  const authority = isAssigning && !own ? grantFor(standing, arrival.bucket) : undefined;
+  const grant = authority && "code" in authority ? undefined : authority;
   const handler = earlier ?? (grant ? "agent" : "people");
 
   const events: RunEvent[] = own ? [] : [opened(standing, arrival, grant)];
@@ -116,14 +125,12 @@ function opened({ spec, release }: Standing, { id, bucket }: Arrival, grant: Gra
 function* resume(run: RunStream, standing: Standing, { id, turn, observe }: Arrival): Work<void> {
   yield* refresh(run);
   yield* handBackIfOverdue(run);
-  const { erased, terms, turns } = run.state;
-  // Without its payloads a run cannot tell a repeat from a new call.
-  if (erased) throw new ShadowgateError("refused", `case \`${id}\` was erased, so its run cannot go on`);
+  const { terms, turns } = run.state;
   if (!terms || run.state.handBack) return;
   if (observe)
     throw new ShadowgateError("refused", `this release has case \`${id}\` live, so it cannot also observe it`);
-  if (!turns.get(turn) && !grantFor(standing, terms.bucket))
-    yield* handBack(run, switchedOff(standing)?.code ?? "not_signed");
+  const grant = grantFor(standing, terms.bucket);
+  if (!turns.get(turn) && "code" in grant) yield* handBack(run, grant.code);
 }
 
 /**
@@ -143,16 +150,17 @@ function* currentHandler(
   return other.state.handBack ? "people" : "agent";
 }
 
-/** Whether `runCase` would now give this case to this release, live. It assigns nothing. */
+/** Whether this release is the one that should handle a case, live. At most one release is. It assigns nothing. */
 export function wouldAct(deployment: Deployment, input: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
   const { ledger, spec, release } = deployment;
-  const { id, bucket, observe } = arrivalOf(spec.name, input);
+  const { id, bucket, observe } = arrivalOf(spec, input);
   if (observe) return Promise.resolve(false);
   return ledger.transact(authorityAccess(spec.name), function* () {
     const standing = yield* standingOf(deployment);
-    const runs = yield* runsOfCase(spec.name, id);
+    const [runs, isErased] = yield* together(runsOfCase(spec.name, id), isCaseErased(ledger, spec.name, id));
+    if (isErased) return false;
     const own = runs.find((row) => row.release === release.id);
-    if (own) return own.mode === "live" && own.status !== "handed_back";
-    return handlerOf(runs) === undefined && grantFor(standing, bucket) !== undefined;
+    if (own) return own.mode === "live" && handlerOf(runs) === "agent";
+    return handlerOf(runs) === undefined && isFirstChoice(standing, bucket);
   });
 }

@@ -1,22 +1,25 @@
 import { ShadowgateError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import type { Action, Tokens } from "../base/records.ts";
 import { isHalt, type Verdict } from "../base/verdict.ts";
 import type { Handler, Mode } from "../base/words.ts";
+import { type CallIdentity, identify } from "../identity/call.ts";
 import { agentAccess, caseAccess } from "../ledger/access.ts";
 import { type Claims, loadClaims } from "../ledger/claims.ts";
 import { findAction } from "../ledger/runs.ts";
 import { type Access, together, type Work } from "../ledger/store.ts";
 import { refresh } from "../ledger/stream.ts";
 import type { RunStream } from "../ledger/streams/run.ts";
-import { type AttemptState, approvalDeadline, type RunState } from "../ledger/streams/run-state.ts";
+import { type AttemptState, approvalDeadline, HANDOFF, type RunState } from "../ledger/streams/run-state.ts";
 import { effectOf, type Standing } from "../rollout/authority.ts";
 import type { Opening } from "./assign.ts";
 import { type Call, decide, type Step } from "./decide.ts";
 import { type Deployment, keepRun, standingOf } from "./deployment.ts";
 import { endingOf, errorText, type Report } from "./ending.ts";
-import { handBack, handBackIfOverdue } from "./hand-back.ts";
-import { type CallKeys, keysOf } from "./repeats.ts";
+import { followHandoff, handBack, handBackIfOverdue } from "./hand-back.ts";
+import { redactionKey } from "./redaction-key.ts";
+import { dropSecrets, holdSecrets, secretsOf } from "./secrets.ts";
 
 /** The gate's answer to a call. */
 export interface Admission {
@@ -25,6 +28,8 @@ export interface Admission {
   readonly action?: Action;
   /** The same call came before. Its action is given as it stands, and must not be run again. */
   readonly isRecalled: boolean;
+  /** The arguments that a person approved. The tool must be given these, since the call's own may be spelled otherwise. */
+  readonly approvedArgs?: Json;
 }
 
 /** What an attempt used, and what ended it early, if anything did. */
@@ -48,7 +53,7 @@ export interface RunSummary {
   readonly mode: Mode;
   /** `people`: they do this case as usual. `agent`: they must not. */
   readonly handledBy: Handler;
-  /** Why it was `handed_back`, such as `killed`, `agent_off`, `tripwire` or `lease_expired`. */
+  /** Why the agent does not have the case any more, such as `killed`, `tripwire`, `lease_expired` or `handoff`. */
   readonly cause?: string;
 }
 
@@ -61,6 +66,7 @@ export class Attempt {
   readonly number: number;
   readonly #run: RunStream;
   readonly #handler: Handler;
+  readonly #mode: Mode;
   /** Steps are taken in the order they were asked for. */
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -69,6 +75,7 @@ export class Attempt {
     this.number = attempt;
     this.#run = run;
     this.#handler = handler;
+    this.#mode = run.state.mode;
   }
 
   /** The run as of the last step. */
@@ -78,13 +85,13 @@ export class Attempt {
 
   /** Decides a call and records the verdict. An `allowed` live action is claimed on disk before this resolves. */
   async admit(call: Call): Promise<Admission> {
-    const { spec, control } = this.deployment;
-    const keys = keysOf(call.tool, spec.tools.get(call.tool), call.args);
+    const { ledger, spec, control } = this.deployment;
+    const identity = identify(spec.tools.get(call.tool), call, await redactionKey(ledger, spec));
     for (;;) {
       const isClaim = this.#isClaim({ spec, control: control.state }, call);
       // A live read is synced too. If it were lost, a claim could take its number, and then be given its ending.
       const access = isClaim ? agentAccess(spec.name) : this.#access(this.run.mode === "live");
-      const admission = await this.#step(access, () => this.#admit(call, keys, isClaim));
+      const admission = await this.#step(access, () => this.#admit(call, identity, isClaim));
       if (admission) return admission;
     }
   }
@@ -99,7 +106,9 @@ export class Attempt {
   async finish({ error, refused, isCutShort, isPaused, ...usage }: Usage): Promise<RunSummary> {
     const run = this.#run;
     const attempt = this.number;
-    const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
+    const met = [...(this.#attempt()?.met ?? [])].flatMap((number) => run.state.actions[number - 1] ?? []);
+    const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error, secretsOf(met)) } };
+    dropSecrets(met);
     await this.#step(this.#access(this.run.mode === "live"), function* () {
       yield* refresh(run);
       yield* handBackIfOverdue(run);
@@ -118,7 +127,12 @@ export class Attempt {
 
   summary(): RunSummary {
     const { id, mode, handBack } = this.run;
-    if (handBack) return { id, mode, status: "handed_back", handledBy: "people", cause: handBack.cause };
+    // Only a ledger that was rolled back loses an attempt, and finding that out kills the agent.
+    if (!this.#attempt()) return { id, mode: this.#mode, status: "handed_back", handledBy: "people", cause: "killed" };
+    if (handBack) {
+      const isDone = handBack.cause === HANDOFF && hasHandedOff(this.run, this.#attempt());
+      return { id, mode, status: isDone ? "completed" : "handed_back", handledBy: "people", cause: handBack.cause };
+    }
     if (mode === "shadow") {
       const attempt = this.#attempt();
       if (!attempt?.isHalted) return { id, mode, status: "completed", handledBy: this.#handler };
@@ -128,16 +142,16 @@ export class Attempt {
     return { id, mode, status: isWaiting ? "awaiting_approval" : "completed", handledBy: "agent" };
   }
 
-  *#admit(call: Call, keys: CallKeys, holdsAgentLock: boolean): Work<Admission | undefined> {
+  *#admit(call: Call, identity: CallIdentity, holdsAgentLock: boolean): Work<Admission | undefined> {
     const { spec, control } = this.deployment;
-    const [standing, claims] = yield* this.#load(call, keys, holdsAgentLock);
+    const [standing, claims] = yield* this.#load(call, identity, holdsAgentLock);
     // A tool turned out not to be a read after all. Claiming it needs the agent's lock, so begin again.
     if (!holdsAgentLock && this.#isClaim(standing, call)) return undefined;
 
     const attempt = this.#attempt();
-    if (attempt && !attempt.isOpen && isLeftUndone(this.run, attempt)) yield* handBack(this.#run, "outside_run");
-    if (!attempt?.isOpen || this.run.erased)
-      return unrecorded(spec.name, call.tool, "outside_run", "its run has ended");
+    if (!attempt) return unrecorded(spec.name, call.tool, "killed", "the ledger has lost its run");
+    if (!attempt.isOpen && isLeftUndone(this.run, attempt)) yield* handBack(this.#run, "outside_run");
+    if (!attempt.isOpen || this.run.erased) return unrecorded(spec.name, call.tool, "outside_run", "its run has ended");
     if (this.run.actions.length > LIMITS.actions) {
       return unrecorded(spec.name, call.tool, "too_many_actions", `a run may make ${LIMITS.actions} calls`);
     }
@@ -145,7 +159,7 @@ export class Attempt {
 
     const { release, now } = standing;
     const step = decide(
-      { spec, control: standing.control, release, now, run: this.run, attemptId: this.number, attempt, keys, claims },
+      { spec, control: standing.control, release, now, run: this.run, attempt, identity, claims },
       call,
     );
     if (call.isQuestion && !isPending(step)) return unrecorded(spec.name, call.tool, undefined, "it need not wait");
@@ -154,27 +168,40 @@ export class Attempt {
 
     const action = step.recalled ?? this.run.actions.at(-1);
     if (!action) throw new Error("a step neither added nor recalled an action");
-    return { verdict: verdictOn(spec.name, action), action: { ...action }, isRecalled: step.recalled !== undefined };
+    if (action.digests) holdSecrets(action, spec.tools.get(call.tool), call.args);
+    const { recalled, approvedArgs } = step;
+    return {
+      verdict: verdictOn(spec.name, action),
+      action: { ...action },
+      isRecalled: Boolean(recalled),
+      approvedArgs,
+    };
   }
 
   /** Claims are read beside the heads, on the authority as it last stood. If that has moved, they are read again. */
-  *#load(call: Call, keys: CallKeys, withClaims: boolean): Work<[Standing, Claims?]> {
+  *#load(call: Call, identity: CallIdentity, withClaims: boolean): Work<[Standing, Claims?]> {
     const { deployment } = this;
     if (!withClaims) return [yield* standingOf(deployment, this.#run)];
     const { head } = deployment.control;
-    const [standing, claims] = yield* together(standingOf(deployment, this.#run), claimsFor(deployment, call, keys));
-    return [standing, deployment.control.head === head ? claims : yield* claimsFor(deployment, call, keys)];
+    const [standing, claims] = yield* together(
+      standingOf(deployment, this.#run),
+      claimsFor(deployment, call, identity),
+    );
+    return [standing, deployment.control.head === head ? claims : yield* claimsFor(deployment, call, identity)];
   }
 
   *#settle(id: string, report: Report): Work<void> {
     const { spec } = this.deployment;
     yield* refresh(this.#run);
-    const { number, tool, args = {}, state, isSettled } = findAction(this.run, id);
+    const action = findAction(this.run, id);
+    const { number, tool, args = {}, state, isSettled } = action;
     if (state === undefined)
       throw new ShadowgateError("invalid_input", `action ${id} was not admitted, so it has no end`);
     if (isSettled || this.run.erased) return;
     const scope = { agent: spec.name, tool, args, context: this.#attempt()?.context ?? {} };
-    yield* this.#run.append([{ type: "settled", action: number, ...endingOf(spec.tools.get(tool), scope, report) }]);
+    const ending = endingOf(spec.tools.get(tool), scope, report, secretsOf([action]));
+    yield* this.#run.append([{ type: "settled", action: number, ...ending }]);
+    yield* followHandoff(this.#run);
   }
 
   #isClaim(standing: Pick<Standing, "spec" | "control">, { tool }: Call): boolean {
@@ -201,6 +228,11 @@ function isLeftUndone({ status, erased, actions }: RunState, { turn }: AttemptSt
   return status === "completed" && !erased && actions.every((action) => action.turn !== turn);
 }
 
+/** Whether this is the attempt that made the handoff, or a redelivery of it, and it tried nothing afterwards. */
+function hasHandedOff({ handoffs }: RunState, attempt: AttemptState | undefined): boolean {
+  return attempt !== undefined && !attempt.isHalted && handoffs.some(({ number }) => attempt.met.has(number));
+}
+
 /** What halted a shadow attempt. If none of its calls was refused for it, the signal told it of a kill. */
 function haltMet({ actions }: RunState, { met }: AttemptState): string {
   return actions.find(({ number, code }) => met.has(number) && isHalt(code))?.code ?? "killed";
@@ -210,13 +242,13 @@ function isPending({ recalled, events }: Step): boolean {
   return [recalled, ...events].some((made) => made && "verdict" in made && made.verdict === "pending");
 }
 
-function claimsFor({ spec, control, release }: Deployment, { tool }: Call, { repeatKey }: CallKeys): Work<Claims> {
+function claimsFor({ spec, control, release }: Deployment, { tool }: Call, { target }: CallIdentity): Work<Claims> {
   const { epoch, resumedAt, grants } = control.state;
   return loadClaims({
     agent: spec.name,
     tool,
     tripwires: spec.tripwires,
-    target: spec.tools.get(tool)?.oncePer === "target" ? repeatKey : undefined,
+    target,
     epoch,
     refutedSince: Math.max(resumedAt, grants.get(release.id)?.liveAt ?? 0),
   });

@@ -1,13 +1,12 @@
-import { canonical } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import { checkId } from "../base/id.ts";
-import { isObject, kindOf, toJson } from "../base/json.ts";
+import { isObject, type JsonObject, kindOf, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import type { DecidedAction } from "../base/records.ts";
-import { redact } from "../base/redact.ts";
+import type { DecidedAction, Digests } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
-import { closest } from "../base/suggest.ts";
 import { PEOPLE } from "../base/words.ts";
+import { comparable, conceal, placeholdersIn, type RedactionKey } from "../identity/redaction.ts";
+import { EXACTLY, shapeOf } from "../identity/shape.ts";
 import { caseAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { handlerOf, runsOfCase } from "../ledger/runs.ts";
@@ -15,10 +14,13 @@ import type { Work } from "../ledger/store.ts";
 import { refresh } from "../ledger/stream.ts";
 import { decisionStream } from "../ledger/streams/decisions.ts";
 import { argumentProblem } from "../policy/arguments.ts";
+import { redactionKey } from "./redaction-key.ts";
 
 export interface ActionInput {
   readonly tool: string;
   readonly args?: object;
+  /** @internal For arguments that were copied from a ledger, the digests of their redacted values. */
+  readonly digests?: Digests;
 }
 
 export interface DecisionInput {
@@ -36,7 +38,7 @@ interface CheckedDecision extends DecisionInput {
 
 /** Records one decision. It is checked before the lock is taken, so that a kill never waits for a large one. */
 export async function recordDecision(ledger: Ledger, spec: AgentSpec, input: DecisionInput): Promise<DecisionChange> {
-  const decision = checkDecision(spec, input);
+  const decision = checkDecision(spec, input, await redactionKey(ledger, spec));
   return ledger.transact(caseAccess(spec.name, decision.case, false), () => appendChecked(ledger, spec, decision));
 }
 
@@ -46,16 +48,27 @@ export function* appendDecision(
   spec: AgentSpec,
   input: DecisionInput,
   batch: string,
+  key: RedactionKey | undefined,
 ): Work<DecisionChange> {
-  return yield* appendChecked(ledger, spec, checkDecision(spec, input), batch);
+  return yield* appendChecked(ledger, spec, checkDecision(spec, input, key), batch);
 }
 
-function checkDecision(spec: AgentSpec, input: DecisionInput): CheckedDecision {
+function checkDecision(spec: AgentSpec, input: DecisionInput, key: RedactionKey | undefined): CheckedDecision {
   return {
     source: checkId(input.source, "a decision's `source`"),
     case: checkId(input.case, "a decision's case"),
-    actions: checkActions(spec, input.actions),
+    actions: checkActions(spec, input.actions).map((action) => concealed(spec, action, key)),
   };
+}
+
+/** A value that is already a placeholder is not known here, so it has a digest only if it came with one. */
+function concealed(spec: AgentSpec, action: DecidedAction, key: RedactionKey | undefined): DecidedAction {
+  const tool = spec.tools.get(action.tool);
+  const { args, digests } = conceal(tool, action.args, key);
+  if (!digests) return { tool: action.tool, args: args as JsonObject };
+  const unknown = new Set(placeholdersIn(action.args, tool?.redact ?? []).map((path) => path.join(".")));
+  const known = Object.entries(digests).filter(([path]) => !unknown.has(path));
+  return { tool: action.tool, args: args as JsonObject, digests: { ...action.digests, ...Object.fromEntries(known) } };
 }
 
 function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision, batch?: string): Work<DecisionChange> {
@@ -65,7 +78,8 @@ function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision,
 
   yield* refresh(stream);
   const older = stream.state.bySource.get(source);
-  if (stream.state.isErased || (older && canonical(older.actions) === canonical(actions))) return "unchanged";
+  if (stream.state.isErased || (older?.actions && identityOf(older.actions) === identityOf(actions)))
+    return "unchanged";
   if (batch !== undefined && older?.batch === batch) {
     throw invalid(
       `case \`${input.case}\` has two different decisions from \`${source}\``,
@@ -74,6 +88,13 @@ function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision,
   }
   yield* stream.append([{ type: "decided", source, batch, payload: { actions } }]);
   return older ? "replaced" : "imported";
+}
+
+function identityOf(actions: readonly DecidedAction[]): string {
+  return shapeOf(
+    actions.map((action) => [action.tool, comparable(action)]),
+    EXACTLY,
+  ).identity;
 }
 
 export function checkActions(spec: AgentSpec, actions: readonly ActionInput[]): DecidedAction[] {
@@ -89,14 +110,18 @@ function checkAction(spec: AgentSpec, action: ActionInput | null): DecidedAction
   const args = toJson(action?.args ?? {}, "args");
   if (!isObject(args)) throw invalid(`the arguments of \`${name}\` must be an object, but are ${kindOf(args)}`);
   const tool = spec.tools.get(name);
-  // People may do what the agent has no tool for. A name that is nearly a tool's is more likely a slip.
-  const meant = tool ? undefined : closest(name, spec.tools.keys(), 2);
+  // People may do what the agent has no tool for, such as `unlock` beside its `lock`. Only a respelling is a slip.
+  const meant = tool ? undefined : [...spec.tools.keys()].find((listed) => lettersOf(listed) === lettersOf(name));
   if (meant) throw invalid(`\`${name}\` is not a tool of \`${spec.name}\``, `did you mean \`${meant}\`?`);
   // People leave out what they had no need for, so only the arguments that they gave are checked.
   const given = tool?.args && new Map([...tool.args].map(([key, arg]) => [key, { ...arg, optional: true }]));
   const problem = given && argumentProblem(given, args);
   if (problem) throw invalid(`in \`${name}\`, ${problem}`);
-  return { tool: name, args: redact(args, tool?.redact ?? []) as DecidedAction["args"] };
+  return action?.digests ? { tool: name, args, digests: action.digests } : { tool: name, args };
+}
+
+function lettersOf(name: string): string {
+  return name.toLowerCase().replace(/[\s_.-]/g, "");
 }
 
 function invalid(problem: string, help?: string): ShadowgateError {

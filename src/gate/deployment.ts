@@ -8,6 +8,7 @@ import { type ControlStream, controlStream } from "../ledger/streams/control.ts"
 import { type RunStream, runStream } from "../ledger/streams/run.ts";
 import type { Standing } from "../rollout/authority.ts";
 import type { Control, ControlEvent, Release } from "../rollout/control.ts";
+import { redactionKey } from "./redaction-key.ts";
 
 const RECENT_RUNS = 16;
 
@@ -64,8 +65,10 @@ export function introductions(control: Control, spec: AgentSpec, releases: reado
   ];
 }
 
-export function introduce({ ledger, spec, control }: Deployment, releases: readonly NewRelease[]): Promise<void> {
-  return ledger.transact(agentAccess(spec.name), function* () {
+export async function introduce({ ledger, spec, control }: Deployment, releases: readonly NewRelease[]): Promise<void> {
+  // A missing or wrong key is met here, at the start, and not by a live call.
+  await redactionKey(ledger, spec);
+  await ledger.transact(agentAccess(spec.name), function* () {
     yield* refresh(control);
     yield* control.append(introductions(control.state, spec, releases));
   });

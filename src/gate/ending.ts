@@ -1,7 +1,7 @@
 import { messageOf, ToolRefusal } from "../base/errors.ts";
 import { isFailure } from "../base/failed.ts";
 import { type Json, toJson } from "../base/json.ts";
-import { redactResult, withoutCredentials } from "../base/redact.ts";
+import { redactResult, withoutCredentials, withoutSecrets } from "../base/redact.ts";
 import type { CallScope, ToolSpec } from "../base/spec.ts";
 import type { Ending, EndingPayload } from "../ledger/streams/run-events.ts";
 
@@ -17,7 +17,7 @@ export type Report =
 /** A result as it is kept: as it is if it is plain JSON, or else as `JSON.stringify` would have it. */
 export function returned(value: unknown): Report {
   if (value === undefined) return { kind: "returned" };
-  for (const form of [() => value, () => JSON.parse(JSON.stringify(value, wellFormed)) as unknown]) {
+  for (const form of [() => value, () => JSON.parse(JSON.stringify(value)) as unknown]) {
     try {
       return { kind: "returned", result: toJson(form(), "result") };
     } catch {
@@ -32,17 +32,17 @@ export function returnedError(value: unknown): Report {
   return { ...returned(value), kind: "returned", isError: true };
 }
 
-function wellFormed(_: string, item: unknown): unknown {
-  return typeof item === "string" ? item.toWellFormed() : item;
-}
-
 export function thrown(error: unknown): Report {
   return { kind: error instanceof ToolRefusal ? "refused" : "threw", error: messageOf(error) };
 }
 
+/** The redacted values that a text may quote. `unknown`: there are some, and another process was given them. */
+export type Secrets = readonly string[] | "unknown";
+
 /** An error's message as the ledger keeps it. */
-export function errorText(message: string): string {
-  return withoutCredentials(message.slice(0, ERROR_LENGTH)).toWellFormed();
+export function errorText(message: string, secrets: Secrets = []): string {
+  if (secrets === "unknown") return "the message is not kept, since it may quote a redacted value";
+  return withoutCredentials(withoutSecrets(message, secrets).slice(0, ERROR_LENGTH)).toWellFormed();
 }
 
 /** Only a refusal or the `failed` expression means failed. Any other error is `unknown`: a timeout may have paid. */
@@ -50,14 +50,19 @@ export function endingOf(
   tool: ToolSpec | undefined,
   scope: CallScope,
   report: Report,
+  secrets: Secrets,
 ): { readonly ending: Ending; readonly payload: EndingPayload } {
   const raw = report.kind === "threw" ? undefined : report.result;
-  const result = raw === undefined ? undefined : redactResult(raw, tool?.redact ?? []);
+  const result =
+    raw === undefined || secrets === "unknown" ? undefined : redactResult(raw, tool?.redact ?? [], secrets);
   if (report.kind === "returned") {
     const otherwise = report.isError ? "unknown" : "succeeded";
     const state = isFailure(tool, scope, raw) ? "failed" : otherwise;
-    return { ending: { state, unrecorded: report.unrecorded }, payload: { result } };
+    return {
+      ending: { state, unrecorded: report.unrecorded || (raw !== undefined && result === undefined) || undefined },
+      payload: { result },
+    };
   }
   const ending: Ending = report.kind === "refused" ? { state: "failed", refused: true } : { state: "unknown" };
-  return { ending, payload: { result, error: report.error && errorText(report.error) } };
+  return { ending, payload: { result, error: report.error && errorText(report.error, secrets) } };
 }

@@ -12,8 +12,12 @@ export function* handBack(run: RunStream, cause: string, blocked?: number): Work
   if (run.state.mode === "live" && !run.state.handBack) yield* run.append([{ type: "handed_back", cause, blocked }]);
 }
 
-/** Hands back a run that has outlived its lease or an approval. Every step of a run begins with this. */
+/**
+ * Gives a case to people once that is due: its run has handed it off, or outlived its lease or an approval. Every step
+ * of a run begins with this.
+ */
 export function* handBackIfOverdue(run: RunStream): Work<void> {
+  yield* followHandoff(run);
   const { dueAt } = run.state;
   if (dueAt === undefined) return;
   const at = yield* now();
@@ -39,4 +43,12 @@ export async function sweep(ledger: Ledger, agent: string): Promise<void> {
     }
     isMore = overdue.length === SWEEP_PAGE && swept > 0;
   }
+}
+
+/** A handoff that may or may not have reached anyone is queued like any hand-back, so that someone has the case. */
+export function* followHandoff(run: RunStream): Work<void> {
+  const { handoffs, handBack: earlier } = run.state;
+  if (earlier) return;
+  if (handoffs.some(({ state }) => state === "succeeded")) yield* run.append([{ type: "handed_off" }]);
+  else if (handoffs.some(({ state }) => state === "unknown")) yield* handBack(run, "handoff_unknown");
 }

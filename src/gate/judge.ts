@@ -2,6 +2,7 @@ import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { holdsRedacted, redactArgs } from "../base/redact.ts";
 import type { CallScope, ToolSpec } from "../base/spec.ts";
 import type { FaultCode } from "../base/verdict.ts";
+import { hasTarget } from "../identity/call.ts";
 import { deny, evaluate, type Judgement } from "../policy/evaluate.ts";
 
 /** Why a call's arguments could not be taken as JSON. */
@@ -25,6 +26,10 @@ export function malformedBy(error: unknown): Malformed {
 /** What the policy says of a call that is to be recorded. Its reason gives away nothing that is redacted. */
 export function judge(tool: ToolSpec | undefined, scope: CallScope, malformed: Malformed | undefined): Judgement {
   const judgement = malformed ? deny("invalid_args", malformed.reason) : evaluate(tool, scope);
+  if (judgement.answer !== "deny" && tool && tool.effect !== "read" && !hasTarget(tool, scope.args)) {
+    const paths = tool.target?.map((path) => `\`${path.join(".")}\``).join(", ");
+    return { ...deny("invalid_args", `it has no value for its \`target\`: ${paths}`), audits: judgement.audits };
+  }
   if (judgement.answer !== "deny" || !tool?.redact.length) return judgement;
   const discreet = malformed ? malformed.discreet : DISCREET[judgement.code];
   if (discreet === undefined || !holdsRedacted(redactArgs(scope.args, tool.redact))) return judgement;

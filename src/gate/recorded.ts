@@ -1,26 +1,30 @@
 import { randomUUID } from "node:crypto";
-import { digest } from "../base/digest.ts";
+import { canonical, digest } from "../base/digest.ts";
 import { placed, ShadowgateError } from "../base/errors.ts";
 import { asId, checkId } from "../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import type { DecidedAction } from "../base/records.ts";
-import { redactArgs } from "../base/redact.ts";
+import type { Action, DecidedAction } from "../base/records.ts";
+import { secretsIn } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { extendRelease, releaseId } from "../config/release.ts";
+import { conceal, type RedactionKey } from "../identity/redaction.ts";
 import { agentLock, namedAccess } from "../ledger/access.ts";
 import { newId } from "../ledger/ids.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadRuns, runsOfCase } from "../ledger/runs.ts";
-import { lock, now, type Work } from "../ledger/store.ts";
+import { lock, now, together, type Work } from "../ledger/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
+import { isCaseErased } from "../ledger/streams/decisions.ts";
 import { runStream } from "../ledger/streams/run.ts";
 import type { Called } from "../ledger/streams/run-events.ts";
 import type { Control } from "../rollout/control.ts";
+import { keptContext } from "./case-data.ts";
 import { appendDecision, type DecisionChange } from "./decisions.ts";
 import { introductions, type NewRelease } from "./deployment.ts";
 import { endingOf, errorText, returned, returnedError } from "./ending.ts";
 import { judge, type Malformed, malformedBy } from "./judge.ts";
+import { redactionKey } from "./redaction-key.ts";
 
 export interface RecordedCall {
   readonly tool: string;
@@ -71,12 +75,14 @@ export async function importRuns(
   spec: AgentSpec,
   runs: AsyncIterable<RecordedRun>,
 ): Promise<RunImport> {
+  const key = await redactionKey(ledger, spec);
   const result = await ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
     const control = (await step(loadControl(ledger, spec.name))).state;
     const named = new Map<string, NewRelease>();
     const releaseOf = (given: RecordedRun["release"]): string => releaseFor(spec, control, given, named);
     const counts = { imported: 0, unchanged: 0 };
-    for await (const run of runs) counts[await step(located(run.place, appendRun(ledger, spec, run, releaseOf)))] += 1;
+    for await (const run of runs)
+      counts[await step(located(run.place, appendRun(ledger, spec, run, releaseOf, key)))] += 1;
     const releases = new Map([...named.values()].map((release) => [release.id, release]));
     await step(introduceLast(ledger, spec, [...releases.values()]));
     return { ...counts, releases: [...releases.keys()] };
@@ -86,16 +92,17 @@ export async function importRuns(
 }
 
 /** Records decisions, all or nothing. */
-export function importDecisions(
+export async function importDecisions(
   ledger: Ledger,
   spec: AgentSpec,
   decisions: AsyncIterable<RecordedDecision>,
 ): Promise<Record<DecisionChange, number>> {
+  const key = await redactionKey(ledger, spec);
   return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
     const batch = randomUUID().slice(0, 8);
     const counts = { imported: 0, replaced: 0, unchanged: 0, skippedLive: 0 };
     for await (const decision of decisions) {
-      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, batch)))] += 1;
+      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, batch, key)))] += 1;
     }
     await step(introduceLast(ledger, spec, []));
     return counts;
@@ -143,27 +150,32 @@ function* appendRun(
   spec: AgentSpec,
   run: RecordedRun,
   releaseOf: (given: RecordedRun["release"]) => string,
+  key: RedactionKey | undefined,
 ): Work<"imported" | "unchanged"> {
   const { at, cost, durationMs, error } = run;
   checkId(run.case, "`case`");
   if (run.calls.length > LIMITS.actions)
     throw new ShadowgateError("limit_exceeded", `a run may make ${LIMITS.actions} calls`);
   const release = releaseOf(run.release);
-  const context = run.context && (toJson(run.context, "context") as JsonObject);
-  const calls = run.calls.map((call) => calledEvent(spec, context ?? {}, call));
+  const given = run.context && (toJson(run.context, "context") as JsonObject);
+  const context = keptContext(spec, given);
+  const calls = run.calls.map((call) => calledEvent(spec, context ?? {}, call, key));
   const made = calls.map(({ tool, payload }) => [tool, payload?.args]);
-  const fingerprint = digest([at, cost, durationMs, error !== undefined, context, made]);
+  const fingerprint = digest([at, cost, durationMs, error !== undefined, given, made]);
 
-  const existing = (yield* runsOfCase(spec.name, run.case)).find((row) => row.release === release);
+  const [runs, isErased] = yield* together(runsOfCase(spec.name, run.case), isCaseErased(ledger, spec.name, run.case));
+  if (isErased) return "unchanged";
+  const existing = runs.find((row) => row.release === release);
   if (existing) {
     const [stream] = yield* loadRuns(ledger, [existing.id]);
-    if (stream?.state.erased || stream?.state.fingerprint === fingerprint) return "unchanged";
+    if (stream?.state.fingerprint === fingerprint && haveSameEndings(stream.state.actions, calls)) return "unchanged";
     throw new ShadowgateError("invalid_input", `this release already has a different run of case \`${run.case}\``, {
       help: "a release gets one run of each case; give the runs of another version their own `release`",
     });
   }
 
-  const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error) } };
+  const secrets = run.calls.flatMap(({ tool, args }) => secretsIn(args, spec.tools.get(tool)?.redact ?? []));
+  const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error, secrets) } };
   const opened = { agent: spec.name, release, case: run.case, criteria: spec.digests.criteria, imported: { at } };
   yield* runStream(ledger, newId(yield* now())).append([
     { type: "opened", mode: "shadow", ...opened, payload: { fingerprint } },
@@ -174,7 +186,17 @@ function* appendRun(
   return "imported";
 }
 
-function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): Called {
+/** A corrected result or redacted value changes how a run is judged, and the fingerprint covers neither. */
+function haveSameEndings(actions: readonly Action[], calls: readonly Called[]): boolean {
+  return calls.every(({ ending, payload }, index) => {
+    const { state, refused, result, digests = payload?.digests } = actions[index] ?? {};
+    // A call that was blocked, then or now, has no ending.
+    if (!state || !ending) return true;
+    return canonical([refused, result, digests]) === canonical([ending.refused, payload?.result, payload?.digests]);
+  });
+}
+
+function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: RedactionKey | undefined): Called {
   const name = asId(call.tool);
   const tool = spec.tools.get(name);
   const effect = tool?.effect ?? "write";
@@ -189,12 +211,17 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
   const judgement = judge(tool, scope, malformed);
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
   const event = { type: "called", attempt: ATTEMPT, tool: name, effect, rule: judgement.rule, audits } as const;
-  const kept = redactArgs(args, tool?.redact ?? []);
+  const kept = conceal(tool, args, key);
   if (judgement.answer === "deny") {
-    return { ...event, verdict: "blocked", code: judgement.code, payload: { args: kept, reason: judgement.reason } };
+    return { ...event, verdict: "blocked", code: judgement.code, payload: { ...kept, reason: judgement.reason } };
   }
   const report = call.isError ? returnedError(call.result) : returned(call.result);
-  const { ending, payload } = endingOf(tool, scope, call.refused ? { ...report, kind: "refused" } : report);
+  const { ending, payload } = endingOf(
+    tool,
+    scope,
+    call.refused ? { ...report, kind: "refused" } : report,
+    secretsIn(args, tool?.redact ?? []),
+  );
   const needsApproval = judgement.answer === "approve" || undefined;
   const verdict = effect === "read" ? "allowed" : "simulated";
   return {
@@ -203,6 +230,6 @@ function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall): 
     exposure: judgement.exposure,
     needsApproval,
     ending,
-    payload: { args: kept, ...payload },
+    payload: { ...kept, ...payload },
   };
 }

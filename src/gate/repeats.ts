@@ -1,74 +1,81 @@
-import { digest } from "../base/digest.ts";
-import type { Json } from "../base/json.ts";
-import { valuesAt } from "../base/path.ts";
 import type { ToolSpec } from "../base/spec.ts";
+import { type CallIdentity, isWithinTolerance, type Keys } from "../identity/call.ts";
 import type { AttemptState, RecordedAction, RunState } from "../ledger/streams/run-state.ts";
 
-/** How a call is recognised when it comes again. */
-export interface CallKeys {
-  /** The tool and its exact arguments. */
-  readonly callKey: string;
-  /** What the call acts on. Absent where repeats are fine. */
-  readonly repeatKey?: string;
+/** A call as it arrives in one attempt at a run. */
+export interface Arrival {
+  readonly run: RunState;
+  readonly attempt: AttemptState;
+  readonly tool: ToolSpec | undefined;
+  readonly identity: CallIdentity;
+  readonly call: { readonly callId?: string; readonly step?: string };
 }
 
-export function keysOf(name: string, tool: ToolSpec | undefined, args: Json): CallKeys {
-  const callKey = digest([name, args]);
-  if (!tool || tool.oncePer === "call") return { callKey };
-  if (!tool.target) return { callKey, repeatKey: callKey };
-  // Order 17 and order "17" are one order, and the order in which a config lists its paths means nothing.
-  const target = tool.target.map((path) => [path.join("."), valuesAt(args, path).filter(isPresent).map(asText)]);
-  return { callKey, repeatKey: digest([name, Object.fromEntries(target)]) };
+/** The actions that were recorded under any of the keys, oldest first. */
+function under(index: RunState["byCall"], keys: Keys | undefined): readonly RecordedAction[] {
+  const [first = [], ...others] = [...new Set(keys)]
+    .map((key) => index.get(key))
+    .filter((found) => found !== undefined);
+  return others.length === 0 ? first : [first, ...others].flat().sort((a, b) => a.number - b.number);
 }
 
-function isPresent(value: Json): boolean {
-  return value !== null;
+/** Earlier calls of the run with the same arguments. */
+export function equalCalls({ run, identity }: Arrival): readonly RecordedAction[] {
+  return under(run.byCall, identity.call);
 }
 
-function asText(value: Json): Json {
-  return typeof value === "number" ? String(value) : value;
+/** Earlier calls of the run that this one would repeat, had they happened. */
+export function alikeCalls(arrival: Arrival): readonly RecordedAction[] {
+  const { run, tool, identity } = arrival;
+  if (!identity.repeat) return [];
+  const isAlike = ({ args = null, digests, effect, state }: RecordedAction): boolean =>
+    // A message is what it says, so one in other words is a retry only while the first is in doubt.
+    (effect !== "contact" || state !== "succeeded" || tool?.target !== undefined) &&
+    isWithinTolerance(tool, { args, digests }, identity);
+  return [...new Set([...equalCalls(arrival), ...under(run.byRepeat, identity.repeat).filter(isAlike)])];
 }
 
-function mayHaveHappened({ state }: RecordedAction): boolean {
-  return state !== undefined && state !== "failed";
-}
-
-/** With an id, the id says which call this is. With none, it is the first equal call that the attempt has not met. */
-function isSameCall(action: RecordedAction, attempt: AttemptState, callId: string | undefined): boolean {
-  return (
-    action.turn === attempt.turn &&
-    action.callId === callId &&
-    (callId !== undefined || !attempt.met.has(action.number))
-  );
-}
-
-/** The earlier action that this call is a second delivery of. Refusals are passed over, so they are judged afresh. */
-export function sameCall(
-  run: RunState,
-  attempt: AttemptState,
-  keys: CallKeys,
-  callId?: string,
-): RecordedAction | undefined {
-  return run.byCall.get(keys.callKey)?.find((action) => mayHaveHappened(action) && isSameCall(action, attempt, callId));
+function mayHaveHappened({ state, origin }: RecordedAction): boolean {
+  return state !== undefined && state !== "failed" && origin !== "overruled";
 }
 
 /** The earlier action of this run that a new call would repeat. */
-export function repeated(run: RunState, { repeatKey }: CallKeys): RecordedAction | undefined {
-  return repeatKey === undefined ? undefined : run.byRepeat.get(repeatKey)?.find(mayHaveHappened);
+export function repeated(arrival: Arrival): RecordedAction | undefined {
+  return alikeCalls(arrival).find(mayHaveHappened);
 }
 
-/** The request for approval that speaks for this call: one that was granted, else still waiting, else rejected. */
-export function requestFor(
-  run: RunState,
-  attempt: AttemptState,
-  { callKey, repeatKey }: CallKeys,
-  callId?: string,
-): RecordedAction | undefined {
-  const requests = run.byCall.get(callKey) ?? [];
-  const withStatus = (status: string): RecordedAction[] =>
-    requests.filter(({ approval }) => approval?.status === status);
-  // Where repeats are fine, each of several equal calls needs a request of its own.
-  const isForThisCall = (request: RecordedAction): boolean =>
-    repeatKey !== undefined || !attempt.met.has(request.number) || isSameCall(request, attempt, callId);
-  return withStatus("approved")[0] ?? withStatus("waiting").find(isForThisCall) ?? withStatus("rejected")[0];
+/** The earlier action that this call is a second delivery of. Refusals are passed over, so they are judged afresh. */
+export function sameCall(arrival: Arrival): RecordedAction | undefined {
+  const { run, attempt } = arrival;
+  const earlier = equalCalls(arrival).filter((action) => mayHaveHappened(action) && action.turn === attempt.turn);
+  const unmet = earlier.filter(({ number }) => !attempt.met.has(number));
+  // A turn that starts over asks the model again, which gives its calls new ids. One that has paused, or has no name,
+  // may be going on instead, and then a new id is a new call.
+  const startsOver = attempt.turn !== "" && !run.pausedTurns.has(attempt.turn);
+  return (
+    unmet.find((action) => hasSameId(action, arrival)) ??
+    earlier.findLast((action) => isRetryOf(action, arrival)) ??
+    (startsOver ? unmet.find((action) => action.attempt !== attempt.number) : undefined)
+  );
+}
+
+/** Two calls with no id count as having the same: they are told apart by their position among equal calls. */
+export function hasSameId(action: RecordedAction, { call: { callId, step } }: Arrival): boolean {
+  return action.callId === callId && action.step === step;
+}
+
+/** Whether the attempt is making a call of its own again. Without a step, an id names only its latest call. */
+export function isRetryOf(action: RecordedAction, arrival: Arrival): boolean {
+  const { callId, step } = arrival.call;
+  if (!hasSameId(action, arrival)) return false;
+  return step !== undefined || (callId !== undefined && arrival.attempt.lastById.get(callId) === action.number);
+}
+
+/** The proposal with this call's id that was recorded when the framework's review step held it back. */
+export function heldProposal(arrival: Arrival): RecordedAction | undefined {
+  const { run, attempt, call } = arrival;
+  const candidates = call.callId === undefined ? equalCalls(arrival) : run.overruled;
+  return candidates.findLast(
+    (action) => action.origin === "overruled" && action.turn === attempt.turn && hasSameId(action, arrival),
+  );
 }

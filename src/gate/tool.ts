@@ -51,3 +51,6 @@ export interface Invocation<Args, Result> extends ToolOptions<Args, Result>, Cal
   /** Whether a result is an error that the framework has turned into a value. */
   readonly isError?: (result: unknown) => boolean;
 }
+
+/** A call as the model asked for it. */
+export type Proposal = Pick<Invocation<unknown, unknown>, "tool" | "args" | "sent" | "callId" | "step">;

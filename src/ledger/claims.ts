@@ -6,8 +6,8 @@ export interface ClaimQuery {
   readonly agent: string;
   readonly tool: string;
   readonly tripwires: readonly Tripwire[];
-  /** The repeat key, if the tool acts once per target across cases. */
-  readonly target?: string;
+  /** The keys of the target, if the tool acts once on each across cases. */
+  readonly target?: readonly string[];
   readonly epoch: number;
   readonly refutedSince: number;
 }
@@ -35,7 +35,7 @@ export function* loadClaims(query: ClaimQuery): Work<Claims> {
   const [[last] = [], ...answers] = yield* selectAll<ClaimRow>([
     sql("SELECT ordinal, at, epoch, tally FROM claims WHERE agent = ? ORDER BY ordinal DESC LIMIT 1", agent),
     ...armed.map((tripwire) => statementFor(tripwire, query)),
-    ...(target ? [sql("SELECT action FROM claims WHERE agent = ? AND target = ? LIMIT 1", agent, target)] : []),
+    ...(target ? [sql("SELECT action FROM claims WHERE agent = ? AND target IN (?) LIMIT 1", agent, target)] : []),
   ]);
 
   const recent = new Map<string, string[]>();

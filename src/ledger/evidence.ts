@@ -72,8 +72,8 @@ export function* loadEvidence(
 
 /** What the live release did on a case, as a reference for the releases that observed it. */
 function liveDecision({ at, actions, erased }: Run): Decision {
-  const done = actions.flatMap(({ tool, args, effect, verdict, state }) =>
-    effect !== "read" && verdict === "allowed" && state !== "failed" && isObject(args) ? [{ tool, args }] : [],
+  const done = actions.flatMap(({ tool, args, digests, effect, verdict, state }) =>
+    effect !== "read" && verdict === "allowed" && state !== "failed" && isObject(args) ? [{ tool, args, digests }] : [],
   );
   return { source: LIVE_SOURCE, at, actions: erased ? undefined : done, replaced: 0 };
 }

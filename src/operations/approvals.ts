@@ -30,6 +30,12 @@ export function answer(
     const action = findAction(run, id);
     const { approval } = action;
     if (!approval) throw refused(`action ${id} did not ask for approval`);
+    if (approval.status === "superseded") {
+      throw refused(
+        `the call of action ${id} has since changed`,
+        "`shadowgate approvals` lists the requests that are open",
+      );
+    }
     // An approval that is not yet used can still be taken back.
     const isOpen = approval.status === "waiting" || (approval.status === "approved" && !approved);
     if (!isOpen)

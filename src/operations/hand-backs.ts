@@ -39,7 +39,7 @@ export async function listHandBacks(ledger: Ledger, agent: string, limit: number
 export function acknowledge(ledger: Ledger, agent: string, id: string, person: Person): Promise<HandBackView> {
   return changeRun(ledger, agent, id, function* (stream) {
     const { handBack } = stream.state;
-    if (!handBack) throw refused(`run ${id} was not handed back`);
+    if (!handBack || stream.state.status !== "handed_back") throw refused(`run ${id} was not handed back`);
     if (handBack.acknowledgedBy !== undefined)
       throw refused(`${handBack.acknowledgedBy} has already taken case \`${stream.state.case}\``);
     yield* stream.append([{ type: "acknowledged", ...doneBy(person) }]);

@@ -1,5 +1,5 @@
 import type { Json } from "../base/json.ts";
-import type { Action, ActionState, Run } from "../base/records.ts";
+import type { Action, ActionState, Origin, Run } from "../base/records.ts";
 import type { VerdictStatus } from "../base/verdict.ts";
 import type { Effect, Mode } from "../base/words.ts";
 import type { Grant, Kill } from "../rollout/control.ts";
@@ -30,6 +30,7 @@ export interface ActionView {
   readonly exposure?: number;
   readonly needs_approval?: boolean;
   readonly diverged?: boolean;
+  readonly origin?: Origin;
   readonly state?: ActionState;
   readonly result?: Json;
   readonly error?: string;
@@ -80,6 +81,7 @@ export function actionView({ run, action }: { readonly run: Run; readonly action
     exposure,
     needs_approval: action.needsApproval,
     diverged,
+    origin: action.origin,
     state: stateAt(action, now),
     result,
     error,

@@ -37,7 +37,11 @@ export function authorityOf(standing: Standing): Authority {
 
 function lapseOf(grant: Grant, { spec, now }: Standing): string | undefined {
   if (grant.safeguards !== spec.digests.safeguards) return "the safeguards have changed since the sign-off";
-  return grant.expiresAt !== undefined && now >= grant.expiresAt ? "the sign-off has expired" : undefined;
+  return hasExpired(grant, now) ? "the sign-off has expired" : undefined;
+}
+
+function hasExpired({ expiresAt }: Grant, now: number): boolean {
+  return expiresAt !== undefined && now >= expiresAt;
 }
 
 /** What stops every action of an agent, in shadow too. */
@@ -48,18 +52,33 @@ export function switchedOff({ spec, control }: Standing): Halt | undefined {
     : undefined;
 }
 
-/** The grant under which a new case in this bucket would go to the agent. */
-export function grantFor(standing: Standing, bucket: number): Grant | undefined {
-  const { stage, grant } = authorityOf(standing);
-  const isOpen = stage !== "off" && standing.spec.liveTools.length > 0;
-  return isOpen && grant && isInSlice(bucket, grant.percent) ? grant : undefined;
+/** The grant under which this release may handle a case in this bucket, or why it may not. */
+export function grantFor(standing: Standing, bucket: number): Grant | Halt {
+  const grant = switchedOff(standing) ?? signedFor(standing, bucket);
+  if ("code" in grant || standing.spec.liveTools.length > 0) return grant;
+  return { code: "not_live_tool", reason: "this deployment has no live_tools" };
+}
+
+/** Whether a new case should be sent to this release. Where signed slices overlap, it belongs to the newest. */
+export function isFirstChoice(standing: Standing, bucket: number): boolean {
+  const newest = [...standing.control.grants.values()].findLast(
+    (each) => isInSlice(bucket, each.percent) && !hasExpired(each, standing.now),
+  );
+  return grantFor(standing, bucket) === newest;
+}
+
+function signedFor(standing: Standing, bucket: number): Grant | Halt {
+  const { grant, lapse } = authorityOf(standing);
+  if (!grant) return { code: "not_signed", reason: lapse ?? "this release has no sign-off" };
+  return isInSlice(bucket, grant.percent)
+    ? grant
+    : { code: "not_signed", reason: "this case is no longer in the slice" };
 }
 
 /** The two locks on a live action. Either refuses alone; with both open, this gives the grant that it acts under. */
 export function unlock(standing: Standing, bucket: number, tool: string): Grant | Halt {
-  const { grant, lapse } = authorityOf(standing);
-  if (!grant) return { code: "not_signed", reason: lapse ?? "this release has no sign-off" };
-  if (!isInSlice(bucket, grant.percent)) return { code: "not_signed", reason: "this case is no longer in the slice" };
+  const grant = signedFor(standing, bucket);
+  if ("code" in grant) return grant;
   if (!grant.tools.includes(tool)) return { code: "not_granted", reason: `the sign-off does not grant \`${tool}\`` };
   if (!standing.spec.liveTools.includes(tool))
     return { code: "not_live_tool", reason: `\`${tool}\` is not in live_tools` };

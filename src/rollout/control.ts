@@ -16,7 +16,7 @@ export interface SignOff {
 
 /** Events that need no signature: they record a fact, or lower authority. */
 export type OpenEvent =
-  | { readonly type: "seen"; readonly notRead: readonly string[] }
+  | { readonly type: "seen"; readonly notRead: readonly string[]; readonly redactionKeyId?: string }
   | { readonly type: "release"; readonly id: string; readonly parts: ReleaseParts; readonly label?: string }
   | ({ readonly type: "trial" } & Omit<Trial, "at">)
   | ({ readonly type: "killed" } & Omit<Kill, "at">)
@@ -66,12 +66,14 @@ export interface Control {
   isKnown: boolean;
   /** Tools that have been anything but `read`, and not reclassified since. */
   readonly notRead: Set<string>;
+  /** Names the key that redacted values are digested with, and gives nothing of it away. */
+  redactionKeyId?: string;
   /** Oldest first. */
   readonly releases: Map<string, Release>;
   readonly trials: Trial[];
   /** Name to public key. */
   readonly owners: Map<string, string>;
-  /** By release. */
+  /** By release, in the order in which they left shadow. */
   readonly grants: Map<string, Grant>;
   readonly everGranted: Set<string>;
   /** The kill that is in force. */
@@ -108,6 +110,7 @@ export function applyControl(control: Control, event: ControlEvent, seq: number,
   switch (event.type) {
     case "seen":
       for (const tool of event.notRead) control.notRead.add(tool);
+      control.redactionKeyId ??= event.redactionKeyId;
       return;
     case "release":
       control.releases.set(event.id, { id: event.id, at, parts: event.parts, label: event.label });

@@ -12,6 +12,7 @@ const LAYERS = [
   ["gate"],
   ["ledger", "config"],
   ["policy", "evidence", "rollout", "findings"],
+  ["identity"],
   ["base"],
 ];
 

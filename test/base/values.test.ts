@@ -6,7 +6,7 @@ import { formatDuration, parseDuration } from "../../src/base/duration.ts";
 import { asId, checkId } from "../../src/base/id.ts";
 import { toJson } from "../../src/base/json.ts";
 import { changeAt, parsePath, valuesAt } from "../../src/base/path.ts";
-import { redact, withoutCredentials } from "../../src/base/redact.ts";
+import { redactArgs, withoutCredentials } from "../../src/base/redact.ts";
 
 describe("toJson", () => {
   it("copies any JSON value unchanged", () => {
@@ -31,7 +31,6 @@ describe("toJson", () => {
     [() => 1, "is a function"],
     [new Map(), "is not a plain object"],
     [new Date(NaN), "is an invalid date"],
-    ["\ud800", "is not well-formed"],
   ])("refuses what JSON would change, and says where (%#)", (value, problem) => {
     expect(() => toJson({ items: [value] }, "args")).toThrow(`\`args.items.0\` ${problem}`);
   });
@@ -61,7 +60,7 @@ describe("a path", () => {
 
   it("removes or redacts what it reaches, in a copy", () => {
     expect(changeAt(trip, parsePath("flights.*.date"), () => undefined).flights).toEqual([{ seat: 1 }, {}]);
-    expect(redact(trip, [parsePath("flights.0.seat"), ["absent"]])).toEqual({
+    expect(redactArgs(trip, [parsePath("flights.0.seat"), ["absent"]])).toEqual({
       flights: [{ date: "a", seat: "[redacted]" }, { date: "b" }],
       note: null,
     });

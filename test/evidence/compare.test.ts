@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { compare } from "../../src/evidence/compare.ts";
-import { unmatched } from "../../src/evidence/matching.ts";
-import { agree, shapeOf } from "../../src/evidence/shape.ts";
+import { unmatched } from "../../src/identity/matching.ts";
+import { agree, shapeOf } from "../../src/identity/shape.ts";
 import { call, refund, SUPPORT, specOf } from "./support.ts";
 
 const [deny, cancel, escalate] = [call("deny"), call("cancel"), call("escalate")];

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { compare } from "../../src/evidence/compare.ts";
-import { balance, unmatched } from "../../src/evidence/matching.ts";
-import { agree, shapeOf } from "../../src/evidence/shape.ts";
+import { balance, unmatched } from "../../src/identity/matching.ts";
+import { agree, shapeOf } from "../../src/identity/shape.ts";
 import { call, specOf } from "./support.ts";
 
 const spec = specOf({

@@ -1,6 +1,7 @@
 import type { DecidedAction, Decision } from "../../base/records.ts";
 import type { Ledger } from "../ledger.ts";
-import { Stream, type StreamKind } from "../stream.ts";
+import type { Work } from "../store.ts";
+import { refresh, Stream, type StreamKind } from "../stream.ts";
 
 export type DecisionEvent =
   | {
@@ -37,4 +38,11 @@ export type DecisionStream = Stream<Decisions, DecisionEvent>;
 
 export function decisionStream(ledger: Ledger, agent: string, caseId: string): DecisionStream {
   return new Stream(ledger.id, DECISIONS, `${agent}/${caseId}`);
+}
+
+/** `erase` marks this stream even where the case has no decision, so the mark holds for releases that come later. */
+export function* isCaseErased(ledger: Ledger, agent: string, caseId: string): Work<boolean> {
+  const stream = decisionStream(ledger, agent, caseId);
+  yield* refresh(stream);
+  return stream.state.isErased;
 }

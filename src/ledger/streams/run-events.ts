@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { ActionState, Erasure, Tokens } from "../../base/records.ts";
+import type { ActionState, Digests, Erasure, Origin, Tokens } from "../../base/records.ts";
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
 import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
 import type { Tally } from "../../rollout/tripwires.ts";
@@ -62,18 +62,23 @@ export interface Called {
   readonly exposure?: number;
   readonly needsApproval?: boolean;
   readonly diverged?: boolean;
+  readonly origin?: Origin;
   /** On a pending call: how long the request, and then the approval, lasts. */
   readonly approvalExpiry?: number;
   /** The pending call whose approval this action uses up. */
   readonly uses?: number;
+  /** Open requests for approval, or a proposal that was held for review, that it takes the place of. */
+  readonly supersedes?: readonly number[];
   readonly claim?: Claim;
   /** Set when the end was known at once, as for a fixed simulation or an imported call. */
   readonly ending?: Ending;
   readonly payload?: EndingPayload & {
     readonly args: Json;
+    readonly digests?: Digests;
     readonly reason?: string;
     readonly callId?: string;
-    /** Digests of the exact call, and of what it acts on. They are of the arguments before redaction. */
+    readonly step?: string;
+    /** Digests of the call, and of what it acts on. Where they cover a redacted value, they are keyed. */
     readonly callKey?: string;
     readonly repeatKey?: string;
   };
@@ -108,6 +113,8 @@ export type RunEvent =
   | { readonly type: "recalled"; readonly attempt: number; readonly action: number }
   | { readonly type: "settled"; readonly action: number; readonly ending: Ending; readonly payload?: EndingPayload }
   | { readonly type: "handed_back"; readonly cause: string; readonly blocked?: number }
+  /** A live handoff has succeeded. The agent's work is complete, and the case is people's. */
+  | { readonly type: "handed_off" }
   | ({ readonly type: "acknowledged" } & ByPerson)
   | ({ readonly type: "answered"; readonly action: number; readonly approved: boolean } & ByPerson)
   | ({ readonly type: "resolved"; readonly action: number; readonly state: "succeeded" | "failed" } & ByPerson)

@@ -2,7 +2,14 @@ import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
 import { actionId } from "../ids.ts";
 import type { Called, Ending, EndingPayload, Finished, Opened, RunEvent, Started } from "./run-events.ts";
-import { type AttemptState, approvalDeadline, isRedelivery, type RecordedAction, type RunState } from "./run-state.ts";
+import {
+  type AttemptState,
+  approvalDeadline,
+  HANDOFF,
+  isRedelivery,
+  type RecordedAction,
+  type RunState,
+} from "./run-state.ts";
 
 // `verify` holds stored rows to this fold, so a change in what old events add up to needs a migration.
 
@@ -26,6 +33,12 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
     case "handed_back":
       run.handBack = { at, cause: event.cause, blocked: event.blocked };
       run.status = "handed_back";
+      run.dueAt = undefined;
+      return run.approvals;
+    case "handed_off":
+      run.handBack = { at, cause: HANDOFF };
+      run.handler = "people";
+      run.status = "completed";
       run.dueAt = undefined;
       return run.approvals;
     case "acknowledged":
@@ -57,10 +70,12 @@ function open(run: RunState, event: Opened, at: number): void {
 function start(run: RunState, { turn, payload }: Started, seq: number, at: number): void {
   const context = payload?.context ?? {};
   run.attempts.set(seq, {
+    number: seq,
     turn,
     context,
     isOpen: true,
     met: new Set(),
+    lastById: new Map(),
     isNewWork: false,
     isOutrun: false,
     isHalted: false,
@@ -79,22 +94,42 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   run.actions.push(action);
   if (event.ending) end(action, event.ending, payload);
 
-  attempt.met.add(action.number);
+  meet(run, attempt, action);
   attempt.isHalted ||= isHalt(event.code);
-  attempt.wasPaused ||= verdict === "pending";
   attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
   if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
 
   if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
   if (payload?.repeatKey !== undefined) addTo(run.byRepeat, payload.repeatKey, action);
   if (verdict === "pending") run.approvals.push(action);
-  if (verdict === "simulated" && effect !== "read") run.simulated.push(action);
+  if (verdict === "simulated" && effect !== "read" && event.origin !== "overruled") run.simulated.push(action);
+  if (event.origin === "overruled") run.overruled.push(action);
+  if (event.claim && effect === "handoff") run.handoffs.push(action);
 
-  const request = event.uses === undefined ? undefined : run.actions[event.uses - 1];
-  if (!request?.approval) return [action];
-  request.approval = { ...request.approval, status: "used" };
-  action.approvedBy = request.approval.by;
-  return [action, request];
+  const used = event.uses === undefined ? [] : closeRequest(run, event.uses, "used");
+  action.approvedBy = used[0]?.approval?.by;
+  return [action, ...used, ...(event.supersedes ?? []).flatMap((number) => closeRequest(run, number, "superseded"))];
+}
+
+function meet(run: RunState, attempt: AttemptState, action: RecordedAction): void {
+  const { number, callId, step, verdict, effect, origin } = action;
+  attempt.met.add(number);
+  const mayComeAgain = effect !== "read" && verdict !== "blocked" && origin !== "overruled";
+  if (mayComeAgain && callId !== undefined && step === undefined) attempt.lastById.set(callId, number);
+  if (verdict === "pending") pause(run, attempt);
+}
+
+function pause(run: RunState, attempt: AttemptState): void {
+  attempt.wasPaused = true;
+  run.pausedTurns.add(attempt.turn);
+}
+
+function closeRequest(run: RunState, number: number, status: "used" | "superseded"): RecordedAction[] {
+  const request = run.actions[number - 1];
+  if (!request) return [];
+  request.isReplaced = true;
+  request.approval &&= { ...request.approval, status };
+  return [request];
 }
 
 function actionOf(run: RunState, event: Called, { turn, context }: AttemptState, at: number): RecordedAction {
@@ -109,7 +144,11 @@ function actionOf(run: RunState, event: Called, { turn, context }: AttemptState,
     tool: event.tool,
     effect: event.effect,
     args: payload?.args,
+    digests: payload?.digests,
+    origin: event.origin,
+    attempt: event.attempt,
     callId: payload?.callId,
+    step: payload?.step,
     verdict,
     code: event.code,
     rule: event.rule,
@@ -138,8 +177,7 @@ function applyToAction(
       const attempt = run.attempts.get(event.attempt);
       if (!attempt) return;
       attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.met.has(action.number);
-      attempt.wasPaused ||= action.verdict === "pending";
-      attempt.met.add(action.number);
+      meet(run, attempt, action);
       return;
     }
     case "settled":
@@ -177,7 +215,7 @@ function finish(run: RunState, event: Finished): void {
   const { cost, tokens, durationMs } = event;
   attempt.isOpen = false;
   attempt.isHalted ||= event.stopped === true;
-  attempt.wasPaused ||= event.paused === true;
+  if (event.paused) pause(run, attempt);
   if (cost !== undefined) run.cost = (run.cost ?? 0) + cost;
   if (durationMs !== undefined) run.durationMs = (run.durationMs ?? 0) + durationMs;
   if (tokens) {
@@ -194,7 +232,10 @@ function endTurn(run: RunState, attempt: AttemptState, event: Finished): void {
   // It paused, and no request is open to time it. The lease holds until another attempt takes the work up.
   if (isSound && attempt.wasPaused && deadline === undefined) return;
   run.openTurns.delete(attempt.turn);
-  if (isSound && !attempt.wasPaused) run.turns.set(attempt.turn, true);
+  if (isSound && !attempt.wasPaused) {
+    run.turns.set(attempt.turn, true);
+    run.completedTurns.add(attempt.turn);
+  }
   if (isSound && run.openTurns.size > 0) return;
   run.status = statusAfter(attempt, event, deadline !== undefined);
   run.dueAt = deadline;
@@ -207,8 +248,8 @@ function statusAfter(attempt: AttemptState, { errored }: Finished, isWaiting: bo
 }
 
 /** An error is for good, in shadow as it would be live: a release cannot retry a case until it is lucky. */
-function isOver({ status }: RunState): boolean {
-  return status === "handed_back" || status === "errored";
+function isOver({ status, handBack }: RunState): boolean {
+  return handBack !== undefined || status === "errored";
 }
 
 function markRunning(run: RunState, turn: string, at: number): void {

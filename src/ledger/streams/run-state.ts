@@ -7,7 +7,9 @@ type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
 export interface RecordedAction extends Mutable<Action> {
   readonly number: number;
+  readonly attempt: number;
   readonly callId?: string;
+  readonly step?: string;
   readonly claim?: Claim;
   readonly approvalExpiry?: number;
   /** The process that ran it has reported how it ended. */
@@ -15,11 +17,14 @@ export interface RecordedAction extends Mutable<Action> {
 }
 
 export interface AttemptState {
+  readonly number: number;
   readonly turn: string;
   readonly context: JsonObject;
   isOpen: boolean;
   /** The actions that this attempt has made or been answered from. */
   readonly met: Set<number>;
+  /** By call id, the last of those that had no step and was not a read. */
+  readonly lastById: Map<string, number>;
   /** It did or asked for something other than a read, and so is more than a redelivery. */
   isNewWork: boolean;
   /** It found one of its calls in progress elsewhere, so how the run ends is not its to say. */
@@ -28,6 +33,9 @@ export interface AttemptState {
   /** One of its calls had to wait for an approval, or its framework paused. */
   wasPaused: boolean;
 }
+
+/** The cause that a run is given when its own handoff has made the case people's. */
+export const HANDOFF = "handoff";
 
 /** A run's events, added up. */
 export interface RunState extends Mutable<Run> {
@@ -40,11 +48,19 @@ export interface RunState extends Mutable<Run> {
   readonly turns: Map<string, boolean>;
   /** Turns with work that no attempt has ended. While there is one, the run is running and its lease holds. */
   readonly openTurns: Set<string>;
+  /** Turns that have completed, even if another delivery has since opened them again. */
+  readonly completedTurns: Set<string>;
+  /** Turns of which some attempt had to wait. */
+  readonly pausedTurns: Set<string>;
   /** Actions other than reads that were not blocked, by their exact call and by what they act on. */
   readonly byCall: Map<string, RecordedAction[]>;
   readonly byRepeat: Map<string, RecordedAction[]>;
   readonly approvals: RecordedAction[];
   readonly simulated: RecordedAction[];
+  /** Proposals that a framework's own review step held back. */
+  readonly overruled: RecordedAction[];
+  /** Live handoffs that were admitted. */
+  readonly handoffs: RecordedAction[];
 }
 
 /** The state of a run that has no events. Its `agent` is empty, which no real one is. */
@@ -63,10 +79,14 @@ export function emptyRun(id: string): RunState {
     attempts: new Map(),
     turns: new Map(),
     openTurns: new Set(),
+    completedTurns: new Set(),
+    pausedTurns: new Set(),
     byCall: new Map(),
     byRepeat: new Map(),
     approvals: [],
     simulated: [],
+    overruled: [],
+    handoffs: [],
   };
 }
 

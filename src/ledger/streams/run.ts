@@ -14,7 +14,7 @@ export const RUN: StreamKind<RunState, RunEvent> = {
     const { status, dueAt } = run;
     const changed = applyRun(run, event, position.seq, position.at);
     const projections = noticesOf(run, event, position);
-    const isRowChanged = ["opened", "assigned", "acknowledged"].includes(event.type);
+    const isRowChanged = ["opened", "assigned", "handed_off", "acknowledged"].includes(event.type);
     if (isRowChanged || run.status !== status || run.dueAt !== dueAt) projections.push(runRow(run));
     for (const action of changed) {
       // Settling a read or a simulation changes nothing that can be searched for.
@@ -34,7 +34,7 @@ export function runStream(ledger: Ledger, id: string): RunStream {
 
 function runRow(run: RunState): Projection {
   const { id, agent, release, mode, at, status, handler, dueAt, handBack } = run;
-  const queuedAt = handBack && handBack.acknowledgedBy === undefined ? handBack.at : null;
+  const queuedAt = status === "handed_back" && handBack && handBack.acknowledgedBy === undefined ? handBack.at : null;
   return {
     table: "runs",
     row: {

@@ -2,8 +2,12 @@ import { isList, isObject, type Json } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 import type { Comparison } from "../base/spec.ts";
 import { type Keys, type Matcher, unmatched } from "./matching.ts";
+import { textForm } from "./text.ts";
 
-/** A value as it is compared: without what is ignored, and with each tolerance and unordered list in its place. */
+/**
+ * A value in normal form, which is the one meaning of "the same": keys in order, no `null` fields, one spelling of each
+ * text, nothing that is ignored, and each tolerance and unordered list in its place.
+ */
 export interface Shape extends Keys {
   readonly kind: "scalar" | "object" | "list" | "unordered";
   readonly value: Json;
@@ -19,6 +23,8 @@ export interface FieldDifference {
   readonly agent?: Json;
   readonly person?: Json;
 }
+
+export const EXACTLY: Comparison = { ignore: [], unordered: [], tolerance: [] };
 
 const NO_CHILDREN: ReadonlyMap<string, Shape> = new Map();
 
@@ -39,7 +45,7 @@ export function shapeOf(value: Json, rules: Comparison): Shape {
       .map(([key, child]) => [key, shapeOf(child, below(rules, [key]))] as const);
     return container("object", value, children);
   }
-  const identity = JSON.stringify(value);
+  const identity = JSON.stringify(typeof value === "string" ? textForm(value) : value);
   const within = rules.tolerance.find(({ path }) => path.length === 0)?.within;
   if (typeof value !== "number" || within === undefined) {
     return { kind: "scalar", value, children: NO_CHILDREN, identity, family: identity, position: 0, slack: ROUNDING };
@@ -92,6 +98,23 @@ function below(rules: Comparison, steps: Path): Comparison {
     unordered: unordered.flatMap(inside),
     tolerance: tolerance.flatMap(({ path, within }) => inside(path).map((rest) => ({ path: rest, within }))),
   };
+}
+
+/** Every part of a shape that a path reaches. Those of an unordered list come in one order. */
+export function shapeAt(shape: Shape, [step, ...rest]: Path): Shape[] {
+  if (step === undefined) return shape.value === null ? [] : [shape];
+  const isEveryItem = step === "*" && shape.kind !== "object";
+  const children = isEveryItem ? [...shape.children.values()] : [shape.children.get(step) ?? []].flat();
+  const found = children.flatMap((child) => shapeAt(child, rest));
+  return shape.kind === "unordered" ? found.sort((a, b) => (a.identity < b.identity ? -1 : 1)) : found;
+}
+
+/** Order 17 and order "17" are one order, so where a repeat is looked for, text that spells a number is that number. */
+export function withNumbers(value: Json): Json {
+  if (typeof value === "string") return /^-?\d/.test(value) && String(Number(value)) === value ? Number(value) : value;
+  if (isList(value)) return value.map(withNumbers);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, withNumbers(child)]));
 }
 
 export function agree(a: Shape, b: Shape): boolean {
