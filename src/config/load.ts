@@ -1,8 +1,9 @@
 import { isObject, type Json } from "../base/json.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { type AgentConfig, checkAgentName, compileAgent } from "./agent.ts";
-import type { ConfigInput } from "./input.ts";
+import type { AgentInput, ConfigInput } from "./input.ts";
 import { ledgerOf } from "./ledger.ts";
+import { checkNamesInExpressions } from "./names.ts";
 import { configError } from "./place.ts";
 import { agentSchema, configSchema } from "./schema.ts";
 import { checkShape, fitting } from "./shape.ts";
@@ -59,11 +60,15 @@ function compileAgents({ value, dir, root }: Source): Map<string, AgentConfig> {
   const entries = isObject(value) && isObject(value.agents) ? Object.entries(value.agents) : undefined;
   if (entries?.length === 0) root.at("agents").report("`agents` lists no agent", "add one, with its `tools`");
   const agents = new Map<string, AgentConfig>();
+  const inputs = new Map<string, AgentInput>();
   for (const [name, given] of entries ?? []) {
     const place = root.at("agents", name);
     checkAgentName(name, place);
     const input = fitting(agentSchema, given);
-    if (input) agents.set(name, compileAgent(name, input, dir, place));
+    if (!input) continue;
+    inputs.set(name, input);
+    agents.set(name, compileAgent(name, input, dir, place));
   }
+  checkNamesInExpressions(inputs, root.at("agents"));
   return agents;
 }

@@ -1,4 +1,5 @@
 import type { Expression } from "../base/expression/expression.ts";
+import { dependenceOn } from "../base/expression/flow.ts";
 import { checkId } from "../base/id.ts";
 import type { Path } from "../base/path.ts";
 import type { ArgSpec, Comparison, Rule, ToolSpec } from "../base/spec.ts";
@@ -112,11 +113,15 @@ function compileExposure(source: ToolInput["exposure"], tool: Signature, place: 
   return exposure;
 }
 
-/** Runs are compared by the exposure of their arguments as recorded. */
+/** An exposure is recorded as it is, so it must owe nothing to a redacted value. */
 function checkVisible(exposure: Expression | undefined, redact: readonly Path[], place: Place): void {
-  for (const read of exposure?.reads ?? []) {
-    if (!redact.some((path) => ["args", ...path].every((step, at) => step === read[at]))) continue;
-    place.report(`\`exposure\` reads \`${read.join(".")}\`, so it cannot be redacted`, "remove it from `redact`");
+  for (const path of redact) {
+    const read = exposure && dependenceOn(exposure.source, ["args", ...path]);
+    if (!read) continue;
+    place.report(
+      `\`exposure\` reads \`${read.join(".")}\`, so \`${path.join(".")}\` cannot be redacted`,
+      "an exposure is recorded: work it out from other arguments, or remove the path from `redact`",
+    );
   }
 }
 

@@ -43,7 +43,7 @@ export function findSurprises(document: Document): Surprise[] {
       return new Scalar(null);
     }
     if (node.anchor) anchors.add(node.anchor);
-    const misreading = misreadingOf(node);
+    const misreading = misreadingOf(node) ?? misreadVersion(node, keys);
     if (misreading) note(node, keys, ...misreading);
     if (misreading && isScalar(node)) node.value = node.source;
     if (isSeq(node)) node.items = node.items.map((item, index) => visit(item, [...keys, index]));
@@ -84,4 +84,17 @@ function misreadingOf(node: Node): [problem: string, help: string] | undefined {
   const isExact = /^[-+]?\d+$/.test(source) ? Number.isSafeInteger(value) : Number.isFinite(value);
   if (isExact && !/^[-+]?0[\dxo]/.test(source)) return undefined;
   return [`YAML reads \`${source}\` as the number ${value}`, `write \`"${source}"\` for text, or else a plain number`];
+}
+
+/** As a number `1.10` is 1.1, so two versions would be one release. A setting below 1, such as `0.70`, is a number. */
+function misreadVersion(node: Node, keys: Keys): [problem: string, help: string] | undefined {
+  if (keys[0] !== "agents" || keys[2] !== "release" || !isScalar(node) || typeof node.value !== "number")
+    return undefined;
+  const { value, source = "" } = node;
+  const mayBeVersion = value >= 1 || /version/i.test(String(keys.at(-1)));
+  if (!mayBeVersion || !/\.\d*[1-9]0+$/.test(source)) return undefined;
+  return [
+    `YAML reads \`${source}\` as the number ${value}`,
+    `write \`"${source}"\` for a version, or else \`${value}\``,
+  ];
 }

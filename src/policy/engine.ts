@@ -2,6 +2,7 @@ import { ShadowgateError } from "../base/errors.ts";
 import { CALL_VARIABLES, compileExpression } from "../base/expression/expression.ts";
 import type { Rule, ToolPolicy } from "../base/spec.ts";
 import { suggest } from "../base/suggest.ts";
+import { checkNameTests, checkSpelling, wholeNames } from "./names.ts";
 
 export interface RuleInput {
   readonly name: string;
@@ -13,9 +14,16 @@ export interface RuleInput {
   readonly when?: string;
 }
 
+interface AddedRule {
+  readonly rule: Rule;
+  readonly tools?: readonly string[];
+  /** Every name that it gives, in its condition too. */
+  readonly named: { readonly agents: readonly string[]; readonly tools: readonly string[] };
+}
+
 interface AgentPolicy {
   readonly tools: Map<string, { rules: Rule[] }>;
-  readonly rules: { readonly rule: Rule; readonly tools?: readonly string[] }[];
+  readonly rules: AddedRule[];
 }
 
 const RULE_KEYS = ["name", "action", "tools", "when"];
@@ -31,11 +39,15 @@ const ACTIONS = ["deny", "approve", "audit"];
  */
 export class PolicyEngine {
   readonly #agents = new Map<string, AgentPolicy>();
+  /** The agents that were given an allow-list. */
+  readonly #listed = new Set<string>();
+  #isChecked = true;
 
   /** Adds tools to an agent's allow-list. */
   addConstraint(agent: string, tools: readonly string[]): void {
     checkToolList(tools, `the allow-list of \`${agent}\``);
     const policy = this.#policyOf(agent);
+    this.#listed.add(agent);
     for (const name of tools) {
       const rules = policy.rules.filter((entry) => covers(entry.tools, name)).map((entry) => entry.rule);
       policy.tools.set(name, { rules });
@@ -47,18 +59,42 @@ export class PolicyEngine {
     const rule = compileRule(input);
     const policy = this.#policyOf(agent);
     const tools = input.tools && [...input.tools];
-    policy.rules.push({ rule, tools });
+    const named = {
+      agents: [agent, ...wholeNames(rule, "agent")],
+      tools: [...(tools ?? []), ...wholeNames(rule, "tool")],
+    };
+    policy.rules.push({ rule, tools, named });
     for (const [name, tool] of policy.tools) if (covers(tools, name)) tool.rules.push(rule);
+  }
+
+  /**
+   * Throws if a rule misspells an agent or a tool. Rules and allow-lists come in any order, so this waits until the
+   * engine is used.
+   *
+   * @internal
+   */
+  checkNames(): void {
+    if (this.#isChecked) return;
+    const tools = new Set([...this.#agents.values()].flatMap((policy) => [...policy.tools.keys()]));
+    for (const policy of this.#agents.values()) {
+      for (const { rule, named } of policy.rules) {
+        for (const name of named.agents) checkSpelling(rule, name, this.#listed, this.#listed);
+        for (const name of named.tools) checkSpelling(rule, name, tools, policy.tools.keys());
+      }
+    }
+    this.#isChecked = true;
   }
 
   /** @internal */
   toolPolicy(agent: string, tool: string): ToolPolicy | undefined {
+    this.checkNames();
     return this.#agents.get(agent)?.tools.get(tool);
   }
 
   #policyOf(agent: string): AgentPolicy {
     const policy = this.#agents.get(agent) ?? { tools: new Map(), rules: [] };
     this.#agents.set(agent, policy);
+    this.#isChecked = false;
     return policy;
   }
 }
@@ -89,5 +125,8 @@ function compileRule(input: RuleInput): Rule {
   if (when !== undefined && typeof when !== "string") {
     throw new ShadowgateError("invalid_config", `\`when\` of rule \`${name}\` must be the text of a CEL condition`);
   }
-  return { name, action, when: when === undefined ? undefined : compileExpression(when, CALL_VARIABLES) };
+  if (when === undefined) return { name, action };
+  const condition = compileExpression(when, CALL_VARIABLES);
+  if (tools) checkNameTests(when, "tool", tools);
+  return { name, action, when: condition };
 }

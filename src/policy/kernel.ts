@@ -26,6 +26,7 @@ export class AgentKernel {
   readonly #onVerdict: KernelOptions["onVerdict"];
 
   constructor({ policyEngine, shadowMode = false, onVerdict }: KernelOptions) {
+    policyEngine.checkNames();
     this.#policyEngine = policyEngine;
     this.#shadowMode = shadowMode;
     this.#onVerdict = onVerdict;

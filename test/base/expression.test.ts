@@ -1,9 +1,5 @@
-import { parse } from "@bufbuild/cel";
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { evaluatorFor } from "../../src/base/expression/evaluator.ts";
 import { CALL_VARIABLES, compileExpression } from "../../src/base/expression/expression.ts";
-import { FAILS, isScalar, shortcutFor } from "../../src/base/expression/shortcut.ts";
 import { isFailure } from "../../src/base/failed.ts";
 
 const compile = (source) => compileExpression(source, CALL_VARIABLES);
@@ -13,6 +9,17 @@ describe("an expression", () => {
     ["args.amount > 1 and true", "is not valid CEL"],
     ["amount > 1", "`amount` is not a variable here\nhelp: if it is an argument, write `args.amount`"],
     ["args.note.includes('a')", "`includes` is not a CEL function"],
+    ["_check(args.note)", "`_check` is not a CEL function"],
+    ["contains(args.note, 'a')", "`contains` is a method, not a function\nhelp: write `value.contains(…)`"],
+    ["args.lines.all(line, startsWith(line, 'a'))", "`startsWith` is a method, not a function"],
+    ["args.amount.double() > 1", "`double` is a function, not a method"],
+    ["args.note.contains('a', 'b')", "`contains` takes 1 argument, but is given 2"],
+    ["size() > 1", "`size` takes 1 argument, but is given 0"],
+    ["args.note.size(1) > 1", "`size` takes 0 arguments, but is given 1"],
+    ["timestamp(args.at).getHours('UTC', 'UTC') > 1", "takes 0 or 1 arguments"],
+    ["exists(args.lines, line, line > 1)", "write it as in `args.lines.exists(line, …)`"],
+    ["args.lines.all(line)", "`all` cannot be called this way"],
+    ["has(args['note'])", "write it as in `has(args.memo)`"],
     ["args.amount + 1 > 2", "write `1.0`"],
     ["args.count % 2 == 0", "convert the left side with `int(…)`"],
     [`args.a == "${"a".repeat(4000)}"`, "longer than 4000 characters"],
@@ -61,44 +68,56 @@ describe("the normal form", () => {
   });
 });
 
-describe("the shortcut", () => {
-  const literal = fc.constantFrom("0", "1", "-1", "1.0", "2.5", '""', '"a"', '"ab"', '"1"', "true", "false", "null");
-  const field = fc.constantFrom("args.a", "args.b", "args.a.b", "args.constructor", "args.a.length", "tool");
-  const term = fc.oneof(field, literal, fc.constantFrom("9007199254740993", "1u"));
-  const { condition } = fc.letrec<{ condition: string }>((tie) => ({
-    condition: fc.oneof(
-      { maxDepth: 3 },
-      fc.tuple(field, fc.constantFrom("<", "<=", ">", ">=", "==", "!="), term).map((parts) => parts.join(" ")),
-      term,
-      fc
-        .tuple(field, fc.constantFrom("startsWith", "endsWith", "contains"), term)
-        .map(([a, f, b]) => `${a}.${f}(${b})`),
-      fc.tuple(term, fc.array(literal, { maxLength: 3 })).map(([a, list]) => `${a} in [${list.join(", ")}]`),
-      tie("condition").map((inner) => `!(${inner})`),
-      fc
-        .tuple(tie("condition"), fc.constantFrom("&&", "||", "==", "!="), tie("condition"))
-        .map(([a, operator, b]) => `(${a}) ${operator} (${b})`),
-    ),
-  }));
-  const scalar = fc.constantFrom(0, -0, 1, -1, 2.5, 2 ** 53, NaN, Infinity, "", "a", "ab", "1", true, false, null);
-  const value = fc.oneof({ weight: 4, arbitrary: scalar }, fc.array(scalar), fc.record({ b: scalar }));
-  const args = fc.record({ a: value, b: value }, { requiredKeys: [] });
+describe("what an expression reads", () => {
+  const context = { a: { b: 1, c: 2 }, key: "c", list: [3, 4], "x.y": 5 };
 
-  it("answers as the CEL library does, whenever it answers", () => {
-    let answered = 0;
-    fc.assert(
-      fc.property(condition, fc.array(args, { minLength: 20, maxLength: 20 }), (source, calls) => {
-        const [shortcut, library] = [shortcutFor(parse(source).expr), evaluatorFor(source, ["args", "tool"])];
-        for (const scope of calls.map((call) => ({ args: call, tool: "ab" }))) {
-          const quick = shortcut(scope);
-          if (quick === FAILS) expect(library(scope).error).toBeDefined();
-          if (!isScalar(quick)) continue;
-          answered++;
-          expect(library(scope)).toEqual({ value: quick });
-        }
-      }),
-      { numRuns: 1500 },
-    );
-    expect(answered).toBeGreaterThan(2000);
+  // An expression is shown only what it reads, so a path that was left out would give a wrong value here.
+  it.each([
+    ["context.a.b + context.a[context.key]", 3, ["context.a.b", "context.a", "context.key"]],
+    ["size(context) + size(context.a)", 6, ["context", "context.a"]],
+    ["(true ? context.a : context).c", 2, ["context.a", "context"]],
+    ["[context].map(each, each.a.c)", [2], ["context"]],
+    ["context.list.map(context, context)", [3, 4], ["context.list"]],
+    ["context.list.map(x, x + context.a.b)", [4, 5], ["context.list", "context.a.b"]],
+    ["{'k': context.a}.k.b", 1, ["context.a"]],
+    ["has(context.a.c) && !has(context.a.d)", true, ["context.a.c", "context.a.d"]],
+    ["'key' in context", true, ["context"]],
+    ["context.list[true]", 4, ["context.list"]],
+    ["context['x.y']", 5, ["context.x.y"]],
+    ["strings.quote(context.key)", '"c"', ["context.key"]],
+  ])("covers all that its value depends on: %s", (source, value, paths) => {
+    const expression = compile(source);
+    expect(expression.evaluate({ context })).toEqual({ value });
+    expect(expression.reads.map((path) => path.join("."))).toEqual(paths);
+  });
+
+  it("leaves the rest of the caller's objects alone", () => {
+    const given = { region: "eu", session: {} };
+    given.session.owner = given;
+    expect(compile("context.region == 'eu'").test({ context: given })).toEqual({ value: true });
+  });
+});
+
+describe("a key whose value is null", () => {
+  const args = JSON.parse(
+    '{"a": null, "in": {"b": null}, "list": [null, {"c": null}], "sums": [1], "constructor": null, "__proto__": null}',
+  );
+
+  it.each([
+    "'a' in args && has(args.a) && args.a == null && args['a'] == null",
+    "'b' in args['in'] && has(args['in'].b) && size(args['in']) == 1",
+    "has(args.list[1].c) && args.list[0] == null && null in args.list && !(null in args.sums)",
+    "args.list.exists(each, has(each.c)) && args.list.filter(each, each == null).size() == 1",
+    "args.all(key, key in args) && size(args) == 6",
+    "has(args.constructor) && '__proto__' in args && has(args.__proto__)",
+    "!('toString' in args) && !has(args.valueOf) && !has(args.a.b) && !('z' in args)",
+    "'k' in {'k': null} && 1 in {1: null} && has({'k': null}.k) && args['in'] == {'b': null}",
+  ])("is present: %s", (source) => {
+    expect(compile(source).test({ args })).toEqual({ value: true });
+  });
+
+  it.each(["has(result.error)", "'error' in result"])("does not make a success a failure under `%s`", (source) => {
+    const tool = { failed: compileExpression(source, ["result"]) };
+    expect([null, "declined"].map((error) => isFailure(tool, {}, { error }))).toEqual([false, true]);
   });
 });

@@ -205,3 +205,10 @@ it.each([
 ])("never quotes what may be a credential (%#)", (text) => {
   expect(refusal(text)).not.toContain("hunter2");
 });
+
+it("refuses a version that YAML would read as another", () => {
+  for (const field of ["prompt: 1.10", "version: 0.20"]) {
+    expect(refusal(withAgent(`release: { ${field} }`))).toContain("for a version");
+  }
+  expect(load(withAgent('release: { prompt: "1.10", version: 1.0, temperature: 0.70 }')).agents.size).toBe(1);
+});

@@ -207,11 +207,11 @@ describe("the docs and the schema", () => {
 
   it("show expressions that hold for a fitting call", () => {
     const [, table] = /\| to say +\| write +\|\n([^]*?)\n\n/.exec(page("config.md"));
-    const args = { amount: 40, currency: "EUR", lines: [{ count: 1 }], invoice: "INV-7" };
+    const args = { at: "2030-01-31T09:00:00Z", amount: 40, currency: "EUR", lines: [{ count: 1 }], invoice: "INV-7" };
     const results = [...table.matchAll(/`(.*)`/g)].map(([, source]) =>
       compileExpression(source.replaceAll("\\|", "|"), CALL_VARIABLES).test({ args, context: { limit_cents: 5000 } }),
     );
-    expect(results).toEqual(Array.from({ length: 7 }, () => ({ value: true })));
+    expect(results).toEqual(Array.from({ length: 8 }, () => ({ value: true })));
   });
 });
 

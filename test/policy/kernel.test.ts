@@ -122,3 +122,31 @@ describe("the policy engine", () => {
     expect(() => new PolicyEngine().addRule("support", rule)).toThrow(message);
   });
 });
+
+describe("a name in a rule of the kernel", () => {
+  const deny = (more) => ({ name: "stop", action: "deny", ...more });
+
+  it.each(['tool == "lookup_order"', 'tool.startsWith("lookup")'])("must fit the rule's own tools: %s", (when) => {
+    expect(() => new PolicyEngine().addRule("support", { ...CAP, when })).toThrow("no tool that this expression");
+  });
+
+  it.each([
+    [{ tools: ["issue_refnud"] }, "issue_refund"],
+    [{ when: 'tool in ["lookup_order", "Issue_Refund"]' }, "issue_refund"],
+    [{ when: '"suport" == agent' }, "support"],
+  ])("is refused when it is misspelt: %j", (rule, meant) => {
+    expect(() => kernelWith([deny(rule)])).toThrow(`did you mean \`${meant}\`?`);
+  });
+
+  it("stops every call once a misspelt rule is added to a kernel in use", () => {
+    const policyEngine = new PolicyEngine();
+    const kernel = new AgentKernel({ policyEngine });
+    policyEngine.addConstraint("support", ["issue_refund"]);
+    policyEngine.addRule("suport", CAP);
+    for (const amount of [40, 350]) expect(() => refund(kernel, amount)).toThrow("did you mean `support`?");
+  });
+
+  it("may be that of a tool that is yet to be listed", () => {
+    expect(refund(kernelWith([deny({ when: 'tool == "delete_order"' })]), 40)).toBeNull();
+  });
+});

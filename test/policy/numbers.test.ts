@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { CALL_VARIABLES, compileExpression } from "../../src/base/expression/expression.ts";
 import { evaluate } from "../../src/policy/evaluate.ts";
@@ -78,4 +79,48 @@ it("still lets a rule ask whether an amount is there", () => {
 
 it("only marks the call when an audit rule fails", () => {
   expect(judge("audit", "args.amount > 100", { amount: null })).toMatchObject({ answer: "allow", audits: ["rule"] });
+});
+
+it("blocks a number that is looked for among texts", () => {
+  const args = { account: 123, closed: ["123"] };
+  expect(judge("deny", "args.account in args.closed", args).code).toBe("expression_failed");
+});
+
+describe("arithmetic", () => {
+  const evaluated = (source, args = {}) => compileExpression(source, CALL_VARIABLES).evaluate({ args });
+
+  it.each([
+    ["1.1 * 100.0", 110],
+    ["0.1 + 0.2", 0.3],
+    ["0.3 - 0.1", 0.2],
+    ["0.3 / 0.1", 3],
+    ["int(19.99 * 100.0)", 1999],
+    ["100.0 / 3.0 * 3.0 - 100.0", 0],
+    ["-(1.0 / 49.0) * 49.0", -1],
+    ["double('4.35') * 100.0", 435],
+    ["[0.07, 0.57].map(each, each * 100.0)", [7, 57]],
+    ["7 / 2 - 1", 2],
+    ["'a' + 'b' + 'c'", "abc"],
+    ["string(timestamp('2030-01-31T00:00:00Z') + duration('24h'))", "2030-02-01T00:00:00Z"],
+  ])("gives the decimal answer: %s", (source, value) => {
+    expect(evaluated(source)).toEqual({ value });
+  });
+
+  it.each(["1.0 / (1.0 / 0.0)", "1e308 * 10.0", "1.0 + 'a'", "1 / 0"])("fails on %s", (source) => {
+    expect(evaluated(source).error).toBeTypeOf("string");
+  });
+
+  it("agrees with whole cents, at a limit and a cent past it", () => {
+    const cents = fc.integer({ min: 0, max: 1e9 });
+    fc.assert(
+      fc.property(cents, cents, fc.integer({ min: 1, max: 99 }), (price, fee, count) => {
+        const total = price * count + fee;
+        const args = { price: price / 100, fee: fee / 100, count };
+        const rule = "(args.price * args.count + args.fee) * 100.0 <= args.limit";
+        expect(judge("allow", rule, { ...args, limit: total }).answer).toBe("allow");
+        expect(judge("allow", rule, { ...args, limit: total - 1 }).code).toBe("denied");
+      }),
+      { seed: 1, numRuns: 500 },
+    );
+  });
 });

@@ -1,29 +1,46 @@
-import { type CelInput, celEnv, isCelError, isCelList, isCelMap, isCelUint, plan } from "@bufbuild/cel";
+import { type CelFunc, type CelInput, celEnv, isCelError, isCelList, isCelMap, isCelUint, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { messageOf } from "../errors.ts";
-import { isList, isObject, type Json, type JsonObject } from "../json.ts";
+import { isList, isObject, type Json, type JsonObject, own } from "../json.ts";
+import type { Path } from "../path.ts";
+import { ARITHMETIC_FUNCTIONS, useDecimals } from "./arithmetic.ts";
 import { guardNumbers, NUMBER_GUARDS } from "./numbers.ts";
-import { parseTree } from "./syntax.ts";
+import { countNullsAsPresent, PRESENCE_FUNCTIONS } from "./presence.ts";
+import { type Node, pathsRead } from "./syntax.ts";
+import { TIME_FUNCTIONS } from "./time.ts";
 
 /** A value or the reason there is none. The library's own errors are truthy values, so they never leave this file. */
 export type Evaluation<T = Json> =
   { readonly value: T; readonly error?: undefined } | { readonly value?: undefined; readonly error: string };
 
-const ENVIRONMENT = celEnv({ funcs: [...strings, ...NUMBER_GUARDS] });
+/** The keys of an object that an expression reads, each with what it reads below. With none, it reads all. */
+type Selection = readonly (readonly [key: string, below: Selection])[];
 
-export function isKnownFunction(name: string): boolean {
-  const isOperator = !/^[a-z]/i.test(name);
-  return isOperator || ENVIRONMENT.funcs.find(name) !== undefined;
+const ENVIRONMENT = celEnv({
+  funcs: [...strings, ...NUMBER_GUARDS, ...ARITHMETIC_FUNCTIONS, ...PRESENCE_FUNCTIONS, ...TIME_FUNCTIONS],
+});
+
+export function overloadsOf(name: string): CelFunc[] {
+  return [...(ENVIRONMENT.funcs.find(name) ?? [])];
 }
 
-/** Evaluates an expression with the CEL library. */
-export function evaluatorFor(source: string, variables: readonly string[]): (scope: JsonObject) => Evaluation {
-  const expr = parseTree(source);
-  guardNumbers(expr);
-  const run = plan(ENVIRONMENT, expr);
+/** Evaluates an expression with the CEL library. It is shown only the paths that `pathsRead` lists. */
+export function evaluatorFor(
+  root: Node,
+  variables: readonly string[],
+  { nullIsAbsent = false } = {},
+): (scope: JsonObject) => Evaluation {
+  const selection = selectionOf(pathsRead(root).filter(([name = ""]) => variables.includes(name)));
+  const tree = structuredClone(root);
+  guardNumbers(tree);
+  useDecimals(tree);
+  if (!nullIsAbsent) countNullsAsPresent(tree);
+  const run = plan(ENVIRONMENT, tree);
   return (scope) => {
     try {
-      const result = run(Object.fromEntries(variables.map((name) => [name, toCel(scope[name] ?? null)])));
+      const bindings: Record<string, CelInput> = {};
+      for (const [name, below] of selection) bindings[name] = selected(scope[name] ?? null, below);
+      const result = run(bindings);
       if (isCelError(result)) return { error: result.message };
       const value = fromCel(result);
       return value === undefined ? { error: "it gives a value that JSON cannot hold" } : { value };
@@ -32,6 +49,25 @@ export function evaluatorFor(source: string, variables: readonly string[]): (sco
       return { error: messageOf(error) };
     }
   };
+}
+
+function selectionOf(paths: readonly Path[]): Selection {
+  if (paths.some((path) => path.length === 0)) return [];
+  const keys = new Set(paths.map(([key = ""]) => key));
+  return [...keys].map((key) => [
+    key,
+    selectionOf(paths.filter(([step]) => step === key).map((path) => path.slice(1))),
+  ]);
+}
+
+function selected(value: Json, selection: Selection): CelInput {
+  if (selection.length === 0 || !isObject(value)) return toCel(value);
+  const map = new Map<string, CelInput>();
+  for (const [key, below] of selection) {
+    const child = own(value, key);
+    if (child !== undefined) map.set(key, selected(child, below));
+  }
+  return map;
 }
 
 /** Objects go in as maps: the library mistakes an object with a key named `constructor` for something else. */

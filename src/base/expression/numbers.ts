@@ -1,5 +1,5 @@
 import { CelScalar, celFunc, isCelList, isCelUint } from "@bufbuild/cel";
-import { callOf, descendants, type Node } from "./syntax.ts";
+import { callNode, callOf, descendants, elementsOf, literalOf, type Node, replace } from "./syntax.ts";
 
 // In CEL `null != 0` is true, `"9999" == 9999` and `NaN > 300` are false, and the library reads `double("")` as 0.
 // Each would let a value that is no number slip past a numeric rule. A guard passes its value on, or fails.
@@ -13,7 +13,7 @@ function isNumber(value: unknown): boolean {
   return typeof value === "number" || typeof value === "bigint" || isCelUint(value);
 }
 
-function finite<T>(value: T): T {
+export function finite<T>(value: T): T {
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`${value} is not a finite number`);
   return value;
 }
@@ -30,6 +30,11 @@ export const NUMBER_GUARDS = [
   celFunc("@alike_members", [DYN, DYN], DYN, (value, members) =>
     isCelList(members) && members.size > 0 && [...members].every(isNumber) ? alike(value, 0) : finite(value),
   ),
+  celFunc("@no_text_members", [DYN, DYN], DYN, (value, members) => {
+    if (isNumber(value) && isCelList(members))
+      for (const each of members) if (typeof each === "string") alike(value, each);
+    return value;
+  }),
   celFunc("@convertible", [DYN], DYN, (value) => {
     if (typeof value === "string" && !DECIMAL.test(value)) throw new Error("text that is no number was converted");
     return finite(value);
@@ -44,10 +49,19 @@ export function guardNumbers(root: Node): void {
     const [left, right] = operands;
     if (left && CONVERSIONS.includes(name)) wrap(left, "@convertible");
     if (!left || !right) continue;
-    if (ORDERINGS.includes(name)) for (const operand of operands) wrap(operand, "@finite");
-    if (name === "@in") wrap(left, "@alike_members", right);
+    if (ORDERINGS.includes(name)) {
+      for (const operand of operands) if (!isFiniteLiteral(operand)) wrap(operand, "@finite");
+    }
+    if (name === "@in" && !isOtherLiteral(left)) {
+      wrap(left, "@alike_members", right);
+      if (!elementsOf(right)) wrap(left, "@no_text_members", right);
+    }
     if ((name === "_==_" || name === "_!=_") && !operands.some(isOtherLiteral)) wrap(left, "@alike", right);
   }
+}
+
+function isFiniteLiteral(node: Node): boolean {
+  return Number.isFinite(Number(literalOf(node)));
 }
 
 /** A comparison with `null` or with text asks what a value is, and is no numeric rule. */
@@ -56,6 +70,5 @@ function isOtherLiteral({ exprKind }: Node): boolean {
 }
 
 function wrap(node: Node, guard: string, ...others: Node[]): void {
-  const args = [{ ...node }, ...others];
-  node.exprKind = { case: "callExpr", value: { $typeName: "cel.expr.Expr.Call", function: guard, args } };
+  replace(node, callNode(guard, [{ ...node }, ...others]));
 }

@@ -7,6 +7,7 @@ export interface Call {
   readonly name: string;
   /** For a method, the receiver comes first. */
   readonly operands: readonly Node[];
+  readonly isMethod: boolean;
 }
 
 export function parseTree(source: string): Node {
@@ -17,7 +18,32 @@ export function parseTree(source: string): Node {
 export function callOf({ exprKind }: Node): Call | undefined {
   if (exprKind.case !== "callExpr") return undefined;
   const { function: name, target, args } = exprKind.value;
-  return { name, operands: target ? [target, ...args] : args };
+  // `strings.quote(…)` is a function with a dot in its name.
+  const isQualified = target?.exprKind.case === "identExpr" && target.exprKind.value.name === "strings";
+  if (isQualified && name === "quote") return { name: "strings.quote", operands: args, isMethod: false };
+  return { name, operands: target ? [target, ...args] : args, isMethod: target !== undefined };
+}
+
+export function callNode(name: string, args: readonly Node[]): Node {
+  return nodeOf({ case: "callExpr", value: { $typeName: "cel.expr.Expr.Call", function: name, args: [...args] } });
+}
+
+export function textNode(value: string): Node {
+  const constantKind = { case: "stringValue", value } as const;
+  return nodeOf({ case: "constExpr", value: { $typeName: "cel.expr.Constant", constantKind } });
+}
+
+export function listNode(elements: Node[]): Node {
+  return nodeOf({ case: "listExpr", value: { $typeName: "cel.expr.Expr.CreateList", elements, optionalIndices: [] } });
+}
+
+function nodeOf(exprKind: Node["exprKind"]): Node {
+  return { $typeName: "cel.expr.Expr", id: 0n, exprKind };
+}
+
+/** Changes a node, where it stands, into another. */
+export function replace(node: Node, replacement: Node): void {
+  node.exprKind = replacement.exprKind;
 }
 
 /** The value of a string, boolean, double or int literal. */
@@ -47,8 +73,14 @@ export function pathOf(node: Node): Path | undefined {
   const call = callOf(node);
   if (call?.name !== "_[_]") return undefined;
   const [container, index] = call.operands;
-  const step = index && literalOf(index);
-  return step === undefined ? undefined : extend(container, String(step));
+  const step = index && stepOf(index);
+  return step === undefined ? undefined : extend(container, step);
+}
+
+/** The step of a path that an index names, if it is written out. The library reads `list[true]` as `list[1]`. */
+export function stepOf(index: Node): string | undefined {
+  const literal = literalOf(index);
+  return literal === undefined || typeof literal === "boolean" ? undefined : String(literal);
 }
 
 function extend(node: Node | undefined, step: string): Path | undefined {
@@ -56,7 +88,7 @@ function extend(node: Node | undefined, step: string): Path | undefined {
   return path && [...path, step];
 }
 
-function childrenOf(node: Node): readonly Node[] {
+export function childrenOf(node: Node): readonly Node[] {
   const { exprKind } = node;
   switch (exprKind.case) {
     case "selectExpr":

@@ -1,0 +1,50 @@
+import { checkNameTests } from "../policy/names.ts";
+import type { AgentInput } from "./input.ts";
+import type { Place } from "./place.ts";
+
+/** An expression where it stands in the config, and what it is evaluated for there. */
+interface Site {
+  readonly source: unknown;
+  readonly agent: string;
+  readonly tools: readonly string[];
+  readonly place: Place;
+}
+
+const TOOL_EXPRESSIONS = ["allow", "approve", "exposure", "failed", "recipient"] as const;
+
+/**
+ * Checks the names that expressions compare `tool` and `agent` with. One expression may be shared, as by a YAML
+ * anchor, so a name need only fit one of the places where the same text stands.
+ */
+export function checkNamesInExpressions(agents: ReadonlyMap<string, AgentInput>, place: Place): void {
+  const bySource = new Map<string, Site[]>();
+  for (const site of [...agents].flatMap(([name, input]) => sitesOf(name, input, place.at(name)))) {
+    if (typeof site.source === "string") bySource.set(site.source, [...(bySource.get(site.source) ?? []), site]);
+  }
+  for (const [source, sites] of bySource) {
+    const tools = [...new Set(sites.flatMap((site) => site.tools))];
+    const names = [...new Set(sites.map((site) => site.agent))];
+    sites[0]?.place.attempt(() => {
+      checkNameTests(source, "tool", tools);
+      checkNameTests(source, "agent", names);
+    });
+  }
+}
+
+function sitesOf(agent: string, input: AgentInput, place: Place): Site[] {
+  const listed = Object.entries(input.tools ?? {});
+  const all = listed.map(([name]) => name);
+  const inheritors = listed.filter(([, tool]) => tool.failed === undefined).map(([name]) => name);
+  return [
+    { source: input.failed, agent, tools: inheritors, place: place.at("failed") },
+    ...listed.flatMap(([name, tool]) =>
+      TOOL_EXPRESSIONS.map((key) => ({ source: tool[key], agent, tools: [name], place: place.at("tools", name, key) })),
+    ),
+    ...(input.rules ?? []).map(({ when, tools = all }, index) => ({
+      source: when,
+      agent,
+      tools,
+      place: place.at("rules", index, "when"),
+    })),
+  ];
+}
