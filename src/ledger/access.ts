@@ -2,23 +2,28 @@ import type { Access, Lock } from "./store.ts";
 
 // Who waits for whom. SQLite has one writer at a time, so there only `durable` and `patience` matter.
 
+export interface LedgerAccess extends Access {
+  /** The agent whose step this is. It is killed first if the ledger turns out to have been rolled back. */
+  readonly agent?: string;
+}
+
 export function agentLock(agent: string, shared = false): Lock {
   return { name: `agent/${agent}`, shared };
 }
 
 /** Changes of authority and live claims: one at a time for an agent, and synced to disk. */
-export function agentAccess(agent: string): Access {
-  return { locks: [agentLock(agent)], durable: true };
+export function agentAccess(agent: string): LedgerAccess {
+  return { agent, locks: [agentLock(agent)], durable: true };
 }
 
 /** Reading an agent's authority: it waits for a kill in progress, and for nothing else. */
-export function authorityAccess(agent: string): Access {
-  return { locks: [agentLock(agent, true)] };
+export function authorityAccess(agent: string): LedgerAccess {
+  return { agent, locks: [agentLock(agent, true)] };
 }
 
 /** Any other step of a case. Different cases do not wait for each other, and a kill waits for all of them. */
-export function caseAccess(agent: string, caseId: string, durable: boolean): Access {
-  return { locks: [agentLock(agent, true), { name: `case/${agent}/${caseId}` }], durable };
+export function caseAccess(agent: string, caseId: string, durable: boolean): LedgerAccess {
+  return { agent, locks: [agentLock(agent, true), { name: `case/${agent}/${caseId}` }], durable };
 }
 
 /** A stream that belongs to no case, or a long job that must not hold up a kill. */

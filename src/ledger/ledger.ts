@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
+import type { LedgerAccess } from "./access.ts";
 import { FORMAT, migrate, readHeader } from "./migrations.ts";
+import { RollbackGuard } from "./rollback.ts";
 import type { Access, Runner, Store, Work } from "./store.ts";
 import { connect, noLedger } from "./stores/connect.ts";
 
@@ -18,16 +20,20 @@ const BULK_ROWS = 1_000;
 
 /** An open ledger, in either store. */
 export class Ledger {
-  /** Random, fixed for life, and part of every hash and signature. */
-  readonly id: string;
   /** The file, or the URL without its credentials. */
   readonly location: string;
   readonly #store: Store;
+  readonly #guard: RollbackGuard;
 
   private constructor(id: string, location: string, store: Store) {
-    this.id = id;
     this.location = location;
     this.#store = store;
+    this.#guard = new RollbackGuard(store, id);
+  }
+
+  /** Random, fixed for a ledger's life, and part of every hash and signature. */
+  get id(): string {
+    return this.#guard.ledgerId;
   }
 
   /** Opens a SQLite file or a `postgres://` URL, and migrates it if it is older than this code. */
@@ -57,12 +63,12 @@ export class Ledger {
     }
   }
 
-  transact<T>(access: Access, work: () => Work<T>): Promise<T> {
-    return this.#store.transact(access, work);
+  transact<T>(access: LedgerAccess, work: () => Work<T>): Promise<T> {
+    return this.#guard.transact(access, work);
   }
 
   read<T>(work: () => Work<T>): Promise<T> {
-    return this.#store.transact(READ_ONLY, work);
+    return this.#guard.transact(READ_ONLY, work);
   }
 
   /** One transaction across awaits. On SQLite, this ledger object does nothing else until it ends. */

@@ -2,6 +2,7 @@ import { ShadowgateError } from "../base/errors.ts";
 import { breakIn, type Event, type EventRow, genesis, type Head, isErasure, seal, unseal } from "./chain.ts";
 import { latest, type Projection, upsert } from "./projections.ts";
 import { now, select, selectAll, sql, type Work, write } from "./store.ts";
+import { readingEvents, writingEvent } from "./witness.ts";
 
 /** Where an event stands. */
 export interface Position {
@@ -27,6 +28,8 @@ interface HeadRow extends Head {
   readonly name: string;
 }
 
+export const LEDGER_ID = sql("SELECT id FROM ledger");
+
 const INSERT_EVENT = "INSERT INTO events (stream, seq, at, body, digest, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)";
 const INSERT_HEAD = "INSERT INTO streams (seq, hash, name) VALUES (?, ?, ?)";
 const UPDATE_HEAD = "UPDATE streams SET seq = ?, hash = ? WHERE name = ?";
@@ -40,7 +43,8 @@ export class Stream<State, E extends Event> {
   readonly name: string;
   state: State;
   head: Head;
-  readonly #ledgerId: string;
+  #ledgerId: string;
+  #isErased = false;
   readonly #kind: StreamKind<State, E>;
   readonly #key: string;
 
@@ -53,16 +57,21 @@ export class Stream<State, E extends Event> {
     this.head = genesis(ledgerId, this.name);
   }
 
-  /** Appends events, and updates the projections with them. The stream must be new, or refreshed in this transaction. */
+  /**
+   * Appends events, and updates the projections with them. The stream must be new, or refreshed in this transaction.
+   * Once it has been erased, events are appended without their payloads.
+   */
   *append(events: readonly E[]): Work<void> {
     if (events.length === 0) return;
     const at = yield* now();
     const isNew = this.head.seq === 0;
     const projections: Projection[] = [];
-    for (const event of events) {
+    for (const given of events) {
+      const event = this.#isErased ? { ...given, payload: undefined } : given;
       const row = seal(this.name, this.head, at, event);
       projections.push(...this.#apply(event, row));
-      yield* write(sql(INSERT_EVENT, row.stream, row.seq, at, row.body, row.digest, row.hash, row.payload));
+      const insert = sql(INSERT_EVENT, row.stream, row.seq, at, row.body, row.digest, row.hash, row.payload);
+      yield* write(writingEvent(insert, row));
     }
     yield* write(sql(isNew ? INSERT_HEAD : UPDATE_HEAD, this.head.seq, this.head.hash, this.name));
     for (const projection of latest(projections)) yield* write(upsert(projection));
@@ -74,7 +83,7 @@ export class Stream<State, E extends Event> {
     if (stored ? stored.hash === from.hash : from.seq === 0) return;
     const query = "SELECT * FROM events WHERE stream = ? AND seq > ? ORDER BY seq";
     if (stored && from.seq > 0) {
-      const rows = yield* select<EventRow>(sql(query, this.name, from.seq));
+      const rows = yield* select<EventRow>(readingEvents(sql(query, this.name, from.seq)));
       // Another transaction of this process may have got here first.
       if (this.head.hash === stored.hash) return;
       if (this.head === from && breakIn(rows, from, stored) === undefined && !rows.some(isErasure)) {
@@ -82,8 +91,14 @@ export class Stream<State, E extends Event> {
         return;
       }
     }
-    // Start again: our own append was rolled back, payloads were erased, or the ledger was changed behind our back.
-    this.rebuild(yield* select<EventRow>(sql(query, this.name, 0)), stored);
+    // Start again: our own append was rolled back, payloads were erased, or the ledger was changed behind our back,
+    // perhaps for another one.
+    const [rows, [header]] = (yield* selectAll<unknown>([readingEvents(sql(query, this.name, 0)), LEDGER_ID])) as [
+      EventRow[],
+      { id: string }[],
+    ];
+    this.#ledgerId = header?.id ?? this.#ledgerId;
+    this.rebuild(rows, stored);
   }
 
   /** Folds a whole stream, and gives the projection rows that it should have. */
@@ -97,12 +112,14 @@ export class Stream<State, E extends Event> {
     }
     this.state = this.#kind.initial(this.#key);
     this.head = start;
+    this.#isErased = false;
     return rows.flatMap((row) => this.#apply(unseal(row) as E, row));
   }
 
   #apply(event: E, { seq, at, hash }: EventRow): readonly Projection[] {
     const position = { ledger: this.#ledgerId, stream: this.name, seq, at, previous: this.head.hash };
     this.head = { seq, hash };
+    this.#isErased ||= event.type === "erased";
     return this.#kind.apply(this.state, event, position);
   }
 }
@@ -127,7 +144,7 @@ export interface StoredStream {
 export function* readStreams(names: readonly string[]): Work<Map<string, StoredStream>> {
   const [heads, events] = (yield* selectAll<unknown>([
     sql("SELECT * FROM streams WHERE name IN (?)", names),
-    sql("SELECT * FROM events WHERE stream IN (?) ORDER BY stream, seq", names),
+    readingEvents(sql("SELECT * FROM events WHERE stream IN (?) ORDER BY stream, seq", names)),
   ])) as [HeadRow[], EventRow[]];
   const stored = new Map<string, StoredStream>(heads.map((head) => [head.name, { head, rows: [] }]));
   for (const row of events) {
