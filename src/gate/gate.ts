@@ -5,6 +5,7 @@ import { extendRelease, type ReleaseInput } from "../config/release.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Agent } from "./agent.ts";
 import { deploy, introduce } from "./deployment.ts";
+import { checkSecret } from "./notify.ts";
 import { Upkeep } from "./upkeep.ts";
 
 export interface GateOptions {
@@ -28,6 +29,7 @@ export interface AgentOptions {
  */
 export async function openGate({ config: source, ledger }: GateOptions = {}): Promise<Gate> {
   const config = loadConfig(source);
+  for (const { notify } of config.agents.values()) checkSecret(notify);
   return new Gate(config, await Ledger.open(ledger ?? config.ledger, { create: true }));
 }
 
@@ -54,10 +56,11 @@ export class Gate {
     await introduce(deployment, []);
     const upkeep = this.#upkeep.get(name) ?? new Upkeep(this.#ledger, spec, warn);
     this.#upkeep.set(name, upkeep);
+    await upkeep.started;
     return new Agent(deployment, () => upkeep.soon());
   }
 
-  /** Waits for notices that are being sent, and closes the ledger. Any later call is blocked. */
+  /** Hands back overdue runs and sends notices, for at most 6 seconds, and closes the ledger. Any later call is blocked. */
   async close(): Promise<void> {
     await Promise.all([...this.#upkeep.values()].map((upkeep) => upkeep.stop()));
     await this.#ledger.close();

@@ -204,8 +204,8 @@ describe.skipIf(!hasPostgres)("a PostgreSQL server that stops and starts", () =>
     const live = await liveSupport(await server.database());
     await pay(live, "T-1");
     await live.agent.runCase({ id: "observed", observe: true }, () => live.refund(A17));
-    await server.stop();
-    await server.start();
+    server.stop();
+    server.start();
     await vi.waitFor(() => live.agent.wouldAct({ id: "T-2" }), 30_000);
     expect(await pay(live, "T-2")).toMatchObject({ handledBy: "agent" });
   });
