@@ -8,6 +8,7 @@ import { contentOf, textAt } from "./fhir/resource.ts";
 import { leavesOf } from "./leaves.ts";
 import { type Request, scopeOf, uncheckedIn } from "./request.ts";
 import { same } from "./values.ts";
+import type { Wording } from "./wording.ts";
 
 /** An accepted write, and what changed while no other was under way. */
 export interface Sample {
@@ -32,10 +33,10 @@ const NAME = /^[A-Za-z_]\w*$/;
 /** Only a plain word is proposed as a constant. Anything else could be personal, or a time. */
 const WORD = /^[a-z_]{1,24}$/;
 
-export function draftSql(samples: readonly Sample[]): Draft {
+export function draftSql(samples: readonly Sample[], wording: Wording): Draft {
   const ignore = new Set<string>();
   const informative = samples.filter(({ changes }) => changes.length > 0);
-  const contracts = [...groupBy(informative, routeOf)].flatMap(([write, alike]) => {
+  const contracts = [...groupBy(informative, (sample) => routeOf(sample, wording))].flatMap(([write, alike]) => {
     const seen = alike.flatMap((sample) =>
       sample.changes.map((change) => ({ sources: sourcesOf(sample.request, write), change })),
     );
@@ -57,12 +58,16 @@ export function draftSql(samples: readonly Sample[]): Draft {
   return { ignore: [...ignore].filter((name) => !checked.includes(name)).sort(), contracts };
 }
 
-/** A step is a parameter if it has a digit, or is the key of a row that changed. It is named after the step before. */
-function routeOf({ request: { method, steps }, changes }: Sample): string {
+/**
+ * A step is a parameter if it has a digit, may hold a secret, or is the key of a row that changed. It is named after the
+ * step before, where that may be shown.
+ */
+function routeOf({ request: { method, steps }, changes }: Sample, wording: Wording): string {
+  const hidden = wording.hiddenSteps(steps).map((isHidden, at) => isHidden || /;|%3b/i.test(steps[at] ?? ""));
   const isKey = (step: string): boolean => changes.some(({ id }) => id === JSON.stringify([step]));
   const route = steps.map((step, at) => {
-    const isParameter = at > 0 && ((/\d/.test(step) && !/^v\d+$/.test(step)) || isKey(step));
-    const name = (steps[at - 1] ?? "").replace(/s$/, "");
+    const isParameter = hidden[at] || (at > 0 && ((/\d/.test(step) && !/^v\d+$/.test(step)) || isKey(step)));
+    const name = hidden[at - 1] ? "" : (steps[at - 1] ?? "").replace(/s$/, "");
     return isParameter ? `:${/^[A-Za-z_]+$/.test(name) ? name : `step${at + 1}`}` : step;
   });
   return `${method} /${route.join("/")}`;

@@ -15,11 +15,14 @@ import {
   kindOfChange,
 } from "./facts.ts";
 import { covers, leavesOf } from "./leaves.ts";
+import { isSecretStep, splitStep } from "./path-secrets.ts";
 import { SECRET_NAME, stepsOf } from "./request.ts";
 import { structureOf } from "./values.ts";
 
 const NAMES_SHOWN = 8;
 const VALUE_LENGTH = 300;
+const RESOURCE_TYPE = /^[A-Z][A-Za-z]+$/;
+const FHIR_ID = /^[A-Za-z\d.-]{1,64}$/;
 const PAST = { insert: "inserted", update: "updated", delete: "deleted" } as const;
 
 /** One field as it was sent and as it is stored. Values are JSON text, cut short and redacted. */
@@ -30,6 +33,12 @@ export interface Comparison {
   /** Null where no record was found. */
   readonly stored: string | null;
   readonly equal: boolean;
+}
+
+/** A request's path as it may be recorded, and what was taken out of it. */
+export interface ShownPath {
+  readonly text: string;
+  readonly secrets: readonly string[];
 }
 
 /** Names as a message lists them. */
@@ -65,9 +74,22 @@ function sourcesOf(contract: SqlContract): { table: string; column: string; read
 export class Wording {
   readonly #redact: Path[];
   readonly #contracts: readonly SqlContract[];
+  readonly #isFhir: boolean;
+  /** Each column that a contract fills from a step of the path, with the step before that one. */
+  readonly #fromPath: { table: string; column: string; previous?: string }[];
 
   /** A column that a contract fills from a hidden part of the request is hidden too, whatever its own name. */
-  constructor(redact: readonly Path[], contracts: readonly SqlContract[] = []) {
+  constructor(redact: readonly Path[], system: readonly SqlContract[] | "fhir" = []) {
+    const contracts = system === "fhir" ? [] : system;
+    this.#isFhir = system === "fhir";
+    this.#fromPath = contracts.flatMap((contract) =>
+      sourcesOf(contract)
+        .filter(({ read: [scope] }) => scope === "params")
+        .map(({ read: [, name], ...place }) => ({
+          ...place,
+          previous: contract.route[contract.route.indexOf(`:${name}`) - 1],
+        })),
+    );
     this.#redact = [...redact];
     this.#contracts = contracts;
     const derived = contracts.flatMap(sourcesOf).flatMap(({ table, column, read }) => {
@@ -78,14 +100,30 @@ export class Wording {
     this.#redact.push(...derived);
   }
 
-  /** A request's path, without the parameters of its route that are hidden or go into a hidden column. */
-  path(text: string): string {
-    const steps = stepsOf(text).map((step) => unescape(step));
-    const contracts = this.#contracts.filter((contract) => isOnRoute(steps, contract));
+  /** A request's path, without its hidden steps and its matrix parameters. */
+  path(given: string): ShownPath {
+    const hidden = this.hiddenSteps(stepsOf(given).map((step) => unescape(step)));
+    const secrets: string[] = [];
     let at = 0;
-    return text.replace(/[^/]+/g, (step) => {
-      const place = at++;
-      return contracts.some((contract) => this.#hidesStep(contract, place)) ? REDACTED : step;
+    const text = given.replace(/[^/]+/g, (step) => {
+      const [bare, parameters] = splitStep(step);
+      const isHidden = hidden[at++];
+      secrets.push(...(isHidden ? [bare] : []), ...parameters);
+      return isHidden ? REDACTED : bare;
+    });
+    return { text, secrets: secrets.flatMap((secret) => [secret, unescape(secret)]) };
+  }
+
+  /** Whether each step could be a credential, or is a parameter of its route that is hidden or fills a hidden column. */
+  hiddenSteps(steps: readonly string[]): boolean[] {
+    const bare = steps.map((step) => splitStep(step)[0]);
+    const contracts = this.#contracts.filter((contract) => isOnRoute(bare, contract));
+    return bare.map((step, at) => {
+      if (contracts.some((contract) => this.#hidesStep(contract, at))) return true;
+      const previous = bare[at - 1] ?? "";
+      // A FHIR server's ids may look random, and grant nothing.
+      const isId = this.#isFhir && (RESOURCE_TYPE.test(previous) || previous === "_history") && FHIR_ID.test(step);
+      return !isId && !contracts.some(({ route }) => route[at] === step) && isSecretStep(step, previous);
     });
   }
 
@@ -114,10 +152,21 @@ export class Wording {
 
   #show(table: string, path: Path, values: Field["values"]): string {
     if (values.length === 0) return "nothing";
-    if (this.#hides(table, path)) return REDACTED;
+    if (this.#hides(table, path) || values.some((value) => this.#isSecretFromPath(table, path, value))) return REDACTED;
     const text = values.map((value) => JSON.stringify(this.#masked(table, path, value))).join(", ");
     const safe = withoutCredentials(text.slice(0, VALUE_LENGTH * 8));
     return clipped(safe, VALUE_LENGTH);
+  }
+
+  /** What is stored is judged too: a wrong token there is still somebody's token. */
+  #isSecretFromPath(table: string, [column]: Path, value: Json): boolean {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return this.#fromPath.some(
+      (from) =>
+        from.table === table &&
+        from.column === column &&
+        (isSecretStep(text, from.previous) || splitStep(text)[1].length > 0),
+    );
   }
 
   #hidesStep(contract: SqlContract, at: number): boolean {

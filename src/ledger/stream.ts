@@ -57,6 +57,10 @@ export class Stream<State, E extends Event> {
     this.head = genesis(ledgerId, this.name);
   }
 
+  get isErased(): boolean {
+    return this.#isErased;
+  }
+
   /**
    * Appends events, and updates the projections with them. The stream must be new, or refreshed in this transaction.
    * Once it has been erased, events are appended without their payloads.

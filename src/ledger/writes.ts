@@ -1,11 +1,12 @@
 import type { JsonObject } from "../base/json.ts";
 import type { WriteFinding } from "../base/records.ts";
-import type { Finding, Recheck } from "../base/words.ts";
+import type { Finding, Mode, Recheck } from "../base/words.ts";
 import { namedAccess } from "./access.ts";
 import { newId, parseId } from "./ids.ts";
 import type { Ledger } from "./ledger.ts";
-import { now, select, sql, type Work } from "./store.ts";
+import { type Lock, now, select, sql, type Work } from "./store.ts";
 import { loadAll, refresh, Stream, type StreamKind } from "./stream.ts";
+import { DECISIONS } from "./streams/decisions.ts";
 
 export interface NotedWrite {
   readonly agent: string;
@@ -64,35 +65,53 @@ export const WRITE: StreamKind<WriteRecord, WriteEvent> = {
   },
 };
 
+/** Shared by whoever notes a write. `erase` takes it whole, so a write is either among those it erases or sees that it has. */
+export const NOTING: Lock = { name: "writes" };
+
+/** Quotes inside a JSON text are escaped, so only an event's own type matches. */
+const IS_ERASURE = `body LIKE '%"type":"erased"%'`;
+
 export function writeStream(ledger: Ledger, id: string): Stream<WriteRecord, WriteEvent> {
   return new Stream(ledger.id, WRITE, id);
 }
 
 /** Records that a write is about to be forwarded, and gives its id. */
 export function noteWrite(ledger: Ledger, { agent, method, path, idempotencyKey }: NotedWrite): Promise<string> {
-  return ledger.transact({ locks: [{ name: "writes", shared: true }] }, function* () {
+  return ledger.transact({ locks: [{ ...NOTING, shared: true }] }, function* () {
     const id = newId(yield* now());
-    const action = yield* joinedAction(agent, idempotencyKey);
-    yield* writeStream(ledger, id).append([{ type: "noted", agent, method, action, payload: { path } }]);
+    const { action, erasedBy } = yield* joinedAction(agent, idempotencyKey);
+    const noted = { type: "noted", agent, method, action } as const;
+    yield* writeStream(ledger, id).append(
+      erasedBy === undefined ? [{ ...noted, payload: { path } }] : [noted, { type: "erased", by: erasedBy }],
+    );
     return id;
   });
 }
 
 /** A key that names no live run of this agent joins nothing, so its write counts against every live release. */
-function* joinedAction(agent: string, key: string | undefined): Work<string | undefined> {
+function* joinedAction(agent: string, key: string | undefined): Work<{ action?: string; erasedBy?: string }> {
   const id = key?.replace(/^"(.*)"$/, "$1");
   const { run, number } = parseId(id ?? "") ?? {};
-  if (run === undefined || number === undefined) return undefined;
-  const runs = yield* select(sql("SELECT 1 FROM runs WHERE id = ? AND agent = ? AND mode = 'live'", run, agent));
-  return runs.length > 0 ? id : undefined;
+  if (run === undefined || number === undefined) return {};
+  // Erasing a case always marks the stream of its decisions, which is short.
+  const query = `SELECT mode, (SELECT body FROM events WHERE stream = ? || case_id AND ${IS_ERASURE} LIMIT 1) AS erasure
+    FROM runs WHERE id = ? AND agent = ?`;
+  const [found] = yield* select<{ mode: Mode; erasure: string | null }>(
+    sql(query, `${DECISIONS.prefix}/${agent}/`, run, agent),
+  );
+  return {
+    action: found?.mode === "live" ? id : undefined,
+    erasedBy: found?.erasure ? (JSON.parse(found.erasure) as { by: string }).by : undefined,
+  };
 }
 
-/** Records what the system of record said. A recheck records again. */
-export function recordFinding(ledger: Ledger, id: string, { reasons, detail, ...judged }: Judged): Promise<void> {
+/** Records what the system of record said, and gives whether the write has been erased. A recheck records again. */
+export function recordFinding(ledger: Ledger, id: string, { reasons, detail, ...judged }: Judged): Promise<boolean> {
   return ledger.transact(namedAccess(`write/${id}`, judged.finding === "REFUTED"), function* () {
     const stream = writeStream(ledger, id);
     yield* refresh(stream);
     yield* stream.append([{ type: "found", ...judged, payload: { reasons, detail } }]);
+    return stream.isErased;
   });
 }
 
@@ -100,6 +119,16 @@ export function* loadWrites(ledger: Ledger, ids: readonly string[]): Work<WriteR
   const streams = ids.map((id) => writeStream(ledger, id));
   yield* loadAll(streams);
   return streams.map(({ state }) => state);
+}
+
+/** Which of these writes have been erased. */
+export function* erasedWrites(ids: readonly string[]): Work<Set<string>> {
+  const prefix = `${WRITE.prefix}/`;
+  const names = ids.map((id) => prefix + id);
+  const rows = yield* select<{ stream: string }>(
+    sql(`SELECT stream FROM events WHERE stream IN (?) AND ${IS_ERASURE}`, names),
+  );
+  return new Set(rows.map(({ stream }) => stream.slice(prefix.length)));
 }
 
 /** An agent's newest writes. */

@@ -1,6 +1,7 @@
-import { ShadowgateError } from "../base/errors.ts";
+import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { checkId } from "../base/id.ts";
 import type { AgentSpec } from "../base/spec.ts";
+import { counted } from "../base/text.ts";
 import { erasureOf } from "../evidence/assess.ts";
 import { handBackIfOverdue } from "../gate/hand-back.ts";
 import { caseAccess } from "../ledger/access.ts";
@@ -9,8 +10,9 @@ import type { Ledger } from "../ledger/ledger.ts";
 import { loadRuns, runsOfCase } from "../ledger/runs.ts";
 import { lock, type Work } from "../ledger/store.ts";
 import { erasePayloads, refresh } from "../ledger/stream.ts";
+import { listAgents } from "../ledger/streams/control.ts";
 import { decisionStream } from "../ledger/streams/decisions.ts";
-import { writeStream } from "../ledger/writes.ts";
+import { NOTING, unjoinedFindings, writeStream } from "../ledger/writes.ts";
 import { refused } from "./control.ts";
 
 export interface Erased {
@@ -18,7 +20,15 @@ export interface Erased {
   readonly runs: number;
   readonly decisions: number;
   readonly writes: number;
+  /** A sentence for each place that may still hold the case's data. */
+  readonly not_reached: readonly string[];
 }
+
+const NEVER_REACHED = [
+  "Backups, replicas and copies of the ledger that were made earlier still hold the case.",
+  "So may reports, exports, eval files and logs that were written earlier, and the files that it was imported from.",
+  "The ledger keeps the case's id, its tools' names, verdicts, times, costs, exposures and outcomes, digests of its targets, the names of those who dealt with it, and the reasons for kills.",
+];
 
 /**
  * Removes a case's arguments, results, context, errors and notes from every release's run, its decisions, and the
@@ -29,11 +39,16 @@ export async function erase(ledger: Ledger, spec: AgentSpec, caseId: string, by:
   const erased = await ledger.transact(caseAccess(spec.name, checkId(caseId, "--case"), true), () =>
     eraseCase(ledger, spec, caseId, by),
   );
-  await ledger.scrub();
-  return erased;
+  // The case is erased. Failing to clear up after it must not make it look otherwise.
+  const inStore = await ledger
+    .scrub()
+    .catch((error: unknown) => [`The store's files may still hold the case, so erase it again: ${messageOf(error)}`]);
+  return { ...erased, not_reached: [...inStore, ...erased.not_reached, ...NEVER_REACHED] };
 }
 
 function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string): Work<Erased> {
+  const elsewhere = yield* elsewhereInLedger(ledger, spec.name, caseId);
+  yield* lock(NOTING);
   const rows = yield* runsOfCase(spec.name, caseId);
   const evidence = yield* loadEvidence(ledger, spec.name, rows);
   const decisions = decisionStream(ledger, spec.name, caseId);
@@ -64,5 +79,29 @@ function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string)
     yield* erasePayloads(write, { type: "erased", by });
   }
   yield* erasePayloads(decisions, { type: "erased", by });
-  return { case: caseId, runs: rows.length, decisions: decisions.state.bySource.size, writes: findings.length };
+  return {
+    case: caseId,
+    runs: rows.length,
+    decisions: decisions.state.bySource.size,
+    writes: findings.length,
+    not_reached: elsewhere,
+  };
+}
+
+/** What the ledger holds that may be of the case, and that nothing ties to this agent's. */
+function* elsewhereInLedger(ledger: Ledger, agent: string, caseId: string): Work<string[]> {
+  const places: string[] = [];
+  for (const other of (yield* listAgents()).filter((name) => name !== agent)) {
+    const decisions = decisionStream(ledger, other, caseId);
+    yield* refresh(decisions);
+    if (!decisions.isErased && (decisions.head.seq > 0 || (yield* runsOfCase(other, caseId)).length > 0))
+      places.push(`The agent \`${other}\` has a case with the same id: erase it with --agent ${other}.`);
+  }
+  const unjoined = (yield* unjoinedFindings(agent, 0)).reduce((sum, { count }) => sum + count, 0);
+  if (unjoined > 0) {
+    places.push(
+      `${counted(unjoined, "watched write")} joined no action, so no erasure reaches the path and values of any that belongs to this case.`,
+    );
+  }
+  return places;
 }

@@ -3,6 +3,7 @@ import type { WatchSpec } from "../config/watch.ts";
 import { draftFhir, draftSql, type Sample } from "../findings/draft.ts";
 import type { Change } from "../findings/facts.ts";
 import type { Request } from "../findings/request.ts";
+import { settingsOf } from "./settings.ts";
 import type { Write } from "./write.ts";
 
 const MOST_SAMPLES = 500;
@@ -42,7 +43,9 @@ export class Drafter {
         { request, changes: isAlone ? this.#changes.filter(({ from, to }) => from >= baseline && to <= next) : [] },
       ];
     });
-    const document = new Document(this.#spec.store === "fhir" ? draftFhir(samples) : draftSql(samples));
+    const document = new Document(
+      this.#spec.store === "fhir" ? draftFhir(samples) : draftSql(samples, settingsOf(this.#spec).wording),
+    );
     document.commentBefore = HEADING;
     visit(document, {
       Collection(_, node) {

@@ -3,18 +3,21 @@ import { withoutCredentials } from "../base/redact.ts";
 import type { Finding, Recheck } from "../base/words.ts";
 import { countedAs } from "../evidence/tally.ts";
 import type { Judgement } from "../findings/judge.ts";
+import { withoutSecrets } from "../findings/path-secrets.ts";
+import type { ShownPath } from "../findings/wording.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { noteWrite, recordFinding } from "../ledger/writes.ts";
+import { erasedWrites, noteWrite, recordFinding } from "../ledger/writes.ts";
 import { causeOf } from "./cause.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 
 const PATH_LENGTH = 2_000;
+const ERASED = "[erased]";
 
 /** All that is kept of a write. It has no header, no query and no value that the contracts do not name. */
 export interface Entry {
   readonly at: number;
   readonly method: string;
-  readonly path: string;
+  path: string;
   /** Its id in the ledger, once that would survive a crash. */
   readonly noted: Promise<string>;
   heldMs: number;
@@ -33,6 +36,15 @@ export interface JournalOptions {
   readonly warn: (message: string) => void;
 }
 
+/** What is known of a write, and never reported. */
+interface Private {
+  /** Its latest step in the ledger. Its steps run in order, and each gives the write's id. */
+  last: Promise<string>;
+  note(): Promise<string>;
+  /** What was hidden of its path. A reason may quote it through a system's own error. */
+  readonly secrets: readonly string[];
+}
+
 export function isProvisional({ judgement, recheck }: Entry): boolean {
   return countedAs(judgement.finding, recheck) === "provisional";
 }
@@ -43,8 +55,7 @@ export class Journal {
   readonly counts: Counts = { writes: 0, CONFIRMED: 0, provisional: 0, REFUTED: 0, UNCERTAIN: 0 };
   readonly #options: JournalOptions;
   #entries: Entry[] = [];
-  /** Each write's latest step in the ledger. Its steps run in order, and each gives the write's id. */
-  readonly #steps = new WeakMap<Entry, { last: Promise<string>; note(): Promise<string> }>();
+  readonly #private = new WeakMap<Entry, Private>();
   readonly #unfinished = new Set<Promise<unknown>>();
   readonly #unsaved = new Set<Entry>();
 
@@ -57,29 +68,30 @@ export class Journal {
     return this.#entries.slice(-WATCH_LIMITS.reported);
   }
 
-  note(verb: string, fullPath: string, idempotencyKey: string | undefined): Entry {
+  note(verb: string, { text, secrets }: ShownPath, idempotencyKey: string | undefined): Entry {
     const { ledger, agent } = this.#options;
-    // What follows a `;` in a path is most often a session id.
-    const path = withoutCredentials(fullPath.slice(0, PATH_LENGTH).replace(/;[^/]*/g, "")).toWellFormed();
+    const path = withoutCredentials(text.slice(0, PATH_LENGTH)).toWellFormed();
     const method = asId(verb);
     const note = (): Promise<string> => noteWrite(ledger, { agent, method, path, idempotencyKey });
     const judgement = { finding: "UNCERTAIN", reasons: ["it has not been checked"], comparisons: [] } as const;
     const entry: Entry = { at: Date.now(), method, path, noted: note(), heldMs: 0, judgement, recheck: "off" };
-    this.#steps.set(entry, { last: entry.noted, note });
+    this.#private.set(entry, { last: entry.noted, note, secrets });
     if (this.#entries.push(entry) > 2 * WATCH_LIMITS.reported) this.#entries = [...this.entries];
     this.counts.writes += 1;
     this.#count(entry, 1);
     return entry;
   }
 
-  record(entry: Entry, { finding, reasons, comparisons }: Judgement, recheck: Recheck): void {
-    const isNews = !(entry.recheck === "pending" && recheck === "skipped");
+  record(entry: Entry, judgement: Judgement, recheck: Recheck): void {
+    const isRecheck = entry.recheck === "pending";
+    const announce = (): void => this.#options.onFinding(entry);
     this.#count(entry, -1);
-    Object.assign(entry, { judgement: { finding, reasons, comparisons }, recheck });
+    Object.assign(entry, { judgement: keptOf(judgement, this.#private.get(entry)?.secrets ?? []), recheck });
     this.#count(entry, 1);
-    this.#save(entry);
+    // Its case may have been erased during the wait for a recheck, which only the ledger can say.
+    this.#save(entry, isRecheck && recheck !== "skipped" ? announce : undefined);
     if (this.#unsaved.size > 0 && this.#unfinished.size === 1) this.#retry(1);
-    if (isNews) this.#options.onFinding(entry);
+    if (!isRecheck) announce();
   }
 
   /** Waits for the ledger, tries once more what it refused, and gives the number of findings that it still lacks. */
@@ -87,7 +99,19 @@ export class Journal {
     await Promise.all(this.#unfinished);
     this.#retry(this.#unsaved.size);
     await Promise.all(this.#unfinished);
+    await this.#forgetErased().catch((error: unknown) =>
+      this.#options.warn(`the report may hold cases that were erased while this ran: ${causeOf(error)}`),
+    );
     return this.#unsaved.size;
+  }
+
+  async #forgetErased(): Promise<void> {
+    const { entries } = this;
+    const ids = await Promise.all(
+      entries.map(async (entry) => (await this.#private.get(entry)?.last.catch(() => "")) ?? ""),
+    );
+    const erased = await this.#options.ledger.read(() => erasedWrites(ids));
+    for (const [index, entry] of entries.entries()) if (erased.has(ids[index] ?? "")) forget(entry);
   }
 
   #retry(count: number): void {
@@ -99,8 +123,8 @@ export class Journal {
     if (isProvisional(entry)) this.counts.provisional += by;
   }
 
-  #save(entry: Entry): void {
-    const steps = this.#steps.get(entry);
+  #save(entry: Entry, afterwards?: () => void): void {
+    const steps = this.#private.get(entry);
     if (!steps) return;
     this.#unsaved.delete(entry);
     const { finding, reasons, comparisons } = entry.judgement;
@@ -109,11 +133,13 @@ export class Journal {
     steps.last = steps.last
       .catch(() => steps.note())
       .then(async (id) => {
-        await recordFinding(this.#options.ledger, id, judged).catch((error: unknown) => this.#failed(entry, error));
+        const saving = recordFinding(this.#options.ledger, id, judged);
+        if (await saving.catch((error: unknown) => this.#failed(entry, error))) forget(entry);
         return id;
       });
     const done: Promise<unknown> = steps.last
       .catch((error: unknown) => this.#failed(entry, error))
+      .then(afterwards)
       .then(() => this.#unfinished.delete(done));
     this.#unfinished.add(done);
   }
@@ -123,4 +149,18 @@ export class Journal {
       this.#options.warn(`the ledger did not take a finding, which will be tried again: ${causeOf(error)}`);
     this.#unsaved.add(entry);
   }
+}
+
+function keptOf({ finding, reasons, comparisons }: Judgement, secrets: readonly string[]): Judgement {
+  const clean = (text: string): string => withoutSecrets(text, secrets);
+  return {
+    finding,
+    reasons: reasons.map(clean),
+    comparisons: comparisons.map((one) => ({ ...one, sent: clean(one.sent), stored: one.stored && clean(one.stored) })),
+  };
+}
+
+function forget(entry: Entry): void {
+  entry.path = ERASED;
+  entry.judgement = { finding: entry.judgement.finding, reasons: [], comparisons: [] };
 }

@@ -14,6 +14,6 @@ export interface CheckSettings {
 
 export function settingsOf(spec: WatchSpec): CheckSettings {
   const { holdMs, settleMs, recheckMs, shared, ignore, redact } = spec;
-  const wording = new Wording(redact, spec.store === "fhir" ? [] : spec.contracts);
+  const wording = new Wording(redact, spec.store === "fhir" ? "fhir" : spec.contracts);
   return { holdMs, settleMs, recheckMs, shared, ignores: ignoring(ignore), wording };
 }

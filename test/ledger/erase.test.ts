@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { verifyLedger } from "../../src/ledger/verify.ts";
+import { latestWrites, noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { changeRun, doneBy } from "../../src/operations/change-run.ts";
 import { erase } from "../../src/operations/erase.ts";
 import { gather } from "../../src/report/gather.ts";
 import { runsOf } from "../support/gate.ts";
@@ -12,7 +14,12 @@ onBothLedgers("erasing a case", (newLedger) => {
     const { agent, ledger, url } = await ledgerWithHistory(await newLedger());
     const stored = async () => JSON.stringify(await rawSql(url, "SELECT * FROM events"));
     expect(await stored()).toContain(PRIVATE);
-    expect(await erase(ledger, agent.spec, "T-1", "ann")).toEqual({ case: "T-1", runs: 1, decisions: 1, writes: 1 });
+    expect(await erase(ledger, agent.spec, "T-1", "ann")).toMatchObject({
+      case: "T-1",
+      runs: 1,
+      decisions: 1,
+      writes: 1,
+    });
     expect(await stored()).not.toContain(PRIVATE);
     expect((await verifyLedger(ledger)).problems).toEqual([]);
     expect((await runsOf(ledger, agent)).map(({ actions }) => actions.at(-1).args?.order_id)).toEqual([
@@ -28,6 +35,42 @@ onBothLedgers("erasing a case", (newLedger) => {
     await agent.recordDecision("T-3", [{ tool: "issue_refund", args: { order_id: "C3", amount: 5 } }]);
     expect((await gather(ledger, agent.spec)).shadow.outcomes).toMatchObject({ riskier: 1, match: 0 });
     await expect(agent.runCase({ id: "T-3" }, () => {})).rejects.toThrow("was erased");
+  });
+
+  it("stays erased through a recheck, a late watched write and late notes", async () => {
+    const { agent, ledger, url } = await ledgerWithHistory(await newLedger());
+    const [{ id, action }] = await ledger.read(() => latestWrites(ledger, "support", 1));
+    await erase(ledger, agent.spec, "T-1", "ann");
+
+    const late = await noteWrite(ledger, { agent: "support", method: "PUT", path: PRIVATE, idempotencyKey: action });
+    for (const write of [id, late])
+      await recordFinding(ledger, write, { finding: "REFUTED", reasons: [PRIVATE], detail: { sent: PRIVATE } });
+    const person = doneBy({ by: "ann", note: PRIVATE });
+    await changeRun(ledger, "support", action!, (run) =>
+      run.append([
+        { type: "reviewed", ruling: "person_right", ...person },
+        { type: "resolved", action: 2, state: "succeeded", ...person },
+        { type: "undo", action: 2, state: "failed", ...person },
+      ]),
+    );
+
+    expect(JSON.stringify(await rawSql(url, "SELECT * FROM events"))).not.toContain(PRIVATE);
+    const refuted = { finding: "REFUTED", action };
+    expect(await ledger.read(() => latestWrites(ledger, "support", 9))).toMatchObject([refuted, refuted]);
+    expect((await verifyLedger(ledger)).problems).toEqual([]);
+  });
+
+  it("says what it did not reach, and names a place in the ledger only where there is one", async () => {
+    const { agent, gate, ledger } = await ledgerWithHistory(await newLedger());
+    const notReached = async () => (await erase(ledger, agent.spec, "T-1", "ann")).not_reached.join("\n");
+    const plain = await notReached();
+    expect(plain).toMatch(/Backups[^]*eval files/);
+    expect(plain).not.toMatch(/joined no action|same id/);
+
+    await noteWrite(ledger, { agent: "support", method: "POST", path: "/refunds" });
+    await (await gate.agent("billing")).recordDecision("T-1", []);
+    vi.spyOn(ledger, "scrub").mockRejectedValue(new Error("the disk is full"));
+    expect(await notReached()).toMatch(/the disk is full[^]*--agent billing[^]*1 watched write joined no action/);
   });
 
   it("refuses a case that is still live, and one that it does not know", async () => {

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { counted } from "../../base/text.ts";
 import { erase } from "../../operations/erase.ts";
+import { indented } from "../lines.ts";
 import { withAgent } from "../open.ts";
 import { byOption, optionsOf, personOf } from "../options.ts";
 import { print } from "../output.ts";
@@ -18,7 +19,8 @@ export function register(program: Command): void {
       );
       print(options, erased, [
         `Erased case ${erased.case}: ${counted(erased.runs, "run")}, ${counted(erased.decisions, "decision")}, ${counted(erased.writes, "watched write")}.`,
-        "Reports, exports and backups made earlier still hold it.",
+        "Not reached:",
+        ...indented([...erased.not_reached]),
       ]);
     });
 }

@@ -107,6 +107,8 @@ export async function watching(config: object, { tamper = (_system: any) => {} }
   const lines = (writes) => writes.map(({ finding, reasons }) => `${finding}: ${reasons.join("; ")}`).join("\n");
   return {
     url: running.url,
+    ledger,
+    journal: running.journal,
     warnings,
     counts: running.journal.counts,
     report,
