@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { createServer, type RequestListener, request } from "node:http";
+import { type RequestListener, request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { EventStream } from "../../src/adapters/mcp/event-stream.ts";
 import { MESSAGE_BYTES } from "../../src/adapters/mcp/messages.ts";
 import { CLI, startNode } from "../support/cli.ts";
@@ -15,6 +15,7 @@ import {
   project,
   recordsIn,
   refund,
+  serving,
   textOf,
   until,
 } from "./support.ts";
@@ -32,13 +33,6 @@ async function statusOf(url: string, headers: object, body: object = HELLO, meth
   const [response] = await once(sent.end(method === "POST" ? JSON.stringify(body) : undefined), "response");
   await once(response.resume(), "end");
   return response.statusCode;
-}
-
-async function serving(listener: RequestListener) {
-  const server = createServer(listener).listen(0, "127.0.0.1");
-  onTestFinished(() => server.close().closeAllConnections());
-  await once(server, "listening");
-  return `http://127.0.0.1:${(server.address() as any).port}/mcp`;
 }
 
 describe("listening", () => {

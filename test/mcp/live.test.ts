@@ -118,6 +118,16 @@ describe("cases", () => {
   });
 });
 
+it("gives a case to people after a live handoff, and refuses its later calls", async () => {
+  const tools = { ...SHOP.tools, delete_order: { effect: "handoff" } };
+  const { client, entered } = await live({ support: { tools, live_tools: ["issue_refund", "delete_order"] } });
+  const handoff = await client.callTool(inCase("T-1", "delete_order", { order_id: "A17" }));
+  expect(verdictOf(handoff)).toMatchObject({ status: "allowed", handled_by: "people" });
+  const later = await client.callTool(refund("T-1", "A17"));
+  expect(verdictOf(later)).toMatchObject({ status: "blocked", code: "handed_back", handled_by: "people" });
+  expect(entered()).toMatchObject([{ tool: "delete_order" }]);
+});
+
 describe("approvals", () => {
   it("tells the model to wait, and runs the same call once after a person approves", async () => {
     const { client, entered, command, run } = await live();

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { serve } from "@hono/node-server";
 import { acceptedContent, createMcpHandler, inputRequired, McpServer } from "@modelcontextprotocol/server";
+import { InMemoryTaskStore, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 
@@ -13,9 +14,12 @@ const note = (file, value) => appendFileSync(join(dir, file), `${JSON.stringify(
 const text = (said) => ({ content: [{ type: "text", text: said }] });
 const order = z.object({ order_id: z.string().meta({ "x-mcp-header": "Order" }), ticket: z.string().optional() });
 const refund = order.extend({ amount: z.number() });
+const store = new InMemoryTaskStore();
+const SURE = inputRequired.elicit({ message: "Sure?", requestedSchema: { type: "object", properties: {} } });
 
 function shop() {
-  const server = new McpServer({ name: "shop", version: "1.0.0" });
+  const tasks = new TasksExtension(store);
+  const server = new McpServer({ name: "shop", version: "1.0.0" }, { extensions: [tasks] });
   const wording = join(dir, "description.txt");
   const tool = (name, definition, body) =>
     server.registerTool(name, definition, (args, context) => {
@@ -56,13 +60,28 @@ function shop() {
 
   server.registerTool("confirmed_refund", { inputSchema: refund }, (args, { mcpReq }) => {
     if (!acceptedContent(mcpReq.inputResponses, "sure")) {
-      const sure = inputRequired.elicit({ message: "Sure?", requestedSchema: { type: "object", properties: {} } });
-      return inputRequired({ inputRequests: { sure }, requestState: "asked" });
+      return inputRequired({ inputRequests: { sure: SURE }, requestState: "asked" });
     }
     note("entered.jsonl", { tool: "confirmed_refund", args, state: mcpReq.requestState() });
     return text("refunded");
   });
+  server.registerTool("queued_refund", { inputSchema: refund }, async (args, context) => {
+    const handle = await tasks.create(context, { pollIntervalMs: 100 });
+    void refundLater(store.handle(handle.taskId), args);
+    return handle;
+  });
   return server;
+}
+
+async function refundLater(task, args) {
+  task.signal.addEventListener("abort", () => note("cancelled.jsonl", {}));
+  if (args.order_id === "unattended") await sleep(300);
+  else if (!(await task.requireInput({ sure: SURE }).catch(() => false))) return;
+  if (args.order_id === "closed") return task.complete({ ...text("that order is closed"), isError: true });
+  // This code would mean that nothing ran, if it were the answer to the call itself.
+  if (args.order_id === "broken") return task.fail({ code: -32_021, message: "the bank hung up" });
+  note("entered.jsonl", { tool: "queued_refund", args });
+  await task.complete(text("refunded"));
 }
 
 function untilCancelled({ signal }) {

@@ -165,6 +165,39 @@ describe("the everything server", () => {
     },
   );
 
+  it.each([
+    ["trigger-elicitation-request", {}, "a command"],
+    ["trigger-sampling-request", { prompt: "a haiku" }, "a URL"],
+    ["simulate-research-query", { topic: "oats", ambiguous: true }, "a command"],
+  ])("is not given the answer that %s waits for, after a kill", async (tool, args, back) => {
+    const { flags, sign, run, command } = await project({ tools: { [tool]: {} }, live_tools: [tool] });
+    const afterKill = (answer: object) => () => command("kill").then(() => answer);
+    const sampled = { model: "scripted", role: "assistant", content: { type: "text", text: "Ada" } };
+    const client = await connect("SDK 1", [...flags, ...(back === "a URL" ? await everythingOverHttp() : everything)], {
+      capabilities: { sampling: {}, elicitation: {} },
+      prepare(client) {
+        const content = { name: "Ada", interpretation: "Ada" };
+        client.setRequestHandler(CreateMessageRequestSchema, afterKill(sampled));
+        client.setRequestHandler(ElicitRequestSchema, afterKill({ action: "accept", content }));
+      },
+    });
+    await client.callTool(inCase("first", tool, args));
+    await sign();
+    const options = "topic" in args ? { task: {} } : {};
+    const seen = [];
+    for await (const message of client.experimental.tasks.callToolStream(
+      inCase("T-1", tool, args),
+      undefined,
+      options,
+    )) {
+      seen.push(message);
+    }
+    expect(JSON.stringify(seen)).not.toContain("Ada");
+    await until(async () =>
+      expect(await run("T-1")).toMatchObject({ handBack: { cause: "killed" }, actions: [{ state: "unknown" }] }),
+    );
+  });
+
   it("is not given Shadowgate's own variables", async () => {
     const { flags } = await project({ tools });
     const client = await connect("SDK 1", [...flags, ...everything], {

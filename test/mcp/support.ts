@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
 import { join } from "node:path";
 import * as v2 from "@modelcontextprotocol/client";
 import { StdioClientTransport as StdioV2 } from "@modelcontextprotocol/client/stdio";
@@ -45,13 +47,13 @@ export function recordsIn(file: string): any[] {
 export async function connect(
   kind: ClientKind,
   to: string | string[],
-  { capabilities = {}, env = {}, prepare = (_client: any) => {} } = {},
+  { capabilities = {}, extensions = [] as any[], env = {}, prepare = (_client: any) => {} } = {},
 ): Promise<any> {
   const info = { name: "test", version: "1.0.0" };
   const isV1 = kind === "SDK 1";
   const client = isV1
     ? new ClientV1(info, { capabilities })
-    : new v2.Client(info, { capabilities, versionNegotiation: { mode: "auto" } });
+    : new v2.Client(info, { capabilities, extensions, versionNegotiation: { mode: "auto" } });
   prepare(client);
   const transport =
     typeof to === "string"
@@ -77,6 +79,13 @@ export async function listen(args: string[], env: Record<string, string> = {}) {
 
 export async function ordersOverHttp(dir: string, ...more: string[]) {
   return (await startNode([ORDERS_SERVER, dir, "http", ...more]).printed(/(http\S+)\n/))[1] as string;
+}
+
+export async function serving(listener: RequestListener) {
+  const server = createServer(listener).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as any).port}/mcp`;
 }
 
 /** A folder with a config for the agent `support`, and what people can see and do in its ledger. */

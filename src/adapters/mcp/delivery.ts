@@ -1,9 +1,9 @@
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
-import type { JsonObject } from "../../base/json.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
 import type { Attempt } from "../../gate/attempt.ts";
 import { haltOf } from "../../gate/held.ts";
 import { CALL, errorReply, type Reply, withMeta } from "./messages.ts";
-import { plain } from "./numbers.ts";
+import { plain, spelledAs } from "./numbers.ts";
 import type { Asked, Rounds } from "./rounds.ts";
 import type { Server } from "./server.ts";
 import { Task } from "./task.ts";
@@ -62,19 +62,26 @@ export class Delivery {
    * This is the only place where a `tools/call` is sent. It throws if no last word comes. A task's handle says only that
    * work has begun, so it goes to `onTask` and the action waits for the end.
    */
-  async send(attempt: Attempt, idempotencyKey: string, onTask: (handle: JsonObject) => void): Promise<Reply> {
+  async send(
+    attempt: Attempt,
+    args: Json,
+    idempotencyKey: string,
+    onTask: (handle: JsonObject) => void,
+  ): Promise<Reply> {
     if (this.asked.signal.aborted) throw new ToolRefusal("the client cancelled the call before it was sent");
     const { server, rounds, gone } = this.#route;
     const { lease } = attempt.deployment.spec;
     this.#attempt = attempt;
-    let reply = await this.#ask(idempotencyKey);
+    // What is sent, in every round, is what was judged: for an approved call, the spelling that the person saw.
+    const judged = spelledAs(args, this.asked.params.arguments);
+    let reply = await this.#ask(judged, idempotencyKey);
     while (reply.result?.resultType === "input_required") {
       const questions = reply.result;
       this.hasBegun = true;
       this.asked = await within(lease, [gone], (until) => rounds.next(this.asked, questions, until));
       // A person may have taken minutes to answer, and the round to come is the one that acts.
       await this.checkAuthority();
-      reply = await this.#ask(idempotencyKey);
+      reply = await this.#ask(judged, idempotencyKey);
     }
     const task = reply.result && Task.of(server, this.asked.params, reply.result);
     if (!task || !reply.result) return (this.reply = reply);
@@ -93,9 +100,9 @@ export class Delivery {
     throw this.halt;
   }
 
-  async #ask(idempotencyKey: string): Promise<Reply> {
+  async #ask(args: Json, idempotencyKey: string): Promise<Reply> {
     const { id, params, signal } = this.asked;
-    const keyed = withMeta(params, "shadowgate/idempotency_key", idempotencyKey);
+    const keyed = withMeta({ ...params, arguments: args }, "shadowgate/idempotency_key", idempotencyKey);
     const onRefused = (): void => void (this.#isTurnedAway = true);
     const options = { signal, during: id, inputSchema: this.#definition.inputSchema, onRefused };
     try {

@@ -1,5 +1,6 @@
 import { messageOf, ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import { type JsonObject, toJson } from "../../base/json.ts";
+import { redactResult, secretsIn } from "../../base/redact.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
 import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
@@ -109,9 +110,9 @@ export class GatedCall {
         this.#verdict = { status: "simulated", action };
         return simulatedResult(tool, this.#agent.spec.tools.get(tool)?.simulate, this.#definition.outputSchema);
       },
-      body: async (_args, { idempotencyKey: action }) => {
+      body: async (judged, { idempotencyKey: action }) => {
         this.#verdict = { status: "allowed", action };
-        return this.#resultOf(await this.#delivery.send(attempt, action, (handle) => this.#onTask(handle)));
+        return this.#resultOf(await this.#delivery.send(attempt, judged, action, (handle) => this.#onTask(handle)));
       },
       // A server turns whatever its tool throws into an error, a timeout included, so an error does not mean undone.
       // Nor does a result mean done, when the answer that the tool was waiting for has been withheld.
@@ -135,16 +136,18 @@ export class GatedCall {
   #resultOf({ result: served, error }: Reply): JsonObject {
     const redact = this.#agent.spec.tools.get(this.#tool)?.redact ?? [];
     if (error) {
-      const { isRefused } = this.#delivery;
-      // No path can find a redacted value that an error quotes.
-      const said = redact.length > 0 ? { code: error.code ?? null } : error;
-      const message = `the call ${isRefused ? "was turned away" : "ended"} with ${JSON.stringify(plain(said))}`;
-      throw isRefused ? new ToolRefusal(message) : new Error(message);
+      const { code, message, data } = plain(error);
+      // No path of `redact` leads into an error's data.
+      const details = data === undefined || redact.length > 0 ? "" : ` ${JSON.stringify(data)}`;
+      const said = `error ${JSON.stringify(code)}: ${typeof message === "string" ? message : "no message"}${details}`;
+      throw this.#delivery.isRefused ? new ToolRefusal(said) : new Error(said);
     }
     const { resultType = "complete", ...result } = served;
     if (resultType !== "complete")
       throw new Error(`the server's result is of type ${JSON.stringify(plain(resultType))}`);
-    return this.#case.callId !== undefined && this.#isWrite() ? withSpellings(result, redact) : plain(result);
+    // Only a write with a call id is ever answered from the record.
+    if (this.#case.callId === undefined || !this.#isWrite()) return plain(result);
+    return withSpellings(result, (whole) => redactResult(whole, redact, secretsIn(this.#args, redact)));
   }
 
   #note(error: unknown): void {

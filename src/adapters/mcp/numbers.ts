@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { compareNumber, splitNumber } from "lossless-json";
 import { isDouble, parseExact } from "../../base/exact-json.ts";
-import type { Json } from "../../base/json.ts";
+import { isList, isObject, type Json, own } from "../../base/json.ts";
 
 /** Marks a number that travels as its digits, in a string. No peer can guess it, or may be shown it. */
 const MARK = randomUUID();
@@ -52,6 +52,18 @@ export function plainArguments<Value extends Json>(args: Value, answer: (args: V
   });
   if (!isBetween || answer(nearest) === answer(beyond)) return nearest;
   return readNumbers(args, (digits) => (isDouble(digits) && !sideOf(digits) ? Number(digits) : normalDigits(digits)));
+}
+
+/** The arguments that the gate let through, with each number as the client spelled it in those that it `sent`. */
+export function spelledAs(judged: Json, sent: Json | undefined): Json {
+  if (isList(judged)) return judged.map((item, at) => spelledAs(item, isList(sent) ? sent[at] : undefined));
+  if (isObject(judged)) {
+    const sentAt = (key: string): Json | undefined => (isObject(sent) ? own(sent, key) : undefined);
+    return Object.fromEntries(Object.entries(judged).map(([key, child]) => [key, spelledAs(child, sentAt(key))]));
+  }
+  const digits = digitsOf(sent ?? null);
+  const isSame = digits !== undefined && (judged === Number(digits) || judged === normalDigits(digits));
+  return isSame ? marked(digits) : judged;
 }
 
 /** 1 if the digits say more than their double's shortest spelling does, and -1 if they say less. */

@@ -1,6 +1,4 @@
 import { isList, isObject, type Json, type JsonObject, own } from "../../base/json.ts";
-import type { Path } from "../../base/path.ts";
-import { redactResult } from "../../base/redact.ts";
 import { objectAt, withMeta } from "./messages.ts";
 import { digitsOf, marked, plain } from "./numbers.ts";
 
@@ -8,9 +6,9 @@ import { digitsOf, marked, plain } from "./numbers.ts";
 const SPELLINGS = "shadowgate/numbers";
 
 /** A result as it is recorded to be given again. The ledger alone could not tell a long number from a string. */
-export function withSpellings(served: JsonObject, redact: readonly Path[]): JsonObject {
+export function withSpellings(served: JsonObject, redact: (result: Json) => Json): JsonObject {
   const result = plain(served);
-  const spellings = spellingsOf(served, redactResult(result, redact));
+  const spellings = spellingsOf(served, redact(result));
   return spellings === undefined ? result : withMeta(result, SPELLINGS, spellings);
 }
 

@@ -40,9 +40,7 @@ export class Rounds {
       const resume = (next: Asked): void => {
         this.#waiting.delete(token);
         signal.removeEventListener("abort", giveUp);
-        const { requestState: _token, ...rest } = next.params;
-        const { arguments: judged } = asked.params;
-        const params = judged === undefined ? rest : { ...rest, arguments: judged };
+        const { requestState: _token, ...params } = next.params;
         const { requestState } = questions;
         resolve({ ...next, params: requestState === undefined ? params : { ...params, requestState } });
       };

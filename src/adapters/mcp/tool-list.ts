@@ -2,6 +2,7 @@ import { digest } from "../../base/digest.ts";
 import { isList, isObject, type Json, type JsonObject, toJson } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
 import type { Gate } from "../../gate/gate.ts";
+import { definitionForm } from "../../identity/definition.ts";
 import { clientOf } from "./messages.ts";
 import { plain, plainDefinition } from "./numbers.ts";
 import { type Server, serverFailed } from "./server.ts";
@@ -82,15 +83,21 @@ export class Releases {
   }
 
   async #agentFor(tools: ToolList): Promise<Agent> {
-    const definitions = [...tools].map(([name, { description, inputSchema, outputSchema }]) => [
-      name,
-      digest(toJson({ description, inputSchema, outputSchema }, name)),
-    ]);
-    const release = { tool_definitions: Object.fromEntries(definitions) as JsonObject };
-    const fingerprint = digest(release);
+    const normal = fieldsOf(tools, definitionForm);
+    const fingerprint = digest(normal);
     if (this.#latest?.fingerprint === fingerprint) return this.#latest.agent;
-    const agent = await this.#gate.agent(this.#name, { release });
+    const agent = await this.#gate.agent(this.#name);
+    agent.extend(normal, fieldsOf(tools));
     this.#latest = { fingerprint, agent };
     return agent;
   }
+}
+
+/** What a tool list adds to a release. */
+function fieldsOf(tools: ToolList, form = (definition: Json): Json => definition): JsonObject {
+  const digests = [...tools].map(([name, { description, inputSchema, outputSchema }]) => [
+    name,
+    digest(form(toJson({ description, inputSchema, outputSchema }, name))),
+  ]);
+  return { tool_definitions: Object.fromEntries(digests) as JsonObject };
 }
