@@ -10,6 +10,8 @@ export interface OpenOptions {
   readonly create?: boolean;
   /** The id of a ledger that is made. */
   readonly id?: string;
+  /** How the header is read, for a caller that cannot wait as long as others. */
+  readonly access?: Access;
 }
 
 /** One snapshot, with no locks. */
@@ -37,14 +39,17 @@ export class Ledger {
   }
 
   /** Opens a SQLite file or a `postgres://` URL, and migrates it if it is older than this code. */
-  static async open(url: string, { create = false, id = randomUUID() }: OpenOptions = {}): Promise<Ledger> {
+  static async open(
+    url: string,
+    { create = false, id = randomUUID(), access = READ_ONLY }: OpenOptions = {},
+  ): Promise<Ledger> {
     const { store, location } = await connect(url, create);
     try {
-      let header = await store.transact(READ_ONLY, () => readHeader(store.dialect, location));
+      let header = await store.transact(access, () => readHeader(store.dialect, location));
       if (!header && !create) throw noLedger(location);
       if (header?.format !== FORMAT) {
-        const access = { locks: [{ name: "migration" }], durable: true };
-        header = await store.transact(access, () => migrate(store.dialect, location, id));
+        const migration = { locks: [{ name: "migration" }], durable: true };
+        header = await store.transact(migration, () => migrate(store.dialect, location, id));
       }
       return new Ledger(header.id, location, store);
     } catch (error) {
