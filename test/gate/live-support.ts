@@ -35,3 +35,9 @@ export function toolsOf(agent, done: any[] = []) {
   const tool = (name: string) => agent.tool(name, (args) => ({ receipt: done.push(args) }));
   return { done, tool, refund: tool("issue_refund") };
 }
+
+/** An agent with just these tools, live for all of them. */
+export function liveWith(url: string, tools: object, config: object = {}) {
+  const live_tools = Object.keys(tools).filter((name) => tools[name].effect !== "read");
+  return liveSupport(url, { tools, live_tools, ...config });
+}

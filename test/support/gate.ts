@@ -1,6 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { assessRecorded } from "../../src/evidence/assess.ts";
 import { type Agent, openGate } from "../../src/index.ts";
 import { agentAccess } from "../../src/ledger/access.ts";
 import { readEvidence } from "../../src/ledger/evidence.ts";
@@ -59,4 +60,12 @@ export async function runsOf(ledger: Ledger, agent: Pick<Agent, "name" | "releas
   const runs: any[] = [];
   for await (const { run } of readEvidence(ledger, { agent: agent.name, release: agent.release })) runs.push(run);
   return runs;
+}
+
+/** The outcome of each of a release's runs against people, by case. */
+export async function outcomesOf(ledger: Ledger, agent: Pick<Agent, "name" | "release" | "spec">) {
+  const outcomes = {};
+  for await (const evidence of readEvidence(ledger, { agent: agent.name, release: agent.release }))
+    outcomes[evidence.run.case] = assessRecorded(agent.spec, evidence, Date.now()).outcome;
+  return outcomes;
 }
