@@ -7,6 +7,7 @@ import { count, select, sql, type Work } from "./store.ts";
 import { loadAll } from "./stream.ts";
 import { type RunStream, runStream } from "./streams/run.ts";
 import type { RecordedAction, RunState } from "./streams/run-state.ts";
+import { readingAssignment } from "./witness.ts";
 
 /** A run as the `runs` table has it. */
 export interface RunRow {
@@ -19,7 +20,7 @@ export interface RunRow {
   readonly handler: Handler | null;
 }
 
-const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler FROM runs";
+const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler, at FROM runs";
 
 /**
  * Every release's run of a case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
@@ -27,7 +28,7 @@ const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler FROM runs";
  */
 export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
   const query = `${RUN_ROWS} WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
-  return yield* select<RunRow>(sql(query, agent, caseId, caseId));
+  return yield* select<RunRow>(readingAssignment(sql(query, agent, caseId, caseId)));
 }
 
 export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<RunRow[]> {
