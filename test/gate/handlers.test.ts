@@ -22,7 +22,7 @@ onBothLedgers("a live handoff", (newLedger) => {
     expect([done, await agent.wouldAct({ id: "T-1" })]).toEqual([[{}], false]);
     expect(await listHandBacks(ledger, "support", 10)).toEqual([]);
     expect(await runsOf(ledger, agent)).toMatchObject([{ status: "completed" }]);
-    expect(await verifyLedger(ledger)).toMatchObject({ ok: true });
+    expect(await verifyLedger(ledger)).toMatchObject({ faults: 0 });
   });
 
   it("ends the agent's writes within its own turn", async () => {
