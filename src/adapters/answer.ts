@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { digest } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import { isHalt } from "../base/verdict.ts";
 import type { Agent } from "../gate/agent.ts";
@@ -17,7 +18,21 @@ export type Answer<Result> =
 
 /** Calls in flight, by the run or the enclosing call that made them. So a sub-agent never waits for its own caller. */
 const SIBLINGS = new WeakMap<object, Set<Promise<unknown>>>();
-const ENCLOSING_CALL = new AsyncLocalStorage<object>();
+const ENCLOSING_CALL = new AsyncLocalStorage<Pick<Invocation<never, never>, "callId" | "step">>();
+
+export function isInsideCall(): boolean {
+  return ENCLOSING_CALL.getStore() !== undefined;
+}
+
+/**
+ * The `step` of a call whose id its history has already used so many times. So a call with an id of its own has
+ * none, however the history is trimmed. A sub-agent's history starts afresh, so the call that began it counts too.
+ */
+export function stepAfter(earlierUses: number): string | undefined {
+  const caller = ENCLOSING_CALL.getStore();
+  if (caller) return digest([caller.callId ?? "", caller.step ?? "", earlierUses]);
+  return earlierUses === 0 ? undefined : String(earlierUses);
+}
 
 /** Takes a framework's call through the gate. */
 export async function answerTo<Args, Result>(

@@ -19,9 +19,9 @@ const ITEM = /^(\*|\d+)$/;
  * as the gate gets them, after any transform. Where it is open, or not understood, any path may be right and passes.
  */
 export function checkArgumentPaths(tool: ToolSpec, schema: Json): void {
-  const check = (setting: string, path: Path, prefix = "", isWrong = (_: Miss): boolean => true): void => {
+  const check = (setting: string, path: Path, prefix = "", isWrong?: (miss: Miss) => boolean): void => {
     const miss = missOf(schema, path, 0);
-    if (!miss || !isWrong(miss)) return;
+    if (!miss || isWrong?.(miss) === false) return;
     const named = (step: string): string => prefix + path.with(miss.depth, step).join(".");
     const step = path[miss.depth] ?? "";
     const likely = closest(step, miss.choices);

@@ -3,6 +3,7 @@ import { isList, type Json } from "../base/json.ts";
 import { suggest } from "../base/suggest.ts";
 import type { Agent, Undo } from "../gate/agent.ts";
 import type { ToolOptions } from "../gate/tool.ts";
+import { checkArgumentPaths } from "./argument-paths.ts";
 import { fits, sampleOf } from "./sample.ts";
 
 export type AnyOptions = ToolOptions<unknown, unknown>;
@@ -34,6 +35,12 @@ export function fingerprint(agent: Agent, name: string, definition: object): voi
 function isBoilerplate(key: string, value: Json): boolean {
   if (key === "minimum" || key === "maximum") return Math.abs(Number(value)) === Number.MAX_SAFE_INTEGER;
   return (key === "$schema" && typeof value === "string") || (key === "additionalProperties" && value === false);
+}
+
+/** Refuses a config that names an argument which the tool never gets. `shape` is a JSON Schema for those that it does. */
+export function checkConfig(agent: Agent, name: string, shape: () => Json): void {
+  const tool = agent.spec.tools.get(name);
+  if (tool) checkArgumentPaths(tool, shape());
 }
 
 /** Admits a tool whose calls never reach this process's gate. Only a read may be one. */

@@ -16,14 +16,15 @@ import {
   supportWith,
   THREE_REFUNDS,
 } from "./desk.ts";
+import { frameworkConformance } from "./framework-conformance.ts";
 
 const ASK = [{ role: "user", content: "Refund me." }];
 const usage = { inputTokens: { total: 10 }, outputTokens: { total: 3 } };
 
 /** The history with a "yes" to each of its requests for approval, as a client would send it back. */
-function answered({ history }: any) {
+function answered({ history }: any, approved = true) {
   const requests = history.at(-1).content.filter(({ type }) => type === "tool-approval-request");
-  const content = requests.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));
+  const content = requests.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved }));
   return JSON.parse(JSON.stringify([...history, { role: "tool", content }]));
 }
 
@@ -40,9 +41,9 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       );
       seen.steps.push(step);
       await before?.(step);
-      const calls = (script[step] ?? []).map(({ tool, args }, index) => ({
+      const calls = (script[step] ?? []).map(({ tool, args, id }, index) => ({
         type: "tool-call",
-        toolCallId: `call-${step}-${index}`,
+        toolCallId: id ?? `call-${step}-${index}`,
         toolName: tool,
         input: JSON.stringify(args),
       }));
@@ -85,6 +86,20 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
         };
       }),
     );
+
+    frameworkConformance(method, { canEdit: true }, (agent, parts, { isReviewed }) => {
+      const made = parts.map(({ name, schema, body }) => [
+        name,
+        ai.tool({ inputSchema: schema, execute: body, needsApproval: isReviewed }),
+      ]);
+      const tools = gateTools(agent, Object.fromEntries(made));
+      return ({ script, before, signal, steps = 9, saved, review }) => {
+        const messages = saved ? answered(saved, review !== "reject") : ASK;
+        if (review?.edit) messages.at(-2).content[0].input = review.edit;
+        const { model } = scripted(script, before);
+        return generate(method, { model, tools, messages, abortSignal: signal, stopWhen: ai.stepCountIs(steps) });
+      };
+    });
 
     async function open(
       script,
@@ -174,6 +189,51 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       await agent.runCase({ id: "T-1" }, work).catch(() => {});
       expect(await recorded()).toMatchObject({ status: "handed_back", error: "overloaded" });
     });
+
+    it("completes with `gateTools` alone when only the text is awaited, beside another loop that fails", async () => {
+      const { agent, model, tools } = await open([[refund("A17")]]);
+      const broken = scripted([], () => Promise.reject(new Error("overloaded"))).model;
+      const work = async () => {
+        await (await ai[method]({ model, tools, messages: ASK, stopWhen: ai.stepCountIs(9) })).text;
+        await ai.generateText({ model: broken, prompt: "A title, please." }).catch(() => {});
+      };
+      expect((await agent.runCase({ id: "T-1" }, work)).status).toBe("completed");
+    });
+
+    it("completes a loop that is meant to end on a write", async () => {
+      for (const stopWhen of [ai.stepCountIs(1), ai.hasToolCall("issue_refund")]) {
+        const { run, model } = await open([[refund("A17")]]);
+        expect((await run({ model, stopWhen })).status).toBe("completed");
+      }
+    });
+
+    it("does not take a computed value from an edited history", async () => {
+      const inputSchema = REFUND.extend({ key: z.uuid().default(() => crypto.randomUUID()) });
+      const tool = (desk) => refundTool(desk.pay, { inputSchema, needsApproval: true });
+      for (const edit of [{ amount: 41 }, { key: "not a uuid" }]) {
+        const { run, paid } = await open([[refund("A17")]], { tool });
+        const messages = answered((await run()).value);
+        Object.assign(messages.at(-2).content[0].input, edit);
+        await run({ messages });
+        expect(paid).toEqual([]);
+      }
+    });
+
+    if (version === 7) {
+      it("refuses in shadow to work with its telemetry off, unless the model is gated", async () => {
+        const telemetry = { isEnabled: false };
+        const bare = await open([[refund("A17")]], { isLive: false });
+        await expect(bare.run({ model: bare.model, telemetry })).rejects.toThrow("hides the model's errors");
+        const gated = await open([[refund("A17")]]);
+        expect([(await gated.run({ telemetry })).status, gated.paid.length]).toEqual(["completed", 1]);
+      });
+
+      it("judges the agent on a call that `toolApproval` denies, and does not wait for it", async () => {
+        const { run, model, recorded } = await open([[refund("A17")]], { isLive: false });
+        await run({ model, toolApproval: () => "denied" });
+        expect(await recorded()).toMatchObject({ status: "completed", actions: [refund("A17")] });
+      });
+    }
 
     if (version === 7)
       it("still waits for a person when a global `toolApproval` overrides the tool's", async () => {

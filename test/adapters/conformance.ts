@@ -10,6 +10,8 @@ import { scratch } from "../support/scratch.ts";
 export interface Call {
   tool: string;
   args: Record<string, unknown>;
+  /** The id that the provider gives it, if not one of its own. */
+  id?: string;
 }
 
 /** An agent with three tools behind one adapter. It may live in another process. */

@@ -23,7 +23,11 @@ export class ScriptedModel extends BaseChatModel {
     const calls = this.script[step] ?? [];
     const message = new AIMessage({
       content: calls.length > 0 ? "" : "done",
-      tool_calls: calls.map(({ tool, args }, index) => ({ name: tool, args, id: `call-${step}-${index}` })),
+      tool_calls: calls.map(({ tool, args, id }, index) => ({
+        name: tool,
+        args: { ...args },
+        id: id ?? `call-${step}-${index}`,
+      })),
       usage_metadata: { input_tokens: 10, output_tokens: 3, total_tokens: 13 },
     });
     return { generations: [{ text: "", message }] };

@@ -13,14 +13,18 @@ const State = Annotation.Root({
 const ROUTES = { live: "confirm", shadow: "compare", blocked: "people", off: "people" };
 const args = ({ order, cents }) => ({ order_id: order, amount: cents / 100 });
 
-async function open({ goto, config = SUPPORT, isLive = true, compile = {}, node }: any) {
+async function open({ goto, config = SUPPORT, isLive = true, compile = {}, node, argsOf = args }: any) {
   const desk = await openDesk(config);
   const visited: string[] = [];
   const pay = node ?? (async (_, { args }) => ({ receipt: (await desk.pay(args)).id }));
   const ends = goto ? Object.values<string>(goto) : ["confirm", "compare", "people"];
-  const builder: any = new StateGraph(State).addNode("pay", gateNode(desk.agent, "issue_refund", pay, { args, goto }), {
-    ends,
-  });
+  const builder: any = new StateGraph(State).addNode(
+    "pay",
+    gateNode(desk.agent, "issue_refund", pay, { args: argsOf, goto }),
+    {
+      ends,
+    },
+  );
   for (const name of ["confirm", "compare", "people"])
     builder.addNode(name, () => void visited.push(name)).addEdge(name, END);
   if (!goto) builder.addEdge("pay", "confirm");
@@ -28,7 +32,7 @@ async function open({ goto, config = SUPPORT, isLive = true, compile = {}, node 
   if (isLive) await desk.goLive();
   const run = (cents?: number): Promise<any> =>
     desk.agent.runCase({ id: "T-1" }, () => graph.invoke(cents ? { order: "A17", cents } : null, THREAD));
-  return { ...desk, visited, run };
+  return { ...desk, graph, visited, run };
 }
 
 it("puts the intended action in the state and the ledger in shadow, and does not run the node", async () => {
@@ -88,4 +92,28 @@ it("follows a static edge after acting, and never after a block or a kill", asyn
   await killed.kill();
   expect((await killed.run(4000)).handledBy).toBe("people");
   expect([blocked.visited, killed.visited]).toEqual([[], []]);
+});
+
+it.each([
+  [4000, [undefined]],
+  [400, ["overruled", "edited"]],
+])(
+  "judges in shadow the action that the state held at a pause, when a reviewer makes it %i",
+  async (cents, origins) => {
+    const { run, graph, recorded } = await open({ isLive: false, compile: { interruptBefore: ["pay"] } });
+    await run(4000);
+    await graph.updateState(THREAD, { cents }, START);
+    await run();
+    const { actions } = await recorded();
+    expect([actions[0].args.amount, actions.map(({ origin }) => origin)]).toEqual([40, origins]);
+  },
+);
+
+it("runs an approved action as approved, though its `args` has a computed value", async () => {
+  const computed = (state) => ({ ...args(state), key: crypto.randomUUID() });
+  const { run, waiting, answer, paid } = await open({ argsOf: computed });
+  await run(40_000);
+  const [request] = await waiting();
+  await answer("A17");
+  expect([(await run()).status, paid]).toEqual(["completed", [request.args]]);
 });

@@ -140,7 +140,7 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     const tools = (desk) => [lookupTool(() => interrupt("Which order?")), refundTool(desk.pay)];
     const { agent, graph, run, paid, recorded } = await open([[lookup()], [refund("A17")]], { tools });
     const stream = async (input) => {
-      for await (const _ of await graph.stream(input, { ...THREAD, callbacks: [tokenCounter(agent)] }));
+      for await (const _ of await graph.stream(input, THREAD));
     };
     const work = how === "returned" ? run : (input) => agent.runCase({ id: "T-1" }, () => stream(input));
     expect([(await work(ASK)).status, await recorded()]).toMatchObject(["awaiting_approval", LEFT_TO_ITS_LEASE]);
@@ -149,8 +149,7 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
 
   it("completes when the caller answers the graph's own pause inside the run", async () => {
     const { agent, graph } = await open([[lookup()]], { tools: () => [lookupTool(() => interrupt("Which order?"))] });
-    const settings = { ...THREAD, callbacks: [tokenCounter(agent)] };
-    const work = () => graph.invoke(ASK, settings).then(() => graph.invoke(WAKE(), settings));
+    const work = () => graph.invoke(ASK, THREAD).then(() => graph.invoke(WAKE(), THREAD));
     expect((await agent.runCase({ id: "T-1" }, work)).status).toBe("completed");
   });
 
@@ -283,7 +282,7 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     const { value } = await agent.runCase({ id: "T-1" }, () => graph.stream(ASK, { ...THREAD, streamMode: "values" }));
     release();
     await expect(Readable.from(value).toArray()).rejects.toThrow("outside runCase");
-    expect([paid, (await recorded()).handBack]).toMatchObject([[], { cause: "outside_run" }]);
+    expect([paid, (await recorded()).handBack]).toMatchObject([[], { cause: "errored" }]);
   });
 
   it("fails outside runCase, and does not loop on", async () => {

@@ -31,6 +31,7 @@ import {
   supportWith,
   THREE_REFUNDS,
 } from "./desk.ts";
+import { frameworkConformance } from "./framework-conformance.ts";
 
 /** A scripted model, which finds its step from the history and keeps what it was last told of its calls. */
 function scripted(script: Script, before?: Before) {
@@ -43,8 +44,8 @@ function scripted(script: Script, before?: Before) {
       .map(({ output }) => output.text ?? JSON.stringify(output));
     seen.steps.push(step);
     await before?.(step);
-    const calls = (script[step] ?? []).map(({ tool, args }, index) =>
-      functionCall(tool, args, { callId: `call-${step}-${index}` }),
+    const calls = (script[step] ?? []).map(({ tool, args, id }, index) =>
+      functionCall(tool, args, { callId: id ?? `call-${step}-${index}` }),
     );
     return {
       output: calls.length > 0 ? calls : [assistantMessage("done")],
@@ -73,6 +74,21 @@ describe.each([false, true])("with stream: %s", (stream) => {
       };
     }),
   );
+
+  frameworkConformance("OpenAI Agents", { refusesReusedIds: true }, (agent, parts, { isReviewed }) => {
+    const tools = parts.map(({ name, schema, body }) =>
+      tool({ name, description: name, parameters: schema, execute: body, needsApproval: isReviewed }),
+    );
+    const gated = gateAgent(agent, new Agent({ name: "Support", tools }));
+    return async ({ script, before, signal, steps, saved, review }) => {
+      gated.model = scripted(script, before).model;
+      const state = saved && (await RunState.fromString(gated, saved));
+      for (const interruption of state?.getInterruptions() ?? []) state[review](interruption);
+      const result: any = await run(gated, state ?? "Refund me.", { stream, signal, maxTurns: steps } as any);
+      await result.completed;
+      return result.state.toString();
+    };
+  });
 });
 
 async function open(
@@ -203,11 +219,11 @@ describe("calls", () => {
     expect((await resume(paused.value)).status).toBe("handed_back");
   });
 
-  it("completes when the caller handles an error that ended the loop", async () => {
+  it("hands back a case whose caller swallows an error that ended the loop", async () => {
     const tools = () => [refundTool(() => Promise.reject(new Error("down")), { errorFunction: null })];
     const { agent, gated } = await open([[refund("A17")]], { tools });
     const { status } = await agent.runCase({ id: "T-1" }, () => run(gated, "Refund me.").catch(() => "sorry"));
-    expect(status).toBe("completed");
+    expect(status).toBe("handed_back");
   });
 
   it("records as unknown an error that the SDK swallows, and does not send it again", async () => {

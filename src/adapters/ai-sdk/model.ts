@@ -6,6 +6,7 @@ import { notGated } from "../declare.ts";
 import { takeEnding } from "./ending.ts";
 import { gateway, wrapLanguageModel } from "./framework.ts";
 import { GATED_PROVIDER_ARGS } from "./tools.ts";
+import { noteStep } from "./watch.ts";
 
 type Request = Parameters<NonNullable<LanguageModelMiddleware["wrapGenerate"]>>[0];
 type Streamed = Awaited<ReturnType<Request["doStream"]>>;
@@ -80,10 +81,7 @@ function beginStep(agent: Agent, { tools = [], prompt }: Request["params"]): (us
   const run = agent.activeRun;
   if (!run && tools.length > 0) throw new ShadowgateError("outside_run", "the model was given tools outside runCase");
   noteError(run, undefined);
-  // A call that the SDK itself denied never reaches `execute`, and its answer is seen only here.
-  for (const part of prompt.flatMap(({ role, content }) => (role === "tool" ? content : []))) {
-    if (part.type === "tool-result") run?.pauses.delete(part.toolCallId);
-  }
+  noteStep(agent, prompt);
   return ({ inputTokens, outputTokens }) => {
     if (inputTokens.total === undefined && outputTokens.total === undefined) return;
     run?.context.addTokens({ input: inputTokens.total ?? 0, output: outputTokens.total ?? 0 });

@@ -1,15 +1,19 @@
 import { EventEmitter, on } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type { FlexibleSchema, InferToolInput, InferToolOutput, ModelMessage, ToolSet } from "ai";
-import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { DEFAULT_SIMULATION, mustWait } from "../../gate/act.ts";
 import type { Agent } from "../../gate/agent.ts";
 import type { Invocation, ToolOptions } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
-import { type AnyOptions, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
+import { withoutComputedDefaults } from "../computed-defaults.ts";
+import { type AnyOptions, checkConfig, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
+import { progressOf } from "../progress.ts";
+import { placeOf, type SentCall } from "../proposals.ts";
+import { answeredCalls, nextStep } from "./calls.ts";
 import { endLoop, takeEnding } from "./ending.ts";
-import { asSchema } from "./framework.ts";
+import { jsonSchemaOf, remembering, sentAs, shapeOf } from "./schema.ts";
+import { hold, release, watchLoops } from "./watch.ts";
 
 /** The part of a call's options that versions 6 and 7 share. The rest, such as the context, is passed on unread. */
 interface Call {
@@ -27,7 +31,7 @@ interface SdkTool {
   readonly providerOptions?: object;
   readonly execute?: (input: unknown, call: Call) => unknown;
   readonly needsApproval?: boolean | ((input: unknown, call: Call) => boolean | PromiseLike<boolean>);
-  readonly onInputAvailable?: (call: Call) => unknown;
+  readonly onInputAvailable?: (call: Call & { readonly input: unknown }) => unknown;
   readonly toModelOutput?: (result: { readonly output: unknown }) => unknown;
 }
 
@@ -35,6 +39,9 @@ type OnOutput = (output: unknown) => void;
 
 /** The gated tools' `args`. A model is shown no other part of a provider's tool that could tell it from the original. */
 export const GATED_PROVIDER_ARGS = new WeakSet<object>();
+
+/** Each call that a model has made, by its parsed arguments, which the SDK passes from one hook to the next. */
+const ORIGINS = new WeakMap<object, SentCall>();
 
 /**
  * Gives copies of AI SDK tools that are behind the gate.
@@ -50,6 +57,7 @@ export function gateTools<Tools extends ToolSet>(
   } = {},
 ): Tools {
   checkNames(options, Object.keys(tools));
+  watchLoops(agent);
   const gated = Object.entries(tools as Record<string, SdkTool>).map(([name, tool]) => {
     const args = tool.args && { ...tool.args };
     if (args) GATED_PROVIDER_ARGS.add(args);
@@ -62,34 +70,35 @@ export function gateTools<Tools extends ToolSet>(
 
 function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions | undefined): SdkTool {
   const { execute, description, inputSchema, outputSchema, needsApproval, toModelOutput } = tool;
+  const afresh = (): Json => jsonSchemaOf(name, inputSchema);
   const definition = tool.args
     ? { id: tool.id, ...tool.args }
-    : { description: description?.toString(), input: jsonSchemaOf(name, inputSchema) };
+    : { description: description?.toString(), input: withoutComputedDefaults(afresh(), afresh) };
   if (!execute || tool.isProviderExecuted) {
     declareUnseen(agent, name, definition);
     return {};
   }
   fingerprint(agent, name, definition);
+  if (!tool.args) checkConfig(agent, name, () => shapeOf(name, inputSchema));
   const options = declareOptions(agent, name, given, outputSchema && (() => jsonSchemaOf(name, outputSchema)));
 
-  const invocation = (args: unknown, call: Call, onOutput?: OnOutput): Invocation<unknown, unknown> => ({
+  const invocation = (args: unknown, call: Call, onOutput?: OnOutput): Invocation<unknown, unknown> & SentCall => ({
     ...options,
-    tool: name,
+    ...originOf(name, args, call),
     args,
-    callId: call.toolCallId,
     body: (checked, context) => lastOf(execute.call(tool, checked, { ...call, ...context }), onOutput),
   });
   const isGenerator = execute.constructor.name === "AsyncGeneratorFunction";
   return {
+    inputSchema: remembering(agent, name, inputSchema),
     execute(args, call) {
-      agent.activeRun?.pauses.delete(call.toolCallId);
       return isGenerator
         ? streamed((onOutput) => resultOf(agent, invocation(args, call, onOutput)))
         : resultOf(agent, invocation(args, call));
     },
     async needsApproval(args, call) {
       // Version 6 asks again on a resume, and denies the call unless it still needs approval.
-      if (isBeingResumed(call)) return true;
+      if (resumedCall(call)) return true;
       const run = agent.activeRun;
       if (run && (await mustWait(run.attempt, invocation(args, call)))) return true;
       return typeof needsApproval === "function" ? needsApproval(args, call) : needsApproval === true;
@@ -97,8 +106,11 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
     onInputAvailable(call) {
       const ending = takeEnding(agent);
       if (ending) throw ending;
-      // Whatever holds a call back between here and `execute`, the work is not done.
-      agent.activeRun?.pauses.add(call.toolCallId);
+      const { input, toolCallId: callId, messages = [] } = call;
+      const origin = { tool: name, callId, step: nextStep(callId, messages), sent: sentAs(input) };
+      if (input instanceof Object) ORIGINS.set(input, origin);
+      hold(agent, placeOf(origin), callId);
+      progressOf(agent)?.proposals.add({ ...origin, parse: async () => ({ args: input }) });
       return tool.onInputAvailable?.(call);
     },
     toModelOutput:
@@ -107,16 +119,15 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
   };
 }
 
-function jsonSchemaOf(name: string, schema: FlexibleSchema | undefined): Json {
-  const { jsonSchema } = asSchema(schema);
-  if (!("then" in jsonSchema) || typeof jsonSchema.then !== "function") return jsonSchema as Json;
-  throw new ShadowgateError("invalid_input", `a schema of \`${name}\` is a promise, so it cannot join the release`, {
-    help: "await the schema before you make the tool",
-  });
+function originOf(tool: string, args: unknown, call: Call): SentCall {
+  const known = (args instanceof Object ? ORIGINS.get(args) : undefined) ?? resumedCall(call);
+  return { tool, callId: call.toolCallId, step: known?.step, sent: known?.sent ?? sentAs(args) };
 }
 
-async function resultOf(agent: Agent, invocation: Invocation<unknown, unknown>): Promise<unknown> {
-  const answer = await answerTo(agent, invocation);
+async function resultOf(agent: Agent, invocation: Invocation<unknown, unknown> & SentCall): Promise<unknown> {
+  release(agent, placeOf(invocation));
+  const arrival = await progressOf(agent)?.proposals.arrive(invocation);
+  const answer = await answerTo(agent, { ...invocation, isEdited: arrival?.isEdited });
   if (answer.kind === "result") return answer.result;
   if (answer.kind !== "refused") endLoop(agent, answer.error);
   throw answer.error;
@@ -141,17 +152,9 @@ async function* streamed(call: (onOutput: OnOutput) => Promise<unknown>): AsyncG
   if ((await result) !== last) yield await result;
 }
 
-/** Whether the history ends with the answer to a request for approval of this call. */
-function isBeingResumed({ toolCallId, messages = [] }: Call): boolean {
-  const last = messages.at(-1);
-  if (last?.role !== "tool") return false;
-  const answered = last.content.flatMap((part) => (part.type === "tool-approval-response" ? [part.approvalId] : []));
-  return messages
-    .flatMap(({ role, content }) => (role === "assistant" && typeof content !== "string" ? content : []))
-    .some(
-      (part) =>
-        part.type === "tool-approval-request" && part.toolCallId === toolCallId && answered.includes(part.approvalId),
-    );
+/** The call, if the history ends with the answer to its request for approval. */
+function resumedCall({ toolCallId, messages = [] }: Call): SentCall | undefined {
+  return answeredCalls(messages).find(({ callId }) => callId === toolCallId);
 }
 
 /** The gate's generic result has none of the fields that a tool's own `toModelOutput` reads. */

@@ -1,7 +1,7 @@
 import { sha256 } from "../../base/digest.ts";
 import type { ShadowgateError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { Command, GraphDrained, GraphInterrupt, messages } from "./framework.ts";
+import { Command, GraphDrained, GraphInterrupt, isCommand, messages } from "./framework.ts";
 
 /**
  * Pauses the graph for an approval. `interrupt()` would take a resume value meant for some other question. This takes
@@ -15,6 +15,13 @@ export function pause({ verdict }: ShadowgateError, args: unknown): Error {
 /** Ends the graph. A tool node would show any other error to the model and loop on, and a retry policy would retry it. */
 export function stop(error: ShadowgateError): Error {
   return Object.assign(new GraphDrained(error.message), { cause: error });
+}
+
+/** A `Command` leaves its `graph` out of its JSON, and would be replayed from the ledger to the wrong graph. */
+export function recordable<Result>(result: Result): Result {
+  if (!isCommand(result) || result.graph === undefined) return result;
+  const json = { ...result.toJSON(), graph: result.graph };
+  return Object.defineProperty(new Command(result as never), "toJSON", { value: () => json }) as Result;
 }
 
 /** A call that comes again gets its result from the ledger as JSON, where LangGraph needs its own classes. */

@@ -5,12 +5,18 @@ export const [
   messages,
   tools,
   schemas,
+  types,
+  context,
+  singletons,
 ] = await peer(
   Promise.all([
     import("@langchain/langgraph"),
     import("@langchain/core/messages"),
     import("@langchain/core/tools"),
     import("@langchain/core/utils/json_schema"),
+    import("@langchain/core/utils/types"),
+    import("@langchain/core/context"),
+    import("@langchain/core/singletons"),
   ]),
   "langgraph",
   "@langchain/langgraph @langchain/core",

@@ -4,6 +4,7 @@ import { notGated } from "../declare.ts";
 import { isGraphBubbleUp, messages } from "./framework.ts";
 import { countTokens } from "./tokens.ts";
 import { isGated, nameOf } from "./tools.ts";
+import { watchGraphs } from "./watch.ts";
 
 /**
  * The second lock for `createAgent`: it fails the run if a tool has not been through `gateTools`. It also records
@@ -13,6 +14,7 @@ import { isGated, nameOf } from "./tools.ts";
  * createAgent({ model, tools: gateTools(support, tools), middleware: [gateMiddleware(support)] });
  */
 export function gateMiddleware(agent: Agent): AgentMiddleware {
+  watchGraphs(agent);
   return {
     name: "shadowgate",
     async wrapModelCall(request, handler) {

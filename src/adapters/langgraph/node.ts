@@ -1,4 +1,6 @@
-import type { Command as GraphCommand, LangGraphRunnableConfig } from "@langchain/langgraph";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { BaseCheckpointSaver, Command as GraphCommand, LangGraphRunnableConfig } from "@langchain/langgraph";
 import { sha256 } from "../../base/digest.ts";
 import { isObject } from "../../base/json.ts";
 import { isHalt } from "../../base/verdict.ts";
@@ -6,8 +8,10 @@ import type { Agent } from "../../gate/agent.ts";
 import type { ToolContext, ToolOptions } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { type AnyOptions, declareOptions } from "../declare.ts";
-import { pause, revived, stop } from "./control.ts";
-import { Command, isCommand, isInterrupted } from "./framework.ts";
+import { type Progress, progressOf } from "../progress.ts";
+import { pause, recordable, revived, stop } from "./control.ts";
+import { Command, isCommand } from "./framework.ts";
+import { resumedFrom, watchGraphs } from "./watch.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
 export interface GatedAction<Args = unknown> {
@@ -42,17 +46,25 @@ export function gateNode<State, Args extends object, Update>(
   node: Node<State, Args, Update>,
   { args: argsOf, goto = {}, ...given }: NodeOptions<State, Args, NoInfer<Update>>,
 ): (state: State, config: LangGraphRunnableConfig) => Promise<GraphCommand<never, never, never>> {
-  agent.pauseTests.add(isInterrupted);
+  watchGraphs(agent);
   // The stand-in for a node's result is a state update, and by default it changes nothing.
   const options = declareOptions(agent, name, given as AnyOptions, () => ({ type: "object" }));
   return async (state, config) => {
     const args = await argsOf(state);
+    const callId = taskOf(config);
+    const progress = progressOf(agent);
+    const proposed = await argsBeforeReview(progress, config, argsOf);
+    if (proposed)
+      progress?.proposals.add({ tool: name, callId, sent: proposed, parse: async () => ({ args: proposed }) });
+    const arrival = await progress?.proposals.arrive({ tool: name, callId, sent: args });
     const answer = await answerTo<unknown, unknown>(agent, {
       ...options,
       tool: name,
       args,
-      callId: taskOf(config),
-      body: (checked, context) => node(state, { ...config, ...context, args: checked as Args }),
+      callId,
+      sent: callId === undefined ? undefined : await steadyPartOf(args, () => argsOf(state)),
+      isEdited: arrival?.isEdited,
+      body: async (checked, context) => recordable(await node(state, { ...config, ...context, args: checked as Args })),
     });
     if (answer.kind === "paused") throw pause(answer.error, args);
     if (answer.kind === "result") {
@@ -70,6 +82,41 @@ export function gateNode<State, Args extends object, Update>(
 /** On a thread, a task keeps its namespace when it is resumed. With no thread, a graph can only start again. */
 function taskOf({ configurable }: LangGraphRunnableConfig): string | undefined {
   return configurable?.thread_id === undefined ? undefined : sha256(String(configurable.checkpoint_ns));
+}
+
+/** In shadow, the action that the state held when the graph paused, if it held a whole one. A reviewer may have edited it. */
+async function argsBeforeReview<State>(
+  progress: Progress | undefined,
+  { configurable = {} }: LangGraphRunnableConfig,
+  argsOf: (state: State) => object | Promise<object>,
+): Promise<object | undefined> {
+  if (progress?.run.context.mode !== "shadow") return undefined;
+  const checkpoint_ns = String(configurable.checkpoint_ns).split("|").slice(0, -1).join("|");
+  const checkpoint_id = resumedFrom(progress, checkpoint_ns);
+  const saver = configurable.__pregel_checkpointer as BaseCheckpointSaver | undefined;
+  if (!saver || checkpoint_id === undefined) return undefined;
+  let saved = await saver.getTuple({
+    configurable: { thread_id: configurable.thread_id, checkpoint_ns, checkpoint_id },
+  });
+  while (saved?.metadata?.source === "update" && saved.parentConfig) saved = await saver.getTuple(saved.parentConfig);
+  try {
+    const args = await argsOf(saved?.checkpoint.channel_values as State);
+    return Object.values(args).some((value) => value === undefined || Number.isNaN(value)) ? undefined : args;
+  } catch {
+    // The graph paused before it had what the action needs.
+    return undefined;
+  }
+}
+
+/** The arguments less those that are computed afresh each time, such as a new id: by these a resumed task is known. */
+async function steadyPartOf(args: object, again: () => object | Promise<object>): Promise<object | undefined> {
+  // So that a timestamp differs too.
+  await sleep(2);
+  const other = await again();
+  if (isDeepStrictEqual(args, other)) return undefined;
+  return Object.fromEntries(
+    Object.entries(args).filter(([key, value]) => isDeepStrictEqual(value, Reflect.get(other, key))),
+  );
 }
 
 function command(result: unknown, action: GatedAction, next: string | undefined): GraphCommand<never, never, never> {

@@ -15,8 +15,7 @@ export function countTokens(agent: Agent, reply: Partial<AIMessage> | undefined)
 }
 
 /**
- * A callback that adds the tokens of every model call in a graph to the run. It also tells the run of the graph's own
- * interrupts, which are otherwise seen only in what `runCase` is given back.
+ * A callback that adds the tokens of every model call in a graph to the run.
  *
  * @example
  * await graph.invoke(input, { callbacks: [tokenCounter(support)] });
@@ -29,14 +28,6 @@ export function tokenCounter(agent: Agent): CallbackHandlerMethods {
 
     override handleLLMEnd({ generations }: { generations: Partial<ChatGeneration>[][] }): void {
       for (const [first] of generations) countTokens(agent, first?.message as AIMessage | undefined);
-    }
-
-    override handleInterrupt(): void {
-      agent.activeRun?.pauses.add(GraphCallbackHandler);
-    }
-
-    override handleResume(): void {
-      agent.activeRun?.pauses.delete(GraphCallbackHandler);
     }
   })();
 }

@@ -1,18 +1,28 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { CallbackManagerForToolRun } from "@langchain/core/callbacks/manager";
 import type { StructuredTool, ToolRunnableConfig } from "@langchain/core/tools";
 import { ShadowgateError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
+import type { Invocation } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
+import { withoutComputedDefaults } from "../computed-defaults.ts";
 import {
   type AnyOptions,
+  checkConfig,
   checkNames,
   declareOptions,
   declareUnseen,
   fingerprint,
   type OptionsByName,
 } from "../declare.ts";
-import { pause, revived, stop } from "./control.ts";
-import { isCommand, isInterrupted, tools as langchain, messages, schemas } from "./framework.ts";
+import { parsedShapeOf } from "../parsed-shape.ts";
+import { progressOf } from "../progress.ts";
+import { fits } from "../sample.ts";
+import { callAmong, latestCalls } from "./calls.ts";
+import { pause, recordable, revived, stop } from "./control.ts";
+import { isCommand, tools as langchain, messages, schemas, types } from "./framework.ts";
+import { noteProposals, type Parser, watchGraphs, watchTool } from "./watch.ts";
 
 /** A LangChain tool, or the plain object that describes one that a provider runs. */
 interface AnyTool {
@@ -24,6 +34,8 @@ interface AnyTool {
 type Body = (args: unknown, manager?: CallbackManagerForToolRun, config?: ToolRunnableConfig) => Promise<unknown>;
 
 const GATED_BY = new WeakMap<object, Agent>();
+/** What the enclosing tool was called with. Its body gets only what the schema made of that. */
+const SENT = new AsyncLocalStorage<unknown>();
 
 /**
  * Gives copies of LangChain tools that are behind the gate, for `ToolNode` or `createAgent`.
@@ -37,7 +49,7 @@ export function gateTools<const Tools extends readonly object[]>(
   options: OptionsByName = {},
 ): { -readonly [Index in keyof Tools]: Tools[Index] } {
   checkNames(options, tools.map(nameOf));
-  agent.pauseTests.add(isInterrupted);
+  watchGraphs(agent);
   const gated = tools.map((tool) => (isGated(agent, tool) ? tool : gateTool(agent, tool, options[nameOf(tool)])));
   for (const tool of gated) GATED_BY.set(tool, agent);
   return gated as { -readonly [Index in keyof Tools]: Tools[Index] };
@@ -70,13 +82,34 @@ function gateTool(agent: Agent, tool: object, options: AnyOptions | undefined): 
 function gatedCopy(agent: Agent, tool: StructuredTool, given: AnyOptions | undefined): StructuredTool {
   const { name, description, schema, responseFormat, returnDirect, verboseParsingErrors } = tool;
   const { defaultConfig, metadata, extras, tags, callbacks } = tool;
-  fingerprint(agent, name, { description, input: schemas.toJsonSchema(schema) });
+  // Given any settings, LangChain converts the schema again and does not use its cache.
+  const afresh = (): Json => schemas.toJsonSchema(schema, {}) as Json;
+  fingerprint(agent, name, {
+    description,
+    input: withoutComputedDefaults(schemas.toJsonSchema(schema) as Json, afresh),
+  });
+  if (!takesText(tool)) {
+    checkConfig(agent, name, () => (types.isInteropZodSchema(schema) ? parsedShapeOf(schema) : (schema as Json)));
+  }
+  watchTool(agent, name, parserOf(tool));
   const func = gatedBody(agent, tool, declareOptions(agent, name, given));
   const fields = { name, description, responseFormat, returnDirect, verboseParsingErrors };
   const settings = { ...fields, defaultConfig, metadata, extras, tags, callbacks, func };
-  return takesText(tool)
+  const copy: StructuredTool = takesText(tool)
     ? new langchain.DynamicTool(settings)
     : new langchain.DynamicStructuredTool({ ...settings, schema });
+  const call = copy.call.bind(copy);
+  copy.call = (sent, ...rest) => SENT.run(sent, () => call(sent, ...rest));
+  return copy;
+}
+
+function parserOf(tool: StructuredTool): Parser {
+  const { schema } = tool;
+  return async (sent) => {
+    if (!types.isInteropZodSchema(schema)) return fits(sent as Json, schema as Json) ? { args: sent } : undefined;
+    const { success, data } = await types.interopSafeParseAsync(schema, sent);
+    return success ? { args: takesText(tool) ? { input: data } : data } : undefined;
+  };
 }
 
 function takesText(tool: StructuredTool): boolean {
@@ -95,16 +128,37 @@ function gatedBody(agent: Agent, tool: StructuredTool, options: AnyOptions): Bod
       ...options,
       tool: name,
       args,
-      callId,
+      ...(await originOf(agent, name, config)),
       isError: holdsError,
-      body: async (checked, context) =>
-        finished(await original(takesText(tool) ? input : checked, manager, { ...config, ...context }), manager),
+      async body(checked, context) {
+        const given = takesText(tool) ? (checked as { input: unknown }).input : checked;
+        return recordable(await finished(await original(given, manager, { ...config, ...context }), manager));
+      },
     });
     if (answer.kind === "paused") throw pause(answer.error, args);
     if (answer.kind === "stopped") throw stop(answer.error);
     const output = answer.kind === "result" ? revived(answer.result) : refusalMessage(answer.error, name, callId);
     return isPair && !(Array.isArray(output) && output.length === 2) ? [output, undefined] : output;
   };
+}
+
+/** Which of the model's calls this is, and whether it is still as the model sent it. */
+async function originOf(
+  agent: Agent,
+  tool: string,
+  config: (ToolRunnableConfig & { readonly state?: unknown }) | undefined,
+): Promise<Pick<Invocation<never, never>, "callId" | "step" | "sent" | "isEdited">> {
+  const { toolCall, state, metadata } = config ?? {};
+  const placed = toolCall && callAmong(latestCalls(state), toolCall, metadata?.langgraph_path);
+  const call = { callId: toolCall?.id, step: placed?.step, sent: SENT.getStore() };
+  const progress = progressOf(agent);
+  if (!progress) return call;
+  // Middleware that edits a call on its way to the tool leaves the state as the model wrote it.
+  if (placed) noteProposals(agent, progress, state);
+  const { proposal, isEdited } = await progress.proposals.arrive({ tool, ...call });
+  // A node of the program's own gives a tool no state. In shadow the proposal may be on record, under its id.
+  const isPlacedByProposal = proposal && !placed && (toolCall || progress.run.context.mode === "shadow");
+  return { ...call, ...(isPlacedByProposal && { callId: proposal.callId, step: proposal.step }), isEdited };
 }
 
 /** A tool may report its error in a message, given alone or in a state update. */

@@ -1,10 +1,12 @@
 import type { FunctionTool, RunContext, Agent as SdkAgent, Tool } from "@openai/agents-core";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Agent } from "../../gate/agent.ts";
-import { checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
+import { checkConfig, checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
+import { follow, progressOf } from "../progress.ts";
 import { sdk } from "./framework.ts";
+import { shapeOf, stableParameters } from "./schema.ts";
 import { countTokens } from "./tokens.ts";
-import { gateTool } from "./tool.ts";
+import { endStep, gateTool } from "./tool.ts";
 
 interface Gating {
   readonly agent: Agent;
@@ -29,6 +31,7 @@ export function gateAgent<Original extends Pick<SdkAgent, "name" | "mcpServers">
   options: OptionsByName = {},
 ): Original {
   agent.pauseTests.add(isInterrupted);
+  follow(agent, "openai-agents");
   const copies = new Map<SdkAgent, SdkAgent>();
   const copy = copyOf(original as object as SdkAgent, { agent, options, copies });
   checkNames(
@@ -100,14 +103,18 @@ function copyOfTool(owner: SdkAgent, tool: Tool, { agent, options }: Gating): To
       help: "gate that agent first, as in `gateAgent(support, billing).asTool({ … })`",
     });
   }
-  const { description, parameters: input, outputSchema: output } = tool;
+  const { description, outputSchema: output } = tool;
+  const input = stableParameters(tool as FunctionTool);
+  checkConfig(agent, tool.name, () => shapeOf(tool as FunctionTool));
   fingerprint(agent, `${owner.name}: ${tool.name}`, { description, input, output });
   return gateTool(agent, tool as FunctionTool, options[tool.name]) as Tool;
 }
 
-/** The SDK says nothing when it pauses. So a step that has taken up a tool counts as paused until the runner moves on. */
-function endStep({ activeRun }: Agent, { tools }: SdkAgent): void {
-  for (const tool of tools) activeRun?.pauses.delete(tool);
+/** The SDK says nothing when a loop fails or is aborted, so it is unfinished until it gives its final output. */
+function noteLoop(agent: Agent, { name }: SdkAgent, { usage }: RunContext, hasEnded = false): void {
+  // The agents of one loop share its usage, whether they are reached by a handoff or as tools.
+  if (hasEnded) progressOf(agent)?.loops.end(usage);
+  else progressOf(agent)?.loops.begin(usage, name);
 }
 
 function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" | "asTool" | "emit"> {
@@ -116,6 +123,7 @@ function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" |
     // The runner asks for the tools before each model call, so this is the second lock, and where a kill ends the loop.
     async getAllTools(context, parent) {
       countTokens(agent, context);
+      noteLoop(agent, copy, context);
       endStep(agent, copy);
       const halt = agent.activeRun?.halt;
       if (halt) throw halt;
@@ -134,6 +142,7 @@ function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" |
     }) as SdkAgent["asTool"],
     emit(type, ...args) {
       countTokens(agent, args[0] as RunContext);
+      noteLoop(agent, copy, args[0] as RunContext, type === "agent_end");
       if (type === "agent_end" || type === "agent_handoff") endStep(agent, copy);
       return base.emit.apply(copy, [type, ...args] as never);
     },

@@ -1,4 +1,4 @@
-import type { FunctionTool, RunContext, Span } from "@openai/agents-core";
+import type { FunctionTool, RunContext, Agent as SdkAgent, Span } from "@openai/agents-core";
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { mayWait, mustWait } from "../../gate/act.ts";
@@ -6,6 +6,7 @@ import type { Agent } from "../../gate/agent.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { type AnyOptions, declareOptions } from "../declare.ts";
+import { progressOf } from "../progress.ts";
 import {
   hasDynamicFunctionToolApprovalPolicy,
   prepareFunctionToolInput,
@@ -23,7 +24,13 @@ const CAUGHT = "Error running tool (non-fatal)";
 
 /** A call, and what became of its real body. */
 interface SdkCall extends Invocation<unknown, unknown> {
+  readonly sent: unknown;
   readonly wasEntered: () => boolean;
+}
+
+/** The SDK says nothing when it pauses. So a tool that has asked for approval is waiting until the runner moves on. */
+export function endStep({ activeRun }: Agent, { tools }: SdkAgent): void {
+  for (const tool of tools) activeRun?.pauses.delete(tool);
 }
 
 /** A copy of a function tool that is behind the gate. */
@@ -35,21 +42,29 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
     const run = agent.activeRun;
     const call = invocationOf(tool, context, JSON.stringify(input));
     if (!call) return false;
-    if (run && (await mustWait(run.attempt, { ...call, callId }))) return true;
-    return tool.needsApproval(context, call.args as never, callId);
+    const isHeld =
+      (run && (await mustWait(run.attempt, { ...call, callId }))) ||
+      (await tool.needsApproval(context, call.args as never, callId));
+    if (!isHeld) return false;
+    run?.pauses.add(gated);
+    progressOf(agent)?.proposals.add({ tool: name, callId, sent: call.sent, parse: async () => call });
+    return true;
   };
+  // A fixed policy reads none of its arguments.
+  let isAlwaysHeld = false;
+  const isFixed = !hasDynamicFunctionToolApprovalPolicy(tool);
+  if (isFixed) void tool.needsApproval(undefined as never, "", "").then((isHeld) => (isAlwaysHeld = isHeld));
   const gated: FunctionTool = {
     ...tool,
     // Under a computed policy the runner pauses on malformed JSON, so a tool is given one only where it needs it.
     get needsApproval() {
       const run = agent.activeRun;
-      run?.pauses.add(gated);
-      const isUnchanged = run && !mayWait(run.attempt, name) && !hasDynamicFunctionToolApprovalPolicy(tool);
-      return isUnchanged ? tool.needsApproval : needsApproval;
+      return run && isFixed && !isAlwaysHeld && !mayWait(run.attempt, name) ? tool.needsApproval : needsApproval;
     },
     async invoke(context, input, details) {
       const call = invocationOf(tool, context, input, details);
       if (!call) return USUAL_ERROR;
+      await progressOf(agent)?.proposals.arrive(call);
       try {
         return await outputOf(agent, { ...options, ...call });
       } catch (error) {
@@ -85,6 +100,7 @@ function invocationOf(
   return {
     tool: tool.name,
     args: prepared ? prepared.result.value : JSON.parse(input),
+    sent: JSON.parse(input),
     callId: details.toolCall?.callId,
     async body(args, { idempotencyKey }) {
       // So that `execute` gets the very arguments that were judged, and a default or a transform is not computed again.
