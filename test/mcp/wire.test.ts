@@ -97,6 +97,17 @@ describe("a call cannot reach the server ungated", () => {
     expect(calls().map((line) => JSON.parse(line).params.requestState)).toEqual([undefined, "s"]);
   });
 
+  it("or as input for a task or a question that this connection does not know", async () => {
+    const { finish, received, replies } = await wire();
+    const input = { taskId: "t", inputResponses: { sure: { action: "accept" } } };
+    await finish(
+      ...["tasks/update", "Tasks/Update", "tasks/resume", "tasks/get"].map((method) => request(method, method, input)),
+      '{"jsonrpc":"2.0","id":0,"result":{"action":"accept"}}',
+    );
+    expect(received()).toEqual([]);
+    expect(replies().map(({ error }) => error.data.code)).toEqual(Array(4).fill("refused"));
+  });
+
   it("or after it is cancelled", async () => {
     const { finish, calls, replies } = await wire();
     await finish(call(1, "look"), request(undefined, "notifications/cancelled", { requestId: 1 }), call(2, "pay"));

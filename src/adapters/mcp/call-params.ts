@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
-import { CALL } from "./messages.ts";
+import { CALL, type Notification, type Request } from "./messages.ts";
 import { plain } from "./numbers.ts";
 
 const PARAMS = ["name", "arguments", "_meta", "task", "inputResponses", "requestState"];
@@ -11,9 +11,10 @@ export function resemblesCall(method: string): boolean {
   return folded(method).replace(/[^a-z]/g, "") === "toolscall";
 }
 
-/** Whether a method is `tasks/update`, or any other that might give a task what it is waiting for. */
-export function mayResumeTask(method: string): boolean {
-  return /^[^a-z]*tasks/.test(folded(method)) && !TASK_METHODS_WITHOUT_INPUT.includes(method);
+/** Whether a message is `tasks/update`, or any other that might give a task what it is waiting for. */
+export function mayResumeTask({ method, params = {} }: Request | Notification): boolean {
+  const isInert = TASK_METHODS_WITHOUT_INPUT.includes(method) && params.inputResponses === undefined;
+  return /^[^a-z]*tasks/.test(folded(method)) && !isInert;
 }
 
 /** The task that a request names. No second key may name another to a server that ignores case. */

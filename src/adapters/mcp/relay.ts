@@ -123,7 +123,7 @@ export class Relay {
     const { method, params } = notification;
     const { server, warn } = this.#connection;
     if (resemblesCall(method)) warn(refused("it has no id, and so could not be answered").message);
-    else if (mayResumeTask(method)) warn(`${JSON.stringify(method)} was not sent, because it has no id`);
+    else if (mayResumeTask(notification)) warn(`${JSON.stringify(method)} was not sent, because it has no id`);
     else if (method !== CANCELLED) server.tell(notification);
     else if (isId(params?.requestId)) this.#end(params.requestId)?.abort(params.reason);
   }
@@ -145,7 +145,7 @@ export class Relay {
     if (method === CALL) return this.#track(this.#call(asked));
     const own = this.#connection.ownTasks.answer(request);
     if (own) answer(own);
-    else if (mayResumeTask(method)) this.#track(this.#resumeTask(request, asked));
+    else if (mayResumeTask(request)) this.#track(this.#resumeTask(request, asked));
     else this.#pass(request, asked);
   }
 
