@@ -6,6 +6,8 @@ export const REDACTED = "[redacted]";
 
 /** A shorter value, such as `5` or `US`, is in many texts by chance, and says little. */
 const SHORTEST_SECRET = 4;
+/** The keys under which MCP and LangChain keep what a tool gave. */
+const WRAPPERS = ["structuredContent", "kwargs", "artifact", "update", "messages"];
 const WORD = /[\p{L}\p{N}]/u;
 
 /** In malformed arguments, such as JSON that was cut short, no path can be found. So none of them is kept. */
@@ -37,7 +39,7 @@ export function secretsIn(value: Json, paths: readonly Path[]): string[] {
 
 /**
  * A result without the values at `paths`, and without the call's own `secrets` wherever it echoes them. Frameworks wrap
- * what a tool gave, so paths also start at each item of a list, in MCP's `structuredContent`, and in any JSON text.
+ * what a tool gave, so paths also start at each item of a list, under their own keys, and in any JSON text.
  */
 export function redactResult(result: Json, paths: readonly Path[], secrets: readonly string[] = []): Json {
   if (paths.length === 0) return result;
@@ -54,7 +56,7 @@ export function redactResult(result: Json, paths: readonly Path[], secrets: read
     return Object.fromEntries(
       Object.entries(kept).map(([key, child]) => [
         withoutSecrets(key, secrets),
-        visit(child, isRoot && key === "structuredContent"),
+        visit(child, isRoot && WRAPPERS.includes(key)),
       ]),
     );
   };

@@ -261,6 +261,7 @@ function record(subject: Subject, { rule, audits, exposure }: Omit<Permission, "
     step: call.step,
     callKey: isRecognisable || call.review === "overruled" ? identity.call[0] : undefined,
     repeatKey: isRecognisable && call.review !== "overruled" ? identity.repeat?.[0] : undefined,
+    sentKey: isRecognisable && call.review !== "overruled" ? identity.repeatAsSent?.[0] : undefined,
     reason,
     result: simulated?.payload.result,
   };

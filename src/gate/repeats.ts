@@ -32,7 +32,8 @@ export function alikeCalls(arrival: Arrival): readonly RecordedAction[] {
     // A message is what it says, so one in other words is a retry only while the first is in doubt.
     (effect !== "contact" || state !== "succeeded" || tool?.target !== undefined) &&
     isWithinTolerance(tool, { args, digests }, identity);
-  return [...new Set([...equalCalls(arrival), ...under(run.byRepeat, identity.repeat).filter(isAlike)])];
+  const candidates = under(run.byRepeat, [...identity.repeat, ...(identity.repeatAsSent ?? [])]);
+  return [...new Set([...equalCalls(arrival), ...candidates.filter(isAlike)])];
 }
 
 function mayHaveHappened({ state, origin }: RecordedAction): boolean {

@@ -3,7 +3,7 @@ import type { Json } from "../base/json.ts";
 import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Comparison, ToolSpec } from "../base/spec.ts";
 import { comparable, conceal, type KeptArgs, keyedDigest, type RedactionKey } from "./redaction.ts";
-import { agree, EXACTLY, shapeAt, shapeOf, withNumbers } from "./shape.ts";
+import { agree, EXACTLY, type Shape, shapeAt, shapeOf, withNumbers } from "./shape.ts";
 
 /** A digest to record, followed by any others that the same thing may have been recorded under. */
 export type Keys = readonly [recorded: string, ...others: string[]];
@@ -14,6 +14,8 @@ export interface CallIdentity extends KeptArgs {
   readonly call: Keys;
   /** The same for two calls of which one may repeat the other. Absent where repeats are fine. */
   readonly repeat?: Keys;
+  /** The same again for what the model sent, where a schema has added to that, perhaps a fresh value each time. */
+  readonly repeatAsSent?: Keys;
   /** For `once_per: target`, what no other case may claim. */
   readonly target?: Keys;
 }
@@ -54,8 +56,12 @@ export function identify(tool: ToolSpec | undefined, given: Call, key: Redaction
     return { args, digests, call, repeat, target: isAcrossCases ? repeat : undefined };
   }
   const { family, identity } = shapeOf(values, rules);
-  const target = isAcrossCases ? keysOf([identity, shapeOf(values, EXACTLY).identity], isSecret, exact) : undefined;
-  return { args, digests, call, repeat: keysOf([family], isSecret, exact), target };
+  const sent = given.sent === undefined ? undefined : shapeOf(withNumbers(given.sent), rules);
+  const asSent = sent?.identity === identity ? undefined : sent;
+  const texts = [asSent?.identity ?? identity, identity, shapeOf(values, EXACTLY).identity];
+  const target = isAcrossCases ? keysOf(texts, isSecret, exact) : undefined;
+  const repeatAsSent = asSent && keysOf([asSent.family], isSecret, exact);
+  return { args, digests, call, repeat: keysOf([family], isSecret, exact), repeatAsSent, target };
 }
 
 /** Calls with one `repeat` key may still differ by more than a tolerance. */
@@ -63,7 +69,13 @@ export function isWithinTolerance(tool: ToolSpec | undefined, a: KeptArgs, b: Ke
   if (!tool || tool.target) return true;
   const rules = repeatRules(tool);
   if (rules.tolerance.length === 0) return true;
-  return agree(shapeOf(withNumbers(comparable(a)), rules), shapeOf(withNumbers(comparable(b)), rules));
+  // Their keys say that all else is equal, or was computed by a schema.
+  const [left = [], right = []] = [a, b].map((each) => onlyTolerant(shapeOf(withNumbers(comparable(each)), rules)));
+  return left.every((shape, at) => right[at] !== undefined && agree(shape, right[at]));
+}
+
+function onlyTolerant({ children }: Shape): Shape[] {
+  return [...children.values()].filter(({ family, identity }) => family !== identity);
 }
 
 /** Whether a call says what it acts on. Calls that did not would all have the same target. */

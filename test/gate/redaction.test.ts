@@ -121,6 +121,7 @@ it.for([
     [{ card: "[redacted]" }, '{"card":"[redacted]"}'],
   ],
   [{ kwargs: { content: '{"card":1}' } }, { kwargs: { content: '{"card":"[redacted]"}' } }],
+  [{ kwargs: { artifact: { card: 1 } } }, { kwargs: { artifact: { card: "[redacted]" } } }],
   [{ structuredContent: { card: "x", pin: 1234 } }, { structuredContent: { card: "[redacted]", pin: "[redacted]" } }],
 ])("the result %j is kept as %j", ([result, kept]) => {
   expect(redactResult(result, [parsePath("card")], ["1234"])).toEqual(kept);

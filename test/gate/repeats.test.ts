@@ -37,6 +37,16 @@ onBothLedgers("a repeat", (newLedger) => {
     expect(done).toEqual([FIRST]);
   });
 
+  it.for(["case", "target"])("is seen beside a value that the schema computes, once per %s", async (once_per) => {
+    const { agent, done } = await liveWith(await newLedger(), { pay: { compare: COMPARE, once_per } });
+    const calls = [FIRST, { ...FIRST, memo: "again", items: ["y", "x"] }, { ...FIRST, amount: 41 }];
+    for (const [key, sent] of calls.entries()) {
+      const pay = () => agent.invoke({ tool: "pay", sent, args: { ...sent, key }, body: () => done.push(key) });
+      await agent.runCase({ id: once_per === "case" ? "T-1" : `T-${key}`, turn: key }, () => failure(pay()));
+    }
+    expect(done).toEqual([0, 2]);
+  });
+
   it("is not a message in other words, unless the first may not have been sent", async () => {
     const email = { effect: "contact", recipient: "args.to", recipients: ["*@example.com"] };
     const { agent } = await liveWith(await newLedger(), { email: { ...email, compare: { ignore: ["text"] } } });

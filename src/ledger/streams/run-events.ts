@@ -81,6 +81,8 @@ export interface Called {
     /** Digests of the call, and of what it acts on. Where they cover a redacted value, they are keyed. */
     readonly callKey?: string;
     readonly repeatKey?: string;
+    /** The `repeatKey` of the arguments as the model sent them, where that is another. */
+    readonly sentKey?: string;
   };
 }
 

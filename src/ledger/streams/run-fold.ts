@@ -100,7 +100,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
 
   if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
-  if (payload?.repeatKey !== undefined) addTo(run.byRepeat, payload.repeatKey, action);
+  for (const key of [payload?.repeatKey, payload?.sentKey]) if (key !== undefined) addTo(run.byRepeat, key, action);
   if (verdict === "pending") run.approvals.push(action);
   if (verdict === "simulated" && effect !== "read" && event.origin !== "overruled") run.simulated.push(action);
   if (event.origin === "overruled") run.overruled.push(action);
