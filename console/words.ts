@@ -21,7 +21,7 @@ export function actionBadge({ effect, verdict, state, approval, undo }: Action):
   if (verdict === "simulated") return { word: verdict, tone: "quiet" };
   if (effect === "read" && state === "succeeded") return { word: "read", tone: "quiet" };
   if (approval && approval.status !== "waiting")
-    return { word: approval.status === "rejected" ? "rejected" : "approved", tone: "quiet" };
+    return { word: approval.status === "used" ? "approved" : approval.status, tone: "quiet" };
   const tones = { succeeded: "good", running: "info", failed: "warn", unknown: "warn", pending: "warn" } as const;
   return { word: state ?? verdict, tone: tones[state ?? "pending"] };
 }

@@ -14,6 +14,7 @@ const CAUSES: Readonly<Record<string, string>> = {
   errored: "The agent failed.",
   lease_expired: "The agent went silent.",
   approval_expired: "An approval was not answered, or not used, in time.",
+  handoff_unknown: "The agent tried to hand the case to people, and that may not have reached anyone.",
   outside_run: "The agent made a call after its run had ended.",
   release_changed: "Its release was replaced.",
   agent_off: "The agent was turned off.",

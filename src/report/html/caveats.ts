@@ -21,8 +21,8 @@ ${real > 0 && `Of ${counted(real, "write")} that really ran, the tool rejected $
 }
 
 function uncomparedIn({ tools }: AgentSpec): string[] {
-  return [...tools.values()].flatMap(({ name, effect, compare, redact }) => {
+  return [...tools.values()].flatMap(({ name, effect, compare }) => {
     if (effect === "read") return [];
-    return compare ? [...compare.ignore, ...redact].map((path) => [name, ...path].join(".")) : [name];
+    return compare ? compare.ignore.map((path) => [name, ...path].join(".")) : [name];
   });
 }
