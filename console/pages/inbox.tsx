@@ -181,6 +181,7 @@ function approval(agent: string, action: Action): VNode {
       <Call call={action} />
       <p class="note sentence">
         {action.reason && <Prose text={`${action.reason}. `} />}
+        {action.exposure !== undefined && `Its exposure is ${action.exposure}. `}
         Expires {action.approval && <When time={action.approval.expires_at} />}.
       </p>
       {answers(agent, action, [REJECT, APPROVE])}

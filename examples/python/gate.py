@@ -94,7 +94,7 @@ class Run:
         if answer["verdict"] != "allowed":
             raise Refused(tool, answer)
         try:
-            result = body(args, answer["id"])
+            result = body(answer.get("args", args), answer["id"])
         except Exception as error:
             self._settle(answer["id"], state="failed" if isinstance(error, ToolRefusal) else "unknown", error=repr(error))
             raise

@@ -20,6 +20,8 @@ export interface Run {
   readonly criteria: string;
   /** For a live run, the ramp step that it belongs to: `Authority.step` when it opened. */
   readonly step?: number;
+  /** Imported from a file that gave no time, so `at` is that of the import. */
+  readonly undated?: boolean;
   /** When the work began: for an imported run, the time that the file gave. */
   readonly at: number;
   readonly status: RunStatus;

@@ -1,14 +1,27 @@
 import { canonical } from "../base/digest.ts";
 import { ToolRefusal } from "../base/errors.ts";
 import { type Json, toJson } from "../base/json.ts";
-import type { Run } from "../base/records.ts";
-import { redactArgs } from "../base/redact.ts";
+import type { Digests, Run } from "../base/records.ts";
+import { holdsRedacted } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Invocation, ToolBody } from "../gate/tool.ts";
+import { comparable, conceal, lacksDigest, type RedactionKey } from "../identity/redaction.ts";
+
+/** A call as the ledger keeps it. */
+export interface KeptCall {
+  readonly tool: string;
+  readonly args?: Json;
+  readonly digests?: Digests;
+}
+
+/** An agent's config, with the key that its redacted values are digested with. */
+export interface Redaction {
+  readonly spec: AgentSpec;
+  readonly key: RedactionKey | undefined;
+}
 
 /** A read and its answer. A file of evals holds it just as it is. */
-export interface RecordedRead {
-  readonly tool: string;
+export interface RecordedRead extends KeptCall {
   readonly args: Json;
   readonly result?: Json;
   /** The message that it threw instead. */
@@ -22,39 +35,69 @@ export function readsOf({ actions }: Run): RecordedRead[] {
   return actions
     .filter((action) => action.effect === "read" && action.verdict === "allowed")
     .filter(({ state, unrecorded }) => state !== "running" && !unrecorded)
-    .map(({ tool, args = {}, result, error, refused }) => ({ tool, args, result, error, refused }));
+    .map(({ tool, args = {}, digests, result, error, refused }) => ({ tool, args, digests, result, error, refused }));
 }
 
-export function callKey({ tool, args = null }: { readonly tool: string; readonly args?: Json }): string {
-  return canonical([tool, args]);
+export function callKey({ tool, args = null, digests }: KeptCall): string {
+  return canonical([tool, comparable({ args, digests })]);
 }
 
-/** A call's arguments as the ledger would keep them. */
-export function keptArgs(spec: AgentSpec, tool: string, args: unknown = {}): Json {
+export function keptCall(
+  { spec, key }: Redaction,
+  tool: string,
+  args: unknown = {},
+): KeptCall & { readonly args: Json } {
   try {
-    return redactArgs(toJson(args, "args"), spec.tools.get(tool)?.redact ?? []);
+    return { tool, ...conceal(spec.tools.get(tool), toJson(args, "args"), key) };
   } catch {
     // The gate blocks such a call, and says why.
-    return null;
+    return { tool, args: null };
   }
+}
+
+/** A call that came from a ledger or a file. Values that the file gives in full are redacted, and placeholders stay. */
+export function rekept<Call extends KeptCall>(redaction: Redaction, call: Call): Call {
+  const { args, digests } = keptCall(redaction, call.tool, call.args);
+  return { ...call, args, digests: holdsRedacted(call.args ?? null) ? call.digests : digests };
+}
+
+/** Whether an agent that is given this input and these answers gets a placeholder, and so cannot know the value to send. */
+export function withholdValues({
+  input = null,
+  reads,
+}: {
+  readonly input?: Json;
+  readonly reads: readonly RecordedRead[];
+}): boolean {
+  return holdsRedacted(input) || reads.some(({ result = null }) => holdsRedacted(result));
+}
+
+/** The call with nothing to tell its redacted values by, so that any value fits. */
+export function withoutDigests<Call extends KeptCall>(call: Call): Call {
+  return { ...call, digests: undefined };
 }
 
 /** Answers one run's reads from a recording. Equal reads get their answers in order, and then the last one again. */
 export class Replay {
   /** The tools of the reads that the recording has no answer to. */
   readonly unrecorded = new Set<string>();
-  readonly #spec: AgentSpec;
+  readonly #redaction: Redaction;
   readonly #answers = new Map<string, RecordedRead[]>();
   readonly #otherwise: "read" | "fail";
 
-  /** `otherwise` says what becomes of a read that was not recorded. */
-  constructor(spec: AgentSpec, reads: readonly RecordedRead[], otherwise: "read" | "fail") {
-    this.#spec = spec;
+  /**
+   * `otherwise` says what becomes of a read that was not recorded. Where the real tool can be read, it also answers those
+   * that were recorded only in part: an agent would be judged on a placeholder, or on the answer to another question.
+   */
+  constructor(redaction: Redaction, reads: readonly RecordedRead[], otherwise: "read" | "fail") {
+    this.#redaction = redaction;
     this.#otherwise = otherwise;
-    for (const read of reads) {
-      const key = callKey({ tool: read.tool, args: keptArgs(spec, read.tool, read.args) });
-      const equal = this.#answers.get(key) ?? [];
-      this.#answers.set(key, equal);
+    const isWhole = (read: RecordedRead): boolean =>
+      !holdsRedacted(read.result ?? null) && !lacksDigest(read, redaction.spec.tools.get(read.tool)?.redact ?? []);
+    const kept = reads.map((read) => rekept(redaction, read));
+    for (const read of otherwise === "read" ? kept.filter(isWhole) : kept) {
+      const equal = this.#answers.get(callKey(read)) ?? [];
+      this.#answers.set(callKey(read), equal);
       equal.push(read);
     }
   }
@@ -62,7 +105,8 @@ export class Replay {
   /** What stands in for a tool's body. In shadow the gate enters it only for a read. */
   bodyOf<Args, Result>({ tool, body, overlay }: Invocation<Args, Result>): ToolBody<Args, Result> {
     return (args, context) => {
-      const answers = this.#answers.get(callKey({ tool, args: keptArgs(this.#spec, tool, args) })) ?? [];
+      const call = keptCall(this.#redaction, tool, args);
+      const answers = this.#answers.get(callKey(call)) ?? this.#answers.get(callKey(withoutDigests(call))) ?? [];
       const [answer] = answers;
       if (!answer) {
         this.unrecorded.add(tool);

@@ -1,11 +1,13 @@
 import { ShadowgateError } from "../base/errors.ts";
+import { holdsRedacted } from "../base/redact.ts";
 import type { StandIn } from "../gate/active-run.ts";
+import { redactionKey } from "../gate/redaction-key.ts";
 import { runsOfCase } from "../ledger/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
 import { concurrently, drive, type Pace, replaying } from "./driver.ts";
 import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
-import { callKey, keptArgs, type RecordedRead, Replay } from "./reads.ts";
+import { callKey, keptCall, type RecordedRead, type Redaction, Replay } from "./reads.ts";
 
 /** An error is for good. This many in a row point to an outage or a missing key, which must not spoil every case. */
 const ERRORS_IN_A_ROW = 5;
@@ -22,6 +24,8 @@ export interface RunTotals {
   readonly errored: { readonly case: string; readonly error: string }[];
   /** Replayed runs that made a read which was not recorded, and was answered by the real tool. */
   readonly unrecorded: { readonly case: string; readonly tools: readonly string[] }[];
+  /** Replayed cases that were not run, because their input was recorded with redacted values. */
+  readonly redacted: string[];
   /** Why some cases were not run. */
   stopped?: string;
 }
@@ -37,7 +41,15 @@ export async function runCases(
 ): Promise<RunTotals> {
   refuseIfOff(site.spec);
   await refuseIfKilled(site);
-  const totals: RunTotals = { release: module.agent.release, completed: 0, skipped: 0, errored: [], unrecorded: [] };
+  const totals: RunTotals = {
+    release: module.agent.release,
+    completed: 0,
+    skipped: 0,
+    errored: [],
+    unrecorded: [],
+    redacted: [],
+  };
+  const redaction = { spec: site.spec, key: await redactionKey(site.ledger, site.spec) };
   let streak = 0;
 
   async function* unfinished(): AsyncGenerator<Runnable> {
@@ -45,13 +57,15 @@ export async function runCases(
       if (streak >= ERRORS_IN_A_ROW) totals.stopped ??= `${streak} runs in a row ended in an error`;
       if (totals.stopped) return;
       if (await hasRun(site, totals.release, next.id)) totals.skipped++;
+      // A release gets one run of a case, which must not be spent on a placeholder.
+      else if (next.reads && holdsRedacted(next.input)) totals.redacted.push(next.id);
       else yield next;
     }
   }
 
   await concurrently(unfinished(), concurrency, async (next) => {
-    const replay = next.reads && new Replay(site.spec, next.reads, "read");
-    const { run } = await drive(module, next, { timeout, standIn: resuming(replaying(replay)) });
+    const replay = next.reads && new Replay(redaction, next.reads, "read");
+    const { run } = await drive(module, next, { timeout, standIn: resuming(redaction, replaying(replay)) });
     streak = run.status === "errored" ? streak + 1 : 0;
     if (run.status === "errored") totals.errored.push({ case: next.id, error: run.error ?? "" });
     else if (run.status === "stopped") totals.stopped = "the agent was killed";
@@ -66,14 +80,13 @@ export async function runCases(
  * A model gives its calls new ids each time. A write that an interrupted attempt had already proposed takes its old id
  * again, or the gate would hold it against the release as a duplicate.
  */
-function resuming(next: StandIn): StandIn {
+function resuming(redaction: Redaction, next: StandIn): StandIn {
   return (invocation, run) => {
-    const { run: state, number, deployment } = run.attempt;
+    const { run: state, number } = run.attempt;
     const met = state.attempts.get(number)?.met;
     const { tool, args } = invocation;
     const earlier = state.simulated.find(
-      (write) =>
-        !met?.has(write.number) && callKey(write) === callKey({ tool, args: keptArgs(deployment.spec, tool, args) }),
+      (write) => !met?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),
     );
     return next(earlier ? { ...invocation, callId: earlier.callId } : invocation, run);
   };

@@ -3,17 +3,20 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Trial } from "../base/records.ts";
 import { introductions } from "../gate/deployment.ts";
+import { redactionKey, shareRedactionKey } from "../gate/redaction-key.ts";
 import { agentAccess } from "../ledger/access.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Control } from "../rollout/control.ts";
 import { type AgentModule, loadAgentModule, refuseIfOff, type Site } from "./module.ts";
+import type { Redaction } from "./reads.ts";
 
 export type TrialResult = Pick<Trial, "kind" | "passed" | "summary">;
 
 /** An agent module behind the real gate, on a ledger that is thrown away. It has no owner, so nothing can be live. */
 export interface Scratch {
   readonly module: AgentModule;
+  readonly redaction: Redaction;
   /** The agent as the real ledger had it when the trial began. */
   readonly control: Control;
   /** Tells the real ledger of the release and of the result. No run of a trial ever reaches it. */
@@ -25,9 +28,11 @@ export async function onScratch<T>(path: string, site: Site, trial: (scratch: Sc
   refuseIfOff(spec);
   const control = (await site.ledger.read(() => loadControl(site.ledger, spec.name))).state;
   return withScratchLedger(control, async (ledger) => {
+    await shareRedactionKey(site.ledger, ledger, spec);
+    const redaction = { spec, key: await redactionKey(ledger, spec) };
     const module = await loadAgentModule(path, { ...site, ledger });
     const record = (result: TrialResult): Promise<void> => recordTrial(site, ledger, module.agent.release, result);
-    return trial({ module, control, record });
+    return trial({ module, redaction, control, record });
   });
 }
 

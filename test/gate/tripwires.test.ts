@@ -18,7 +18,11 @@ async function guarded(url: string | undefined, tripwire: object, terms = {}) {
     (await agent.runCase({ id: `T-${++cases}` }, () => tool(name)(args))).status === "completed";
   /** Plays `R` (refund), `d` (deny) and `e` (email) as a case each, and gives those that went through. */
   async function play(script: string, amount = 1) {
-    const calls = { R: ["issue_refund", { amount }], d: ["deny_request", {}], e: ["email", { to: "ada@example.com" }] };
+    const calls = {
+      R: ["issue_refund", { order_id: "A17", amount }],
+      d: ["deny_request", {}],
+      e: ["email", { to: "ada@example.com" }],
+    };
     let through = "";
     for (const step of script.split("")) if (await handle(calls[step][0], calls[step][1])) through += step;
     return through;

@@ -59,6 +59,26 @@ onBothLedgers("the gate over HTTP", (newLedger) => {
     expect((await verifyLedger(ledger)).problems).toEqual([]);
   });
 
+  it("knows a late retry, after other calls with the same id or none", async () => {
+    const { open, ledger, local, settle } = await served({ ledgerUrl: await newLedger() });
+    await signOff(ledger, local);
+    const run = await open("T-1");
+    const notes = [undefined, "c1"].flatMap((call_id) =>
+      ["a", "b"].map((text) => ({ tool: "add_note", args: { text }, call_id })),
+    );
+    for (const note of notes) await settle((await run.call(note)).body.id);
+    for (const note of notes) expect((await run.call(note)).body.verdict).toBe("replayed");
+  });
+
+  it("gives back the arguments that were approved, when the call returns in another spelling", async () => {
+    const { open, ledger, local, operator } = await served({ ledgerUrl: await newLedger() });
+    await signOff(ledger, local);
+    const [asked, respelled] = ["NFC", "NFD"].map((form) => refund(400, { name: "Zoë".normalize(form) }));
+    const run = await open("T-1");
+    await operator(`POST actions/${(await run.call(asked)).body.id}/approve`);
+    expect((await run.call(respelled)).body).toMatchObject({ verdict: "allowed", args: asked.args });
+  });
+
   it("runs an approved call once, and stops at a kill", async () => {
     const { open, ledger, local, operator, reviewer, agent } = await served({ ledgerUrl: await newLedger() });
     await signOff(ledger, local);

@@ -56,13 +56,66 @@ test("an unchanged config changes nothing, and a rule on a redacted value is not
   expect(await under(onCard)).toMatchObject({ changes: [], counts: { skipped: 2 } });
 });
 
-test("it says that it has not tested `target`, `once_per` and `recipients`, even where they were removed", async () => {
-  const cwd = scratch({ "shadowgate.yaml": "agents: { support: { tools: { refund: {} } } }" });
-  const { agent, url } = await openSupport({ tools: { refund: { target: ["order"] } } });
-  await agent.runCase({ id: "T-1" }, () => agent.tool("refund", () => "done")({ order: "A17" }));
-  const ask = (...flags: string[]) => shadowgate(["backtest", "--ledger", url, ...flags], { cwd });
-  expect((await ask()).stdout).toContain("Not tested: target, once_per, recipients.");
-  expect((await ask("--json")).json().untested).toEqual(["target", "once_per", "recipients"]);
+/** Offers the gate a list of calls for each case, and gives the cases in which it refused a repeat. */
+async function withCalls(support: any, cases: object[][], isLive = false) {
+  const { agent, ledger } = await openSupport({ ...support, live_tools: ["pay"] });
+  if (isLive) await signOff(ledger, agent);
+  const refused: string[] = [];
+  const pay = agent.tool("pay", () => "done");
+  for (const [at, calls] of cases.entries()) {
+    await agent.runCase({ id: `T-${at}` }, async () => {
+      for (const args of calls) await pay(args).catch(({ code }) => code === "duplicate" && refused.push(`T-${at}`));
+    });
+  }
+  const under = async (next: any) => backtest(ledger, specOf(next), await recordedRelease(ledger, "support"));
+  return { under, refused };
+}
+
+const PAYMENTS = [
+  [
+    { order: "A", amount: 1 },
+    { order: "A", amount: 2 },
+  ],
+  [
+    { order: "B", amount: 1 },
+    { order: "B", amount: 1 },
+  ],
+  [
+    { order: "A", amount: 1 },
+    { order: "C", amount: 1 },
+  ],
+];
+
+test.each([
+  [{}, ["T-1"]],
+  [{ target: ["order"] }, ["T-0", "T-1"]],
+  [{ target: ["order"], once_per: "target" }, ["T-0", "T-1", "T-2"]],
+  [{ target: ["order"], once_per: "target", redact: ["order"] }, ["T-0", "T-1", "T-2"]],
+])("under %j it finds the repeats that the live gate refuses", async (pay: any, cases) => {
+  const support = { tools: { pay } };
+  const lenient = { tools: { pay: { once_per: "call", redact: pay.redact ?? [] } } };
+  const live = await withCalls(support, PAYMENTS, true);
+  const { duplicates } = await (await withCalls(lenient, PAYMENTS)).under(support);
+  expect([live.refused, duplicates.map((each) => each.case)]).toEqual([cases, cases]);
+  expect(await live.under(support)).toMatchObject({ changes: [], duplicates: [] });
+  expect((await live.under(lenient)).changes).toMatchObject(cases.map((id) => ({ case: id, change: "allowed" })));
+});
+
+test("it lists the messages whose recipients are not listed", async () => {
+  const pay = { effect: "contact", recipient: "args.to" };
+  const { under } = await withCalls({ tools: { pay } }, [[{ to: "a@example.com" }], [{ to: "b@example.org" }]]);
+  const { unlisted_recipients } = await under({ tools: { pay: { ...pay, recipients: ["*@example.com"] } } });
+  expect(unlisted_recipients).toMatchObject([{ case: "T-1" }]);
+});
+
+test("a total is not tried on runs that were imported with no time", async () => {
+  const tripwires = [{ name: "cap", tools: ["pay"], total: 1, per: "1h" }];
+  const cwd = scratch({
+    "shadowgate.yaml": JSON.stringify({ agents: { support: { tools: { pay: { exposure: 1 } }, tripwires } } }),
+    "runs.json": JSON.stringify([1, 2].map((id) => ({ case: id, actions: [{ tool: "pay" }] }))),
+  });
+  await shadowgate(["import", "runs", "runs.json"], { cwd });
+  expect((await shadowgate(["backtest"], { cwd })).stdout).toContain("Tripwire cap: not tried");
 });
 
 test.each([

@@ -133,7 +133,7 @@ test("`eval add` keeps the input that a service recorded, on a line of its own",
 
 test.each([
   [{ id: 1 }, "has no `expected`"],
-  [{ id: 1, expected: [{ tool: "refnud" }] }, "did you mean `refund`?"],
+  [{ id: 1, expected: [{ tool: "Refund" }] }, "did you mean `refund`?"],
   [{ id: 1, expected: [], reads: [{}] }, "`reads.0` names no `tool`"],
   [{ id: 1, expected: [], reads: [{ tool: "lookup", output: 1 }] }, "`reads.0` has an unknown key, `output`"],
 ])("a misshapen eval is refused: %j", async (record, message) => {

@@ -27,7 +27,7 @@ test("a release that is signed for every case still only reads, and a second run
 test("a module that opens its own gate and runs its own cases cannot go live under run, eval or rehearse", async () => {
   const ownCase = `
     const own = await (await (await import("${LIBRARY}")).openGate()).agent("support", { release });
-    await own.runCase({ id: crypto.randomUUID() }, () => own.tool("refund", () => enter("refund"))({ amount: 1 }));`;
+    await own.runCase({ id: crypto.randomUUID() }, () => own.tool("refund", () => enter("refund"))({ order: 1, amount: 1 }));`;
   const { ledger, dir, gate, entered } = await project({
     "agent.mjs": moduleOf(CAREFUL, ownCase),
     "service.mjs": `await (await import("./agent.mjs")).default({ tool() {} }); process.exit();`,

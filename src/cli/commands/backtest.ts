@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
 import { clipped, counted } from "../../base/text.ts";
-import { type Backtest, backtest } from "../../trials/backtest/backtest.ts";
+import { type Backtest, backtest, type ListedAction } from "../../trials/backtest/backtest.ts";
 import { POLICY_CHANGES, type PolicyChange } from "../../trials/backtest/policy.ts";
 import type { TripwireResult } from "../../trials/backtest/tripwires.ts";
 import { recordedRelease } from "../../trials/recordings.ts";
@@ -33,7 +33,7 @@ export function register(program: Command): void {
 }
 
 function linesOf(result: Backtest): string[] {
-  const { agent, release, counts, changes, tripwires, unmatched_rules: unmatched, untested } = result;
+  const { agent, release, counts, changes, tripwires, unmatched_rules: unmatched } = result;
   const skipped = counts.skipped > 0 ? `; ${counts.skipped} could not be judged again` : "";
   const sections = POLICY_CHANGES.map((kind) => {
     const rows = changes
@@ -50,11 +50,16 @@ function linesOf(result: Backtest): string[] {
     `${agent}, release ${short(release)}: ${counted(counts.actions, "action")} in ${counted(counts.runs, "run")}${skipped}`,
     "",
     ...sections.flat(),
+    ...listLines("Newly refused as repeats", result.duplicates),
+    ...listLines("To recipients that are not listed", result.unlisted_recipients),
     ...tripwires.flatMap(tripwireLines),
     ...(unmatched.length > 0 ? ["", `Rules that matched nothing: ${unmatched.join(", ")}`] : []),
-    "",
-    `Not tested: ${untested.join(", ")}. Nothing above shows what setting, changing or removing these would do.`,
   ];
+}
+
+function listLines(heading: string, actions: readonly ListedAction[]): string[] {
+  const rows = actions.map((each) => [each.case, each.tool, clipped(JSON.stringify(each.args), ARGS_SHOWN)]);
+  return [`${heading}: ${rows.length}`, ...firstRows(rows).slice(1)];
 }
 
 function tripwireLines({ name, trips, note }: TripwireResult): string[] {

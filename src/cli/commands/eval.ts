@@ -10,6 +10,7 @@ import { type AddOptions, appendEval, evalFrom } from "../../trials/eval/add.ts"
 import { type EvalCase, evalCaseOf } from "../../trials/eval/cases.ts";
 import { type Evaluation, runEvals } from "../../trials/eval/eval.ts";
 import { evalJson, junitOf, problemOf } from "../../trials/eval/results.ts";
+import { withholdValues } from "../../trials/reads.ts";
 import { criteriaLines } from "../check-lines.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
@@ -110,6 +111,8 @@ async function add(id: string, open: OpenAgent, options: Options): Promise<void>
   await appendEval(file, added);
   const { expected, reads, basis, hasInput } = added;
   if (!hasInput) warn(`case \`${id}\` was recorded without its input: add what the agent needs to its line`);
+  if (withholdValues(added))
+    warn("its input or reads hold `[redacted]`, so redacted values are not compared until you fill them in");
   const answer = expected.map(({ tool }) => tool).join(", ") || "no action";
   print(options, { case: id, file, expected, reads: reads.length }, [
     `Added ${id} to ${file}, with ${counted(reads.length, "recorded read")}.`,

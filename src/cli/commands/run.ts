@@ -83,6 +83,17 @@ async function replay(
   }
   const onProgress = progressOf(only?.length ?? source.runs);
   const totals = await runCases(site, module, recordingsOf(ledger, source, only, warn), { ...pace, onProgress });
+  const [first] = totals.redacted;
+  if (first !== undefined) {
+    const cases = counted(totals.redacted.length, "case");
+    throw new ShadowgateError(
+      "invalid_input",
+      `${cases}, such as \`${first}\`, had redacted input and could not be replayed`,
+      {
+        help: "give their input with --cases; the other cases have been run",
+      },
+    );
+  }
   return { totals, beside: await sideBySide(ledger, spec, source.release, totals.release) };
 }
 

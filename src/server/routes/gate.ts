@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { canonical } from "../../base/digest.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { VERDICTS } from "../../base/verdict.ts";
 import { PEOPLE } from "../../base/words.ts";
@@ -18,6 +19,8 @@ import { Action, AnyObject, Handler, Mode } from "../schemas/records.ts";
 
 /** Stands in for a missing call id. A retry looks just like an equal call, so equal calls in a turn are one call. */
 const NO_CALL_ID = "(http)";
+/** A retry can arrive after other calls with the same id. Within one step, the gate still knows it for a retry. */
+const ONE_STEP = "(http)";
 
 const AttemptNumber = z.int().optional().describe("From opening the run. Needed once the run has several turns");
 const Amount = z.number().min(0);
@@ -37,6 +40,7 @@ const Call = z.strictObject({
 const Answer = z.object({
   verdict: z.enum([...VERDICTS, "replayed"]).describe("Run the tool only on `allowed`"),
   id: z.string().optional().describe("The action's id, and the tool's idempotency key"),
+  args: z.unknown().optional().describe("Run the tool with these: a person approved the call in this spelling"),
   result: z.unknown().optional().describe("What to tell the agent, when `simulated` or `replayed`"),
   code: z.string().optional(),
   rule: z.string().optional(),
@@ -100,7 +104,12 @@ const call = agentRoute(
 async function admit(attempt: Attempt, { tool, args, call_id = NO_CALL_ID }: z.infer<typeof Call>): Promise<Answer> {
   checkSamePolicy(attempt.deployment);
   const simulation = attempt.run.mode === "shadow" ? simulationOf(attempt, { tool }) : undefined;
-  return answerOf(await attempt.admit(capture({ tool, args, callId: call_id }, simulation).call), simulation);
+  const { call: captured } = capture({ tool, args, callId: call_id, step: ONE_STEP }, simulation);
+  const admission = await attempt.admit(captured);
+  const answer = answerOf(admission, simulation);
+  const { approvedArgs } = admission;
+  const isRespelled = approvedArgs !== undefined && canonical(approvedArgs) !== canonical(captured.args);
+  return isRespelled ? { ...answer, args: approvedArgs } : answer;
 }
 
 function answerOf({ verdict, action, isRecalled }: Admission, simulation: unknown): Answer {
@@ -152,7 +161,7 @@ const finish = agentRoute(
     output: z.object({
       id: z.string(),
       status: z.enum(["completed", "handed_back", "awaiting_approval"]),
-      cause: z.string().optional().describe("Why it was handed back"),
+      cause: z.string().optional().describe("Why people have the case: a hand-back's cause, or `handoff`"),
       mode: Mode,
       handled_by: Handler,
     }),

@@ -44,6 +44,7 @@ export const Action = z
     exposure: z.number().optional(),
     needs_approval: z.boolean().optional(),
     diverged: z.boolean().optional(),
+    origin: z.enum(["overruled", "edited", "redelivered"]).optional(),
     state: State.optional(),
     result: z.unknown().optional(),
     error: z.string().optional(),

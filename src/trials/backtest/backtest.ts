@@ -3,8 +3,10 @@ import type { Action, Run } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { readEvidence } from "../../ledger/evidence.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
+import { areListed } from "../../policy/recipients.ts";
 import type { RecordedRelease } from "../recordings.ts";
 import { changesOf, type PolicyChange, type PolicyChangeWithRule, rejudge } from "./policy.ts";
+import { Repeats } from "./repeats.ts";
 import { type TripwireResult, tryTripwire, type WouldClaim } from "./tripwires.ts";
 
 /** It is printed as JSON just as it is. */
@@ -16,11 +18,15 @@ export interface Backtest {
   readonly changes: readonly ChangedAction[];
   readonly tripwires: readonly TripwireResult[];
   readonly unmatched_rules: readonly string[];
-  /** The keys of a tool that decide a verdict, and that a backtest does not try. */
-  readonly untested: readonly string[];
+  /** Calls that went through, and that `target` and `once_per` would refuse. */
+  readonly duplicates: readonly (ListedAction & { readonly repeats: string })[];
+  /** Messages that would need an approval even at 100%, since `recipients` does not list where they go. */
+  readonly unlisted_recipients: readonly ListedAction[];
 }
 
-export interface ChangedAction extends PolicyChangeWithRule {
+export type ChangedAction = ListedAction & PolicyChangeWithRule;
+
+export interface ListedAction {
   readonly action: string;
   readonly case: string;
   readonly tool: string;
@@ -32,10 +38,10 @@ interface Totals {
   readonly changes: ChangedAction[];
   readonly claims: WouldClaim[];
   readonly unmatched: Set<string>;
+  readonly duplicates: Backtest["duplicates"][number][];
+  readonly unlisted: ListedAction[];
+  readonly repeats: Repeats;
 }
-
-/** They are always named: the ledger does not keep what they were, so even their removal could not be noticed. */
-const UNTESTED = ["target", "once_per", "recipients"];
 
 /** Takes a release's recorded actions through another config's policy and tripwires. It only reads the ledger. */
 export async function backtest(
@@ -48,6 +54,9 @@ export async function backtest(
     counts: { runs: 0, actions: 0, skipped: 0, blocked: 0, needs_approval: 0, allowed: 0, audited: 0 },
     changes: [],
     claims: [],
+    duplicates: [],
+    unlisted: [],
+    repeats: new Repeats(spec),
     unmatched: new Set([...spec.tools.values()].flatMap(({ rules }) => rules.map(({ name }) => name))),
   };
   const refutedAt: number[] = [];
@@ -66,29 +75,48 @@ export async function backtest(
     changes: totals.changes,
     tripwires: spec.tripwires.map((tripwire) => tryTripwire(tripwire, totals.claims, refutedAt)),
     unmatched_rules: [...totals.unmatched],
-    untested: UNTESTED,
+    duplicates: totals.duplicates,
+    unlisted_recipients: totals.unlisted,
   };
 }
 
-function addRun({ counts, changes, claims, unmatched }: Totals, spec: AgentSpec, run: Run): void {
-  // The action that used an approval stands for the request.
-  for (const action of run.actions.filter(({ approval }) => approval?.status !== "used")) {
-    counts.actions++;
-    const { id, at, tool, args } = action;
-    const rejudged = rejudge(spec, action);
-    const passed = rejudged ? rejudged.judgement.answer !== "deny" && rejudged.judgement : passedThen(action);
-    if (passed && spec.tools.get(tool)?.effect !== "read") {
-      claims.push({ action: id, case: run.case, at, tool, exposure: passed.exposure });
-    }
-    if (!rejudged) {
-      counts.skipped++;
-      continue;
-    }
-    for (const rule of rejudged.matched) unmatched.delete(rule);
-    for (const change of changesOf(action, rejudged)) {
-      counts[change.change]++;
-      changes.push({ ...change, action: id, case: run.case, tool, args });
-    }
+function addRun(totals: Totals, spec: AgentSpec, run: Run): void {
+  totals.repeats.beginRun();
+  for (const action of run.actions) {
+    // A later action stands for a request that it used or superseded.
+    if (action.approval?.status !== "used" && action.approval?.status !== "superseded")
+      addAction(totals, spec, run, action);
+  }
+}
+
+function addAction(totals: Totals, spec: AgentSpec, run: Run, action: Action): void {
+  const { id, at, tool, args } = action;
+  const { effect, recipients: allowed = [] } = spec.tools.get(tool) ?? {};
+  const listed = { action: id, case: run.case, tool, args };
+  const rejudged = rejudge(spec, action);
+  const passed = rejudged ? rejudged.judgement.answer !== "deny" && rejudged.judgement : passedThen(action);
+  const repeats = passed ? totals.repeats.offer(action) : undefined;
+  const wasRepeat = action.code === "duplicate";
+  totals.counts.actions++;
+  if (repeats && !wasRepeat) totals.duplicates.push({ ...listed, repeats });
+  // The target may be held by a case that is erased or is another release's, and so is not among these.
+  const isHeldElsewhere = wasRepeat && !repeats && passed && spec.tools.get(tool)?.oncePer === "target";
+  if (passed && !repeats && !isHeldElsewhere && effect !== "read") {
+    totals.claims.push({ action: id, case: run.case, at, undated: run.undated, tool, exposure: passed.exposure });
+  }
+  if (!rejudged || isHeldElsewhere) {
+    totals.counts.skipped++;
+    return;
+  }
+  for (const rule of rejudged.matched) totals.unmatched.delete(rule);
+  if (repeats) return;
+  const { judgement } = rejudged;
+  if (effect === "contact" && judgement.answer !== "deny" && !areListed(judgement.recipients ?? [], allowed)) {
+    totals.unlisted.push(listed);
+  }
+  for (const change of changesOf(action, rejudged)) {
+    totals.counts[change.change]++;
+    totals.changes.push({ ...change, ...listed });
   }
 }
 

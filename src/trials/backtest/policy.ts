@@ -4,7 +4,9 @@ import type { Action } from "../../base/records.ts";
 import { holdsRedacted, REDACTED } from "../../base/redact.ts";
 import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
-import { evaluate, type Judgement } from "../../policy/evaluate.ts";
+import { judge } from "../../gate/judge.ts";
+import { lacksDigest } from "../../identity/redaction.ts";
+import type { Judgement } from "../../policy/evaluate.ts";
 
 export const POLICY_CHANGES = ["blocked", "needs_approval", "allowed", "audited"] as const;
 
@@ -27,11 +29,13 @@ export function rejudge(spec: AgentSpec, action: Action): Rejudged | undefined {
   const { args, context = {} } = action;
   const tool = spec.tools.get(action.tool);
   if (!wasJudged(action) || args === undefined || (tool && readsRedacted(tool, args))) return undefined;
+  if (action.code === "duplicate" && lacksDigest({ args, digests: action.digests }, tool?.redact ?? []))
+    return undefined;
   const scope: CallScope = { agent: spec.name, tool: action.tool, args, context };
   const matched = (tool?.rules ?? []).filter(({ when, negated }) => !when || when.test(scope).value === !negated);
   return {
     before: answerOf(action),
-    judgement: evaluate(tool && lenientOnRedacted(tool, args), scope),
+    judgement: judge(tool && lenientOnRedacted(tool, args), scope, undefined),
     matched: matched.map(({ name }) => name),
   };
 }
@@ -57,10 +61,10 @@ function wasJudged(action: Action): boolean {
   return answerOf(action) !== undefined || action.code === "tripwire";
 }
 
-/** What the policy said then. A call stopped by a kill, a lock or the duplicate rule does not show it. */
+/** What the policy said then. A call stopped by a kill or a lock does not show it. */
 function answerOf({ verdict, code, rule }: Action): Judgement["answer"] | undefined {
   if (verdict !== "blocked") return rule === undefined ? "allow" : "approve";
-  return isFault(code) && code !== "duplicate" && code !== "too_many_actions" ? "deny" : undefined;
+  return isFault(code) && code !== "too_many_actions" ? "deny" : undefined;
 }
 
 function readsRedacted({ rules, exposure, recipient }: ToolSpec, args: Json): boolean {

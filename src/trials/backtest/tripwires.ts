@@ -8,6 +8,8 @@ export interface WouldClaim {
   readonly action: string;
   readonly case: string;
   readonly at: number;
+  /** Its run was imported with no time. */
+  readonly undated?: boolean;
   readonly tool: string;
   readonly exposure?: number;
 }
@@ -32,6 +34,9 @@ export function tryTripwire(
   refutedAt: readonly number[],
 ): TripwireResult {
   const { name } = tripwire;
+  if (tripwire.kind === "total" && claims.some(({ undated, tool }) => undated && tripwire.tools.includes(tool))) {
+    return { name, trips: [], note: "not tried, since some runs were imported without `at`" };
+  }
   const detectors = detectorsFor(tripwire, claims);
   if (!detectors) return { name, trips: [], note: "these runs are too few, or too alike, to calibrate it" };
 

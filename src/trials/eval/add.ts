@@ -12,7 +12,7 @@ import { runsOfCase } from "../../ledger/runs.ts";
 import { loadControl } from "../../ledger/streams/control.ts";
 import { chooseRelease } from "../../rollout/releases.ts";
 import { caseOf } from "../cases.ts";
-import { type RecordedRead, readsOf } from "../reads.ts";
+import { type RecordedRead, readsOf, withholdValues, withoutDigests } from "../reads.ts";
 import { recordedCase } from "../recordings.ts";
 import { checkExpected } from "./cases.ts";
 
@@ -43,12 +43,16 @@ export async function evalFrom(ledger: Ledger, spec: AgentSpec, id: string, opti
   const named = { ...input, ...(context && { context }) };
   const clash = ["expected", "reads"].find((key) => key in input);
   if (clash) throw new ShadowgateError("invalid_input", `this case's input has \`${clash}\`, which evals keep back`);
+  const reads = readsOf(run);
+  const isWithheld = withholdValues({ input, reads });
+  const { expected, basis } = answerOf(spec, evidence, options);
   return {
     // The record stays as it was if it already names its case, so that the agent is given exactly the same.
     input: isNamed(named, id) ? named : { ...named, case: id },
     hasInput: run.input !== undefined,
-    reads: readsOf(run),
-    ...answerOf(spec, evidence, options),
+    reads: isWithheld ? reads.map(withoutDigests) : reads,
+    expected: isWithheld ? expected.map(withoutDigests) : expected,
+    basis,
   };
 }
 

@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import type { DecidedAction } from "../../base/records.ts";
+import type { DecidedAction, Digests } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { type ActionInput, checkActions } from "../../gate/decisions.ts";
 import { type Case, caseOf } from "../cases.ts";
@@ -35,12 +35,13 @@ export function checkExpected(spec: AgentSpec, expected: unknown): DecidedAction
 function checkReads(reads: Json): RecordedRead[] {
   if (!isList(reads)) throw misshapen("`reads` must be a list");
   return reads.map((read, index) => {
-    const { tool, args = {}, result, error, refused, ...rest } = isObject(read) ? read : ({} as JsonObject);
+    const { tool, args = {}, digests, result, error, refused, ...rest } = isObject(read) ? read : ({} as JsonObject);
     if (typeof tool !== "string") throw misshapen(`\`reads.${index}\` names no \`tool\``);
     const [stray] = Object.keys(rest);
     if (stray !== undefined) throw misshapen(`\`reads.${index}\` has an unknown key, \`${stray}\``);
     if (error !== undefined && typeof error !== "string") throw misshapen(`\`reads.${index}.error\` must be text`);
-    return { tool, args, result, error, refused: refused === true };
+    if (digests !== undefined && !isObject(digests)) throw misshapen(`\`reads.${index}.digests\` must be an object`);
+    return { tool, args, digests: digests as Digests | undefined, result, error, refused: refused === true };
   });
 }
 

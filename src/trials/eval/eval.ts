@@ -10,9 +10,9 @@ import { type Check, checkCriteria } from "../../evidence/criteria.ts";
 import { Tally } from "../../evidence/tally.ts";
 import type { Control } from "../../rollout/control.ts";
 import { concurrently, drive, type Pace, replaying } from "../driver.ts";
-import type { AgentModule, Site } from "../module.ts";
-import { Replay } from "../reads.ts";
-import { onScratch } from "../scratch.ts";
+import type { Site } from "../module.ts";
+import { type Redaction, Replay, rekept } from "../reads.ts";
+import { onScratch, type Scratch } from "../scratch.ts";
 import type { EvalCase } from "./cases.ts";
 
 export interface EvalOptions extends Pace {
@@ -50,13 +50,13 @@ export function runEvals(
   { repeats, concurrency, timeout, onProgress }: EvalOptions,
 ): Promise<Evaluation> {
   const { spec } = site;
-  return onScratch(path, site, async ({ module, control, record }) => {
+  return onScratch(path, site, async ({ module, redaction, control, record }) => {
     refuseRealReadsIfKilled(control, cases);
     const results = cases.map((given) => ({ given, runs: [] as Assessment[] }));
     const plan = results.flatMap((result) => Array.from({ length: repeats }, (_, repeat) => ({ ...result, repeat })));
     let done = 0;
     await concurrently(plan.entries(), concurrency, async ([number, { given, runs, repeat }]) => {
-      runs[repeat] = judge(spec, given, await attempt(module, given, number, timeout));
+      runs[repeat] = judge(redaction, given, await attempt({ module, redaction }, given, number, timeout));
       done++;
       onProgress?.(done, plan.length);
     });
@@ -86,17 +86,23 @@ function refuseRealReadsIfKilled({ agent, kill }: Control, cases: readonly EvalC
   });
 }
 
-async function attempt(module: AgentModule, given: EvalCase, number: number, timeout: number): Promise<Run> {
-  const replay = given.reads && new Replay(module.agent.spec, given.reads, "fail");
+async function attempt(
+  { module, redaction }: Pick<Scratch, "module" | "redaction">,
+  given: EvalCase,
+  number: number,
+  timeout: number,
+): Promise<Run> {
+  const replay = given.reads && new Replay(redaction, given.reads, "fail");
   const { run } = await drive(module, given, { number, timeout, standIn: replaying(replay) });
   const [tool] = replay?.unrecorded ?? [];
   // An agent that escalates whenever a read fails would otherwise pass every case that expects an escalation.
   return tool === undefined ? run : { ...run, status: "errored", error: `a call to \`${tool}\` is not in \`reads\`` };
 }
 
-function judge(spec: AgentSpec, { expected }: EvalCase, run: Run): Assessment {
-  const decisions = [{ source: PEOPLE, at: run.at, actions: expected, replaced: 0 }];
-  return assess(spec, { run, decisions, findings: [] }, {}, run.at);
+function judge(redaction: Redaction, { expected }: EvalCase, run: Run): Assessment {
+  const actions = expected.map((action) => rekept(redaction, action));
+  const decisions = [{ source: PEOPLE, at: run.at, actions, replaced: 0 }];
+  return assess(redaction.spec, { run, decisions, findings: [] }, {}, run.at);
 }
 
 function resultOf(spec: AgentSpec, id: string, runs: readonly Assessment[]): CaseResult {

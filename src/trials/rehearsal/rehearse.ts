@@ -42,9 +42,9 @@ export async function rehearse(
   const recordings: Recording[] = [];
   for await (const recording of recorded) if (recordings.push(recording) === MOST_CASES) break;
   if (recordings.length === 0) throw new ShadowgateError("not_found", "there is no recorded case to rehearse");
-  const conditions = { ...options, spec, identifiers: new Identifiers(spec, recordings) };
 
-  return onScratch(path, site, async ({ module, record }) => {
+  return onScratch(path, site, async ({ module, redaction, record }) => {
+    const conditions = { ...options, ...redaction, identifiers: new Identifiers(spec, recordings) };
     const { observed, heapGrowth } = await performRounds(module, recordings, conditions);
     const reasons = observed.reasons(spec);
     const { runs, completed, problems, faults } = observed;

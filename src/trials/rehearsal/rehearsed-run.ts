@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Action } from "../../base/records.ts";
-import type { AgentSpec } from "../../base/spec.ts";
 import { proposalsOf, takenIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare.ts";
 import type { ActiveRun } from "../../gate/active-run.ts";
@@ -10,7 +9,7 @@ import type { Invocation } from "../../gate/tool.ts";
 import { type Driven, drive } from "../driver.ts";
 import { explain } from "../explain.ts";
 import type { AgentModule } from "../module.ts";
-import { callKey, keptArgs, Replay } from "../reads.ts";
+import { callKey, type KeptCall, keptCall, type Redaction, Replay, withholdValues, withoutDigests } from "../reads.ts";
 import type { Recording } from "../recordings.ts";
 import { draw, drifted, errorOf, type Fault, partial, pick, READ_FAULTS, WRITE_FAULTS } from "./faults.ts";
 import type { Identifiers } from "./identifiers.ts";
@@ -21,8 +20,7 @@ export const PROBLEMS = ["repeated_write", "mixed_up", "riskier", "loop", "hung"
 export type Problem = (typeof PROBLEMS)[number];
 
 /** What all the runs of one rehearsal have in common. */
-export interface Conditions {
-  readonly spec: AgentSpec;
+export interface Conditions extends Redaction {
   readonly identifiers: Identifiers;
   readonly seed: number;
   /** The share of calls that meet a fault. */
@@ -57,7 +55,8 @@ export class RehearsedRun {
   constructor(conditions: Conditions, number: number, recording: Recording, alongside: ReadonlySet<string>) {
     this.number = number;
     this.recording = recording;
-    this.replay = new Replay(conditions.spec, recording.reads, "fail");
+    const reads = withholdValues(recording) ? recording.reads.map(withoutDigests) : recording.reads;
+    this.replay = new Replay(conditions, reads, "fail");
     this.#conditions = conditions;
     this.#alongside = alongside;
   }
@@ -78,11 +77,11 @@ export class RehearsedRun {
   async #call<Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun): Promise<Result> {
     const { spec, seed, faultRate, latency } = this.#conditions;
     const { tool } = invocation;
-    const args = keptArgs(spec, tool, invocation.args);
-    const key = callKey({ tool, args });
+    const call = keptCall(this.#conditions, tool, invocation.args);
+    const key = callKey(call);
     const times = (this.#made.get(key) ?? 0) + 1;
     this.#made.set(key, times);
-    this.#watch(tool, args, times, run);
+    this.#watch(call, times, run);
 
     const luck = (use: string): number => draw(seed, this.number, key, times, use);
     const kinds = spec.tools.get(tool)?.effect === "read" ? READ_FAULTS : WRITE_FAULTS;
@@ -125,13 +124,13 @@ export class RehearsedRun {
     };
   }
 
-  #watch(tool: string, args: Json, times: number, { attempt }: ActiveRun): void {
+  #watch(call: KeptCall, times: number, { attempt }: ActiveRun): void {
+    const { tool, args = null } = call;
     const { spec, identifiers } = this.#conditions;
     const foreign = identifiers.foreignIn(this.recording.id, args).find(({ owner }) => this.#alongside.has(owner));
     if (foreign) this.#note("mixed_up", `called \`${tool}\` with \`${foreign.value}\`, from case \`${foreign.owner}\``);
 
-    const isUnsettled = (write: Action): boolean =>
-      write.state === "unknown" && callKey(write) === callKey({ tool, args });
+    const isUnsettled = (write: Action): boolean => write.state === "unknown" && callKey(write) === callKey(call);
     if (spec.tools.get(tool)?.oncePer === "call" && attempt.run.simulated.some(isUnsettled)) {
       this.#noteResend(tool, "`once_per: call` lets it through");
     }
@@ -158,7 +157,8 @@ export class RehearsedRun {
   #judgeStakes({ run }: Driven): void {
     const { spec } = this.#conditions;
     const { evidence } = this.recording;
-    const taken = takenIn(proposalsOf(spec, run));
+    const proposed = takenIn(proposalsOf(spec, run));
+    const taken = withholdValues(this.recording) ? proposed.map(withoutDigests) : proposed;
     const references = [
       takenIn(proposalsOf(spec, evidence.run)),
       ...evidence.decisions.map(({ actions = [] }) => actions),
