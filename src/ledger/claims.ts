@@ -35,7 +35,8 @@ export function* loadClaims(query: ClaimQuery): Work<Claims> {
   const [[last] = [], ...answers] = yield* selectAll<ClaimRow>([
     sql("SELECT ordinal, at, epoch, tally FROM claims WHERE agent = ? ORDER BY ordinal DESC LIMIT 1", agent),
     ...armed.map((tripwire) => statementFor(tripwire, query)),
-    ...(target ? [sql("SELECT action FROM claims WHERE agent = ? AND target IN (?) LIMIT 1", agent, target)] : []),
+    // PostgreSQL would answer `IN` from all of the agent's claims.
+    ...(target ?? []).map((key) => sql("SELECT action FROM claims WHERE agent = ? AND target = ? LIMIT 1", agent, key)),
   ]);
 
   const recent = new Map<string, string[]>();
@@ -54,7 +55,7 @@ export function* loadClaims(query: ClaimQuery): Work<Claims> {
     recent,
     before,
     refuted,
-    targetHeldBy: answers[armed.length]?.[0]?.action,
+    targetHeldBy: answers.slice(armed.length).flat()[0]?.action,
   };
 }
 
