@@ -1,4 +1,4 @@
-// Holds mixed load on both ledgers while processes are killed and the disk fills, and counts what was lost or repeated.
+// Holds mixed load on each kind of ledger while processes are killed and the disk fills, and counts what was lost or repeated.
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -41,14 +41,14 @@ function summaryOf(cases) {
   return cases.length === 0 ? "0" : `${cases.length} (${cases.slice(0, 3).join("; ")})`;
 }
 
-async function soakBoth(defer) {
+async function soakAll(defer) {
   const root = mkdtempSync(join(tmpdir(), "shadowgate-soak-"));
   defer(() => rmSync(root, { recursive: true, force: true }));
   // PostgreSQL may run as another user.
   chmodSync(root, 0o755);
   const soaks = Object.keys(STORES).map((kind) => new Soak(kind, defer));
   for (const soak of soaks) await soak.prepare(root, mount);
-  console.error(`Soaking both ledgers for ${seconds} s.`);
+  console.error(`Soaking ${soaks.length} ledgers for ${seconds} s.`);
   await Promise.all(soaks.map((soak) => soak.run(seconds * 1_000)));
 
   // One at a time: SQLite's audit holds the event loop for longer than a connection to PostgreSQL may take.
@@ -69,6 +69,6 @@ const report = (error) => {
   console.error(error);
   return 2;
 };
-const code = await Promise.race([soakBoth((cleanUp) => cleanUps.push(cleanUp)).catch(report), interrupted]);
+const code = await Promise.race([soakAll((cleanUp) => cleanUps.push(cleanUp)).catch(report), interrupted]);
 while (cleanUps.length > 0) await Promise.resolve().then(cleanUps.pop()).catch(report);
 process.exit(code);

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startCluster } from "../support/cluster.mjs";
+import { startCluster, startPooler, withPort } from "../support/cluster.mjs";
 
 /** Each makes a ledger's store in a folder. `writers` says which processes write to its files. */
 export const STORES = {
@@ -30,5 +30,16 @@ export const STORES = {
       },
       stop: () => cluster.remove(),
     };
+  },
+
+  async pgbouncer(dir) {
+    const server = await STORES.postgres(dir);
+    // By default the pooler would refuse every client for 15 seconds after each crash of the server.
+    const pooler = await startPooler(new URL(server.url).port, { server_login_retry: 1 });
+    const stop = () => {
+      pooler.remove();
+      server.stop();
+    };
+    return { ...server, url: withPort(server.url, pooler.port), stop };
   },
 };

@@ -1,10 +1,11 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 
 const DEBIAN = "/usr/lib/postgresql";
@@ -14,6 +15,16 @@ export const POSTGRES_BIN = [
   ...(existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, "bin")) : []),
   ...(process.env.PATH ?? "").split(delimiter),
 ].find((folder) => existsSync(join(folder, "initdb")));
+
+export const PGBOUNCER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]
+  .map((folder) => join(folder, "pgbouncer"))
+  .find((path) => existsSync(path));
+
+/** Neither PostgreSQL nor pgbouncer will run as root. */
+function serverUser() {
+  const id = (flag) => Number(execFileSync("id", [flag, "postgres"], { encoding: "utf8" }));
+  return process.getuid?.() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
+}
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -29,16 +40,13 @@ export async function startCluster(settings = {}, parent = tmpdir()) {
   const dir = mkdtempSync(join(parent, "shadowgate-postgres-"));
   chmodSync(dir, 0o777);
   const port = await freePort();
-  const urlOf = (name) => `postgres://postgres@127.0.0.1:${port}/${name}`;
-
-  // PostgreSQL refuses to run as root.
-  const id = (flag) => Number(execFileSync("id", [flag, "postgres"], { encoding: "utf8" }));
-  const user = process.getuid?.() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
+  const user = serverUser();
   const run = (name, ...args) =>
     execFileSync(join(POSTGRES_BIN, name), ["-D", join(dir, "data"), ...args], { cwd: dir, stdio: "pipe", ...user });
 
   const pidFile = join(dir, "data/postmaster.pid");
   const cluster = {
+    port,
     user,
     pidFile,
     start() {
@@ -50,12 +58,7 @@ export async function startCluster(settings = {}, parent = tmpdir()) {
     stop() {
       run("pg_ctl", "-w", "-m", "immediate", "stop");
     },
-    /** The URL of a new, empty database. */
-    async database() {
-      const name = `scratch_${randomUUID().replaceAll("-", "")}`;
-      await query(urlOf("postgres"), `CREATE DATABASE ${name}`);
-      return urlOf(name);
-    },
+    database: () => createDatabase(port),
     remove() {
       if (existsSync(pidFile)) cluster.stop();
       rmSync(dir, { recursive: true, force: true });
@@ -64,6 +67,50 @@ export async function startCluster(settings = {}, parent = tmpdir()) {
   run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C");
   cluster.start();
   return cluster;
+}
+
+/** Makes an empty database, and gives its URL. */
+export async function createDatabase(port) {
+  const name = `scratch_${randomUUID().replaceAll("-", "")}`;
+  await query(urlOf(port, "postgres"), `CREATE DATABASE ${name}`);
+  return urlOf(port, name);
+}
+
+function urlOf(port, database) {
+  return `postgres://postgres@127.0.0.1:${port}/${database}`;
+}
+
+export function withPort(url, port) {
+  return Object.assign(new URL(url), { port }).href;
+}
+
+/** Starts a throwaway pgbouncer in transaction mode, before every database of the server on a loopback port. */
+export async function startPooler(serverPort, settings = {}) {
+  if (!PGBOUNCER) throw new Error("`pgbouncer` is not installed");
+  const dir = mkdtempSync(join(tmpdir(), "shadowgate-pgbouncer-"));
+  chmodSync(dir, 0o755);
+  const port = await freePort();
+  const listening = { listen_addr: "127.0.0.1", listen_port: port, unix_socket_dir: "", auth_type: "any" };
+  const lines = Object.entries({ ...listening, pool_mode: "transaction", ...settings }).map((pair) => pair.join(" = "));
+  const databases = `* = host=127.0.0.1 port=${serverPort} user=postgres`;
+  writeFileSync(join(dir, "pgbouncer.ini"), ["[databases]", databases, "[pgbouncer]", ...lines, ""].join("\n"));
+  const child = spawn(PGBOUNCER, ["pgbouncer.ini"], { cwd: dir, stdio: "ignore", ...serverUser() });
+  const remove = () => {
+    child.kill("SIGKILL");
+    rmSync(dir, { recursive: true, force: true });
+  };
+  for (let tries = 1; ; tries += 1) {
+    try {
+      await query(urlOf(port, "postgres"), "SELECT 1");
+      return { port, remove };
+    } catch (error) {
+      if (tries === 200) {
+        remove();
+        throw error;
+      }
+      await sleep(50);
+    }
+  }
 }
 
 /** Runs one statement on a connection of its own. */

@@ -3,7 +3,7 @@ import { ShadowgateError } from "../base/errors.ts";
 import { chooseAgent, specOf } from "../config/choose.ts";
 import type { AgentConfig, Config } from "../config/load.ts";
 import type { Peek } from "../config/peek.ts";
-import { Ledger, type OpenOptions } from "../ledger/ledger.ts";
+import { Ledger, type OpenOptions, READ_ONLY } from "../ledger/ledger.ts";
 import { listAgents } from "../ledger/streams/control.ts";
 import type { CommonOptions } from "./options.ts";
 import { warn } from "./output.ts";
@@ -48,11 +48,17 @@ function warnOfOtherName(agent: string, { agents }: Config, known: readonly stri
   );
 }
 
-/** Runs a command's body with the ledger alone. It needs no valid config, and with `--ledger` none at all. */
+/** Runs a command's body with the ledger alone. */
 export async function withLedger<T>(
   options: CommonOptions,
   body: (ledger: Ledger, peek?: Peek) => Promise<T>,
 ): Promise<T> {
+  const { url, peek } = await findLedger(options);
+  return Ledger.use(url, {}, (ledger) => body(ledger, peek));
+}
+
+/** Where the ledger is. This needs no valid config, and with `--ledger` none at all. */
+export async function findLedger(options: CommonOptions): Promise<{ url: string; peek: Peek | undefined }> {
   const { peekConfig } = await import("../config/peek.ts");
   const given = options.ledger ?? (process.env.SHADOWGATE_LEDGER || undefined);
   let peek: Peek | undefined;
@@ -63,14 +69,19 @@ export async function withLedger<T>(
     const help = "this command needs only the ledger: name it with --ledger, or name a config that does with --config";
     if (given === undefined) throw new ShadowgateError(error.code, error.problem, { place: error.place, help });
   }
-  return Ledger.use(given ?? peek?.ledger ?? "", {}, (ledger) => body(ledger, peek));
+  return { url: given ?? peek?.ledger ?? "", peek };
 }
 
 /** The agent that `--agent` names, or else the config's only one, or with no config the ledger's only one. */
-export async function agentName(options: CommonOptions, ledger: Ledger, peek: Peek | undefined): Promise<string> {
+export async function agentName(
+  options: CommonOptions,
+  ledger: Ledger,
+  peek: Peek | undefined,
+  access = READ_ONLY,
+): Promise<string> {
   if (options.agent !== undefined) return options.agent;
   if (peek?.agents.length) return chooseAgent(undefined, peek.agents, "the config");
-  return chooseAgent(undefined, await ledger.read(listAgents), `the ledger ${ledger.location}`);
+  return chooseAgent(undefined, await ledger.transact(access, listAgents), `the ledger ${ledger.location}`);
 }
 
 /** For what people must be able to do in an incident, when the config may be broken or out of reach. */

@@ -1,5 +1,6 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { type Store, select, sql, type Work, write } from "./store.ts";
+import { neverSample, PRIVATE_COLUMNS } from "./stores/postgres/statistics.ts";
 
 type Migration = (dialect: Store["dialect"]) => readonly string[];
 
@@ -62,7 +63,7 @@ export interface Header {
 
 const TABLE_NAMES = {
   sqlite: "SELECT name FROM sqlite_master WHERE type = 'table'",
-  postgres: "SELECT tablename AS name FROM pg_tables WHERE schemaname = 'shadowgate'",
+  postgres: "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_setting('shadowgate.schema')",
 };
 
 /** The ledger's id and format, or nothing if the store is empty. */
@@ -90,6 +91,7 @@ export function* migrate(dialect: Store["dialect"], location: string, newId: str
   for (const migration of MIGRATIONS.slice(header?.format ?? 0)) {
     for (const statement of migration(dialect)) yield* write(sql(statement));
   }
+  if (!header && dialect === "postgres") for (const column of PRIVATE_COLUMNS) yield* write(neverSample(column));
   yield* write(
     header ? sql("UPDATE ledger SET format = ?", FORMAT) : sql("INSERT INTO ledger VALUES (?, ?)", newId, FORMAT),
   );
@@ -98,6 +100,9 @@ export function* migrate(dialect: Store["dialect"], location: string, newId: str
 
 /** `IF NOT EXISTS` would still need the right to create schemas, which a role that was given one may lack. */
 function* createSchema(): Work<void> {
-  const existing = yield* select(sql("SELECT 1 FROM pg_namespace WHERE nspname = 'shadowgate'"));
-  if (existing.length === 0) yield* write(sql("CREATE SCHEMA shadowgate"));
+  const missing = yield* select<{ name: string }>(
+    sql(`SELECT quote_ident(name) AS name FROM current_setting('shadowgate.schema') name
+         WHERE NOT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = name)`),
+  );
+  for (const { name } of missing) yield* write(sql(`CREATE SCHEMA ${name}`));
 }

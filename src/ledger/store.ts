@@ -88,6 +88,11 @@ export interface Access {
   readonly durable?: boolean;
   /** How long to wait for the locks, in milliseconds. */
   readonly patience?: number;
+  /**
+   * For a kill. It goes ahead of the transactions that are waiting for its first lock or for a connection, and it gives a
+   * silent connection up early.
+   */
+  readonly urgent?: boolean;
 }
 
 export const DEFAULT_PATIENCE = 10_000;

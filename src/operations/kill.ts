@@ -1,5 +1,5 @@
 import type { KeyObject } from "node:crypto";
-import { ShadowgateError } from "../base/errors.ts";
+import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { asId } from "../base/id.ts";
 import { agentAccess } from "../ledger/access.ts";
 import { awaitingActions } from "../ledger/actions.ts";
@@ -8,11 +8,12 @@ import { now, type Work } from "../ledger/store.ts";
 import { readHeads, refresh } from "../ledger/stream.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { changeControl, refused } from "./control.ts";
+import { type Persistence, persist, persistFor, URGENT_READ } from "./persist.ts";
 import { appendSigned } from "./signing.ts";
 import { type ActionView, actionView, type SignOffView, signOffView } from "./views.ts";
 
-/** A kill outwaits whatever holds the ledger. While that lasts, no action is admitted either. */
-const PATIENCE_MS = 30 * 60_000;
+/** A kill outwaits a long import or a failover. */
+const KILL_PATIENCE = 30 * 60_000;
 const IN_FLIGHT_SHOWN = 100;
 const REASON_LENGTH = 2_000;
 
@@ -22,25 +23,45 @@ export interface Killed {
   readonly in_flight: readonly ActionView[] | null;
 }
 
-/** Stops every action of an agent, in every process. It needs no key and no config. */
+/**
+ * Stops every action of an agent, in every process. It needs no key and no config. It goes ahead of other writers, and
+ * outlasts an outage of the ledger.
+ */
 export async function kill(
   ledger: Ledger,
   agent: string,
   { by, reason }: { by: string; reason?: string },
+  persistence: Persistence = persistFor(KILL_PATIENCE),
 ): Promise<Killed> {
-  await ledger.transact({ ...agentAccess(agent), patience: PATIENCE_MS }, function* () {
-    const control = yield* controlEvenIfDamaged(ledger, agent);
-    if (control.head.seq === 0) {
-      throw refused(
-        `the ledger ${ledger.location} has never seen \`${agent}\`, so NOTHING WAS STOPPED`,
-        "the agent uses another ledger or another name: check --ledger, SHADOWGATE_LEDGER and --agent",
-      );
-    }
-    yield* control.append([{ type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() }]);
-  });
+  const event = { type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() } as const;
+  let appended: string | undefined;
+  await persist(persistence, (patience) =>
+    ledger.transact({ ...agentAccess(agent), urgent: true, patience }, function* () {
+      const control = yield* controlEvenIfDamaged(ledger, agent);
+      if (control.head.seq === 0) {
+        throw refused(
+          `the ledger ${ledger.location} has never seen \`${agent}\`, so NOTHING WAS STOPPED`,
+          "the agent uses another ledger or another name: check --ledger, SHADOWGATE_LEDGER and --agent",
+        );
+      }
+      // An earlier attempt was committed, and only its answer was lost.
+      if (control.head.hash === appended) return;
+      yield* control.append([event]);
+      appended = control.head.hash;
+    }),
+  );
   // The switch is off. Failing to list what is in flight must not make it look otherwise.
-  const inFlight = await ledger.read(() => runningActions(ledger, agent)).catch(() => null);
+  const inFlight = await ledger.transact(URGENT_READ, () => runningActions(ledger, agent)).catch(() => null);
   return { agent, in_flight: inFlight };
+}
+
+/** What must be said of any error on the way to a kill. A commit whose answer was lost may still have taken effect. */
+export function notKilled(error: unknown, who: string): ShadowgateError {
+  const warning = `NOT KILLED, as far as is known, so ${who} may still be acting`;
+  if (!(error instanceof ShadowgateError))
+    return new ShadowgateError("ledger_unavailable", `${warning}: ${messageOf(error)}`, { cause: error });
+  const problem = `${warning}: ${error.place ? `${error.place}  ` : ""}${error.problem}`;
+  return new ShadowgateError(error.code, problem, { help: error.help, cause: error });
 }
 
 /** Processes that read the stream before it was damaged are still acting. They follow its head, so the kill goes there. */

@@ -1,21 +1,40 @@
 import { ShadowgateError } from "../base/errors.ts";
 import type { Role } from "../base/words.ts";
-import type { Ledger } from "../ledger/ledger.ts";
+import { type Ledger, READ_ONLY } from "../ledger/ledger.ts";
 import type { TokenStream } from "../ledger/streams/tokens.ts";
+import { notKilled } from "../operations/kill.ts";
+import { persist, persistFor, URGENT_READ } from "../operations/persist.ts";
 import { findToken } from "../operations/tokens.ts";
 import type { Caller } from "./schemas/records.ts";
 
+/** Shorter than a kill's own patience, since anyone can send a request that is yet to be authenticated. */
+const KILL_TOKEN_PATIENCE = 60_000;
+
 /** Only the header counts. There is no cookie, so a browser adds nothing to a request that another site makes. */
-export async function authenticate(ledger: Ledger, tokens: TokenStream, header = ""): Promise<Caller> {
+export async function authenticate(
+  ledger: Ledger,
+  tokens: TokenStream,
+  header = "",
+  access = READ_ONLY,
+): Promise<Caller> {
   const secret = /^Bearer +(\S+)$/i.exec(header)?.[1];
   if (secret === undefined) {
     throw new ShadowgateError("unauthenticated", "the request has no token", {
       help: "send `Authorization: Bearer TOKEN`; `shadowgate token create` makes one",
     });
   }
-  const token = await ledger.read(() => findToken(tokens, secret));
+  const token = await ledger.transact(access, () => findToken(tokens, secret));
   if (!token) throw new ShadowgateError("unauthenticated", "the token is unknown, or was revoked");
   return { name: token.name, role: token.role, agent: token.agent };
+}
+
+/** A kill must not be lost to an outage while its token is checked. It is tried for as long as the caller waits. */
+export function authenticateKill(ledger: Ledger, tokens: TokenStream, request: Request): Promise<Caller> {
+  const header = request.headers.get("authorization") ?? undefined;
+  const persistence = { ...persistFor(KILL_TOKEN_PATIENCE), signal: request.signal };
+  return persist(persistence, () => authenticate(ledger, tokens, header, URGENT_READ)).catch((error) => {
+    throw notKilled(error, "the agent");
+  });
 }
 
 export function mayTouch(caller: Caller, agent: string): boolean {

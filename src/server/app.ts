@@ -10,7 +10,7 @@ import { withoutCredentials } from "../base/redact.ts";
 import type { Upkeep } from "../gate/upkeep.ts";
 import { readHeads } from "../ledger/stream.ts";
 import { tokenStream } from "../ledger/streams/tokens.ts";
-import { authenticate, authorise } from "./access.ts";
+import { authenticate, authenticateKill, authorise } from "./access.ts";
 import { answerRequest, ROUTES } from "./answer.ts";
 import { BODY_BYTES, tooMuch } from "./input.ts";
 import type { Metrics } from "./metrics.ts";
@@ -70,7 +70,11 @@ export function buildApp(main: Main, log: Logger): Hono<Env> {
 
   app.use("/v1/*", async (c, next) => {
     c.header("cache-control", "no-store");
-    c.set("caller", await authenticate(ledger, tokens, c.req.header("authorization")));
+    const isKill = c.req.method === "POST" && c.req.path.endsWith("/kill");
+    const caller = isKill
+      ? authenticateKill(ledger, tokens, c.req.raw)
+      : authenticate(ledger, tokens, c.req.header("authorization"));
+    c.set("caller", await caller);
     await next();
   });
   for (const route of ROUTES) mount(app, route, main);

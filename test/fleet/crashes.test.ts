@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { answer, listApprovals } from "../../src/operations/approvals.ts";
-import { onBothLedgers } from "../support/ledgers.ts";
+import { onEveryLedger } from "../support/ledgers.ts";
 import { goLive, work } from "./support.ts";
 
 /** A small refund, and a large one that a person has approved. Each is delivered again after the crash, or never. */
 const KINDS = [40, 400].flatMap((amount) => [true, false].map((isRedelivered) => ({ amount, isRedelivered })));
 
-onBothLedgers("a kill -9", (newLedger) => {
+onEveryLedger("a kill -9", (newLedger) => {
   test("at every step of an action loses no claim, repeats no payment and leaves no case without a handler", async () => {
     const { start, ledger, paid, endState } = await goLive(await newLedger());
     const [survivor, victim] = await Promise.all([start(), start()]);

@@ -5,7 +5,7 @@ import { answer, listApprovals } from "../../src/operations/approvals.ts";
 import { listHandBacks } from "../../src/operations/hand-backs.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { adjustableClock } from "../support/fleet/clock.js";
-import { onBothLedgers } from "../support/ledgers.ts";
+import { onEveryLedger } from "../support/ledgers.ts";
 import { goLive } from "./support.ts";
 
 const DANA = { by: "dana" };
@@ -35,7 +35,7 @@ async function liveCase(url: string) {
   };
 }
 
-onBothLedgers("a live case", (newLedger) => {
+onEveryLedger("a live case", (newLedger) => {
   test("is handed back if one turn crashes, though another completes", async () => {
     const { turn, crash, handedBackAnHourLater } = await liveCase(await newLedger());
     await turn(1, () => crash(2));

@@ -4,7 +4,7 @@ import { readControl } from "../../src/operations/control.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
 import { shadowgate } from "../support/cli.ts";
 import { OWNER } from "../support/gate.ts";
-import { onBothLedgers } from "../support/ledgers.ts";
+import { onEveryLedger } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
 import { goLive, tickets, useWorkers, type Worker, work } from "./support.ts";
 
@@ -32,7 +32,7 @@ async function lineUp(ticketOf: (index: number) => { id: string }) {
   return () => Promise.all(workers.map((worker, index) => goOn(worker, ticketOf(index).id)));
 }
 
-onBothLedgers("an agent that only refunds", (newLedger) => {
+onEveryLedger("an agent that only refunds", (newLedger) => {
   test("makes seven payments and trips on the eighth, across a restart", async () => {
     const { start, paid, ledger, endState } = await goLive(await newLedger(), { tripwires: [REFUND_RATE] });
     const queue = tickets(10);
@@ -58,7 +58,7 @@ onBothLedgers("an agent that only refunds", (newLedger) => {
   });
 });
 
-onBothLedgers("eight processes", (newLedger) => {
+onEveryLedger("eight processes", (newLedger) => {
   test("racing over the same cases pay each once, and hand none back", async () => {
     const { paid, endState } = await fleetOn(await newLedger());
     const queue = tickets(20);

@@ -1,21 +1,22 @@
-import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { namedAccess } from "../../src/ledger/access.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
+import { select, sql } from "../../src/ledger/store.ts";
 import { refresh } from "../../src/ledger/stream.ts";
 import { controlStream } from "../../src/ledger/streams/control.ts";
 import { copyLedger } from "../../src/operations/copy-ledger.ts";
 import { A17, failure, liveSupport, SUPPORT, toolsOf } from "../gate/live-support.ts";
 import { shadowgate } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";
-import { onBothLedgers, rawSql } from "../support/ledgers.ts";
+import { onEveryLedger, rawSql } from "../support/ledgers.ts";
 import { freePort, hasPostgres, usePostgres } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
 
 const idOf = (url, create = true) => Ledger.use(url, { create }, async ({ id }) => id);
 
-onBothLedgers("a ledger", (newLedger) => {
+onEveryLedger("a ledger", (newLedger) => {
   it("is made once when many open it at the same time, and never by a reader", async () => {
     const url = await newLedger();
     await expect(idOf(url, false)).rejects.toMatchObject({ code: "not_found" });
@@ -62,6 +63,22 @@ it("stops acting when its file is replaced, since a kill would go to the new one
   expect(done).toEqual([]);
 });
 
+it("stops acting when its log is removed, as a restore in place does", async () => {
+  const { agent, url, refund, done } = await liveSupport();
+  const run = agent.runCase({ id: "T-1" }, () => {
+    rmSync(`${url}-wal`);
+    return refund(A17);
+  });
+  await expect(run).rejects.toThrow("replaced while open");
+  expect(done).toEqual([]);
+});
+
+it("has macOS sync a commit and a checkpoint through to the drive", async () => {
+  const { ledger } = await openSupport(SUPPORT);
+  const settings = sql("SELECT * FROM pragma_fullfsync, pragma_checkpoint_fullfsync");
+  expect(await ledger.read(() => select(settings))).toEqual([{ fullfsync: 1, checkpoint_fullfsync: 1 }]);
+});
+
 it("keeps a password out of what it prints, and never takes a URL for a file name", async () => {
   const cwd = scratch();
   const port = await freePort();
@@ -69,7 +86,9 @@ it("keeps a password out of what it prints, and never takes a URL for a file nam
     `postgres://app:hunter2@127.0.0.1:${port}/db?password=hunter2`,
     "mysql://app:hunter2@127.0.0.1/db",
   ]) {
-    const { code, stdout, stderr } = await shadowgate(["kill", "--all", "--json", "--ledger", url], { cwd });
+    const { code, stdout, stderr } = await shadowgate(["kill", "--all", "--json", "--wait", "1s", "--ledger", url], {
+      cwd,
+    });
     expect([code, `${stdout}${stderr}`.includes("hunter2")]).toEqual([2, false]);
   }
   expect(existsSync(join(cwd, "mysql:"))).toBe(false);

@@ -24,7 +24,7 @@ it("a claim and a search each narrow by an index, so neither slows as the ledger
     { ...common, kind: "total", total: 1, per: 1 },
     { ...common, kind: "refuted", refuted: 1 },
   ] as const;
-  const claim = { agent: "support", tool: "pay", tripwires, target: "a digest", epoch: 0, refutedSince: 0 };
+  const claim = { agent: "support", tool: "pay", tripwires, target: ["a digest"], epoch: 0, refutedSince: 0 };
   const [, ...claimPlans] = await ledger.read<string[]>(() => plansOf(loadClaims(claim)) as any);
   expect(claimPlans).toEqual(
     ["at<", "found_at>", "target="].map((column) => expect.stringContaining(`agent=? AND ${column}`)),

@@ -12,7 +12,7 @@ import { refresh } from "../../src/ledger/stream.ts";
 import { controlStream } from "../../src/ledger/streams/control.ts";
 import { copyLedger } from "../../src/operations/copy-ledger.ts";
 import { openSupport } from "../support/gate.ts";
-import { onBothLedgers, rawSql } from "../support/ledgers.ts";
+import { onEveryLedger, rawSql } from "../support/ledgers.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";
 
 const WRITING = namedAccess("test", false);
@@ -59,7 +59,7 @@ async function stallingAfter(url: string, bytes: number) {
   return address.href;
 }
 
-onBothLedgers("a store", (newLedger) => {
+onEveryLedger("a store", (newLedger) => {
   it("takes each text of a list as it is", async () => {
     const ledger = await open(await newLedger());
     const names = ["", " a", "NULL", 'a","b', "a,b", "a\\", "a\\\\", "{a}", "é\n😀"];
@@ -91,7 +91,7 @@ onBothLedgers("a store", (newLedger) => {
 });
 
 describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
-  const postgres = usePostgres({ autovacuum: "off" });
+  const postgres = usePostgres({ autovacuum: "off", fsync: "off" });
 
   it("an agent's lock is the one that every released version takes", async () => {
     const url = await postgres.database();
@@ -119,7 +119,7 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
       { name: "rate", kind: "window", tools: ["pay"], among: ["pay", "deny"], window: 8, above: 0.9 },
       { name: "payout", kind: "total", tools: ["pay"], total: 1, per: 1 },
     ] as const;
-    const claim = { agent: "support", tool: "pay", tripwires, target: "new", epoch: 0, refutedSince: 0 };
+    const claim = { agent: "support", tool: "pay", tripwires, target: ["new"], epoch: 0, refutedSince: 0 };
     const readByClaim = () => ledger.transact(agentAccess("support"), () => rowsRead("claims", loadClaims(claim)));
 
     await rawSql(url, "ANALYZE claims");

@@ -1,15 +1,23 @@
+import { constants } from "node:os";
 import type { Command } from "commander";
+import { parseDuration } from "../../base/duration.ts";
 import { ShadowgateError } from "../../base/errors.ts";
+import { withoutCredentials } from "../../base/redact.ts";
 import type { Peek } from "../../config/peek.ts";
-import type { Ledger } from "../../ledger/ledger.ts";
+import { Ledger } from "../../ledger/ledger.ts";
 import { listAgents } from "../../ledger/streams/control.ts";
-import { type Killed, kill } from "../../operations/kill.ts";
+import { type Killed, kill, notKilled } from "../../operations/kill.ts";
+import { persist, persistFor, URGENT_READ } from "../../operations/persist.ts";
 import { actionLines, indented } from "../lines.ts";
-import { agentName, withLedger } from "../open.ts";
-import { byOption, optionsOf, personOf } from "../options.ts";
-import { print, warn } from "../output.ts";
+import { agentName, findLedger } from "../open.ts";
+import { byOption, type CommonOptions, optionsOf, personOf } from "../options.ts";
+import { fail, print, show, warn } from "../output.ts";
 
 const SLOW_MS = 2_000;
+const REMIND_MS = 10_000;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+type Options = CommonOptions & { all?: boolean; reason?: string; by?: string; wait: string };
 
 export function register(program: Command): void {
   program
@@ -17,30 +25,93 @@ export function register(program: Command): void {
     .description("stop every action of an agent, in every process; needs no key and no valid config")
     .option("--all", "every agent that the ledger has seen")
     .option("--reason <text>", "why, for the record")
+    .option("--wait <duration>", "how long to keep trying while the ledger is busy or out of reach", "30m")
     .addOption(byOption())
-    .action(async (_: unknown, command: Command) => {
-      const options = optionsOf<{ all?: boolean; reason?: string; by?: string }>(command);
-      await withLedger(options, async (ledger, peek) => {
-        const agents = options.all ? await everyAgent(ledger) : [await agentName(options, ledger, peek)];
-        const slow = setTimeout(
-          () => warn("NOT YET KILLED: waiting for another writer to let go of the ledger"),
-          SLOW_MS,
-        );
-        const killing = agents.map((agent) => kill(ledger, agent, { by: personOf(options), reason: options.reason }));
-        await Promise.allSettled(killing).then(() => clearTimeout(slow));
-        const killed = await Promise.all(killing);
-        print(
-          options,
-          { ledger: ledger.location, killed },
-          killed.flatMap((each) => linesOf(each, ledger)),
-        );
-        for (const agent of agents) await notify(ledger, agent, peek);
-      });
-    });
+    .action((_: unknown, command: Command) => killAgents(optionsOf<Options>(command)));
 }
 
-async function everyAgent(ledger: Ledger): Promise<string[]> {
-  const agents = await ledger.read(listAgents);
+async function killAgents(options: Options): Promise<void> {
+  const pending = new Pending(options);
+  let opened: Ledger | undefined;
+  try {
+    const persistence = { ...persistFor(parseDuration(options.wait)), onOutage: pending.explain };
+    const { url, peek } = await findLedger(options);
+    const ledger = await persist(persistence, () => Ledger.open(url, { access: URGENT_READ }));
+    opened = ledger;
+    const agents = await persist(persistence, () => chooseAgents(options, ledger, peek));
+    pending.agents = new Set(agents);
+    const request = { by: personOf(options), reason: options.reason };
+    const results = await Promise.allSettled(
+      agents.map(async (agent) => {
+        const killed = await kill(ledger, agent, request, persistence);
+        pending.agents.delete(agent);
+        return killed;
+      }),
+    );
+    pending.end();
+
+    const killed = results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
+    const lines = killed.flatMap((each) => linesOf(each, ledger));
+    const failure = results.find((result) => result.status === "rejected");
+    if (failure) {
+      show(options, lines);
+      fail(notKilled(failure.reason, pending.who), options);
+    } else print(options, { ledger: ledger.location, killed }, lines);
+    for (const { agent } of killed) await notify(ledger, agent, peek);
+  } catch (error) {
+    throw pending.isOver ? error : notKilled(error, pending.who);
+  } finally {
+    pending.end();
+    await opened?.close();
+  }
+}
+
+/** Says, until it is ended, that the kill has not taken effect: while it is slow, and if it is interrupted. */
+class Pending {
+  /** Those that are yet to be killed, once they are known. */
+  agents = new Set<string>();
+  isOver = false;
+  readonly #options: Options;
+  #obstacle: string | undefined;
+  #timer = setTimeout(() => this.#remind(), SLOW_MS);
+
+  constructor(options: Options) {
+    this.#options = options;
+    for (const signal of SIGNALS) process.on(signal, this.#interrupt);
+  }
+
+  get who(): string {
+    return [...this.agents].map((agent) => `\`${agent}\``).join(", ") || "the agent";
+  }
+
+  readonly explain = ({ problem }: ShadowgateError): void => {
+    const isFirst = this.#obstacle === undefined;
+    this.#obstacle = withoutCredentials(problem);
+    if (isFirst) this.#remind();
+  };
+
+  end(): void {
+    this.isOver = true;
+    clearTimeout(this.#timer);
+    for (const signal of SIGNALS) process.off(signal, this.#interrupt);
+  }
+
+  #remind(): void {
+    const obstacle = this.#obstacle ?? "the ledger is held by another writer, or is slow to answer";
+    warn(`NOT YET KILLED, so ${this.who} may still be acting. Still trying: ${obstacle}`);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#remind(), REMIND_MS);
+  }
+
+  readonly #interrupt = (signal: (typeof SIGNALS)[number]): void => {
+    fail(notKilled(`the command was interrupted by ${signal}`, this.who), this.#options);
+    process.exit(128 + constants.signals[signal]);
+  };
+}
+
+async function chooseAgents(options: Options, ledger: Ledger, peek: Peek | undefined): Promise<string[]> {
+  if (!options.all) return [await agentName(options, ledger, peek, URGENT_READ)];
+  const agents = await ledger.transact(URGENT_READ, listAgents);
   if (agents.length > 0) return agents;
   throw new ShadowgateError("refused", `the ledger ${ledger.location} has never seen an agent, so NOTHING WAS STOPPED`);
 }

@@ -17,10 +17,9 @@ export async function connect(url: string, create: boolean): Promise<{ store: St
       help: "give the path of a SQLite file, or postgres://user:password@host/database with the password percent-encoded",
     });
   }
-  const { host, pathname } = new URL(url);
-  const location = `postgres://${host}${pathname}`;
   const { PostgresStore } = await import("./postgres/store.ts");
-  return { store: new PostgresStore(url, location), location };
+  const store = new PostgresStore(url);
+  return { store, location: store.location };
 }
 
 export function noLedger(location: string): ShadowgateError {

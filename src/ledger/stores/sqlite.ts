@@ -1,7 +1,8 @@
-import { mkdirSync, statSync } from "node:fs";
+import { mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
+import { messageOf, type ShadowgateError } from "../../base/errors.ts";
 import {
   type Access,
   DEFAULT_PATIENCE,
@@ -12,6 +13,7 @@ import {
   type Work,
 } from "../store.ts";
 import { unavailable } from "./unavailable.ts";
+import { UrgentMarker } from "./urgent-marker.ts";
 
 /**
  * A step changes a few small rows on as many pages, and the log takes each page whole. So pages are small, and a
@@ -19,13 +21,21 @@ import { unavailable } from "./unavailable.ts";
  */
 const WRITER_SETTINGS = `PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8000;
   PRAGMA secure_delete = ON`;
+/** On macOS a plain sync leaves the data in the drive's cache. A reader needs this too: the last to close checkpoints. */
+const FULL_SYNC = "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON";
+const PASSING_FAILURE = /^SQLITE_(BUSY|FULL|IOERR|PROTOCOL)/;
+const SCRUB_PATIENCE = 3_000;
 
 /** A ledger in one file. Any number of processes on one machine may share it; writers take turns. */
 export class SqliteStore implements Store {
   readonly dialect = "sqlite";
   readonly #path: string;
   readonly #database: Database.Database;
-  readonly #inode: number;
+  readonly #realPath: string;
+  /** Of the file and of its log, as they were when this connection opened them. */
+  readonly #inode: number | undefined;
+  #logInode: number | undefined;
+  readonly #marker: UrgentMarker;
   readonly #prepared = new Map<string, Database.Statement>();
   #durable: boolean | undefined;
   #now = 0;
@@ -38,48 +48,57 @@ export class SqliteStore implements Store {
       if (create) mkdirSync(dirname(path), { recursive: true });
       // SQLite's own wait would stall the event loop, and backs off so far that a kill could starve behind busy agents.
       this.#database = new Database(path, { fileMustExist: !create, timeout: 0 });
+      this.#database.exec(FULL_SYNC);
       this.#database.function("store_time", () => this.#now);
-      this.#inode = statSync(path).ino;
+      this.#realPath = realpathSync(path);
+      this.#inode = inodeOf(path);
+      this.#marker = new UrgentMarker(this.#realPath);
     } catch (error) {
-      throw unavailable(path, error);
+      throw this.#failure(error);
     }
   }
 
-  async transact<T>(access: Access, work: () => Work<T>): Promise<T> {
-    const deadline = performance.now() + (access.patience ?? DEFAULT_PATIENCE);
-    while (!this.#begin(access)) await this.#pause(deadline);
-    try {
-      const result = this.#run(work());
-      this.#execute("COMMIT");
-      return result;
-    } finally {
-      this.#rollBack();
-    }
+  transact<T>(access: Access, work: () => Work<T>): Promise<T> {
+    return this.#onceBegun(access, () => {
+      try {
+        const result = this.#run(work());
+        this.#execute("COMMIT");
+        return result;
+      } finally {
+        this.#rollBack();
+      }
+    });
   }
 
-  async session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
-    const deadline = performance.now() + (access.patience ?? DEFAULT_PATIENCE);
-    while (!this.#begin(access)) await this.#pause(deadline);
-    const session = Promise.resolve().then(() => body(async (work) => this.#run(work)));
-    this.#session = session;
-    try {
-      const result = await session;
-      this.#execute("COMMIT");
-      return result;
-    } finally {
-      this.#rollBack();
-      this.#session = undefined;
-    }
+  session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
+    return this.#onceBegun(access, async () => {
+      const session = Promise.resolve().then(() => body(async (work) => this.#run(work)));
+      this.#session = session;
+      try {
+        const result = await session;
+        this.#execute("COMMIT");
+        return result;
+      } finally {
+        this.#rollBack();
+        this.#session = undefined;
+      }
+    });
   }
 
   async scrub(): Promise<string[]> {
-    const deadline = performance.now() + DEFAULT_PATIENCE;
+    const deadline = performance.now() + SCRUB_PATIENCE;
     const checkpoint = (): unknown => this.#database.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
+    const left = (why: string): string[] => [
+      `${this.#path} and its -wal file may still hold the data, because ${why}. Erase the case again later.`,
+    ];
     try {
-      while (this.#session || checkpoint() !== 0) await this.#pause(deadline);
+      while (this.#session || checkpoint() !== 0) {
+        if (performance.now() > deadline) return left("another reader or writer is still using the log");
+        await pause();
+      }
       return [];
-    } catch {
-      return [`${this.#path}-wal may still hold the data, because another process is using it. Erase again later.`];
+    } catch (error) {
+      return left(`the log could not be emptied (${messageOf(error)})`);
     }
   }
 
@@ -87,19 +106,42 @@ export class SqliteStore implements Store {
     this.#database.close();
   }
 
-  /** Opens a transaction, unless another holds the file. */
-  #begin({ locks, durable = false }: Access): boolean {
+  /** Waits for a transaction, and calls `body` before anything else in this process can use the connection. */
+  async #onceBegun<T>(access: Access, body: () => T | Promise<T>): Promise<T> {
+    const deadline = performance.now() + (access.patience ?? DEFAULT_PATIENCE);
+    const marker = access.urgent && access.locks.length > 0 ? this.#marker : undefined;
+    marker?.enter();
+    try {
+      while (!this.#begin(access)) {
+        if (performance.now() > deadline) throw unavailable(this.#path, "another writer held it for too long", true);
+        marker?.renew();
+        await pause();
+      }
+    } finally {
+      marker?.leave();
+    }
+    return body();
+  }
+
+  /** Opens a transaction, unless another holds the file or an urgent one is waiting for it. */
+  #begin({ locks, durable = false, urgent }: Access): boolean {
     if (this.#session) return false;
     try {
       if (locks.length > 0) this.#prepareToWrite(durable);
       this.#statement(locks.length > 0 ? "BEGIN IMMEDIATE" : "BEGIN").run();
       // A deferred transaction takes its snapshot, and can meet a lock, only at its first read.
       if (locks.length === 0) this.#statement("PRAGMA schema_version").get();
+      // Looked at with the lock held, so that a marker cannot appear between the look and the lock.
+      else if (!urgent && this.#marker.isSet) {
+        this.#rollBack();
+        return false;
+      }
     } catch (error) {
       this.#rollBack();
       if (error instanceof Database.SqliteError && error.code.startsWith("SQLITE_BUSY")) return false;
-      throw unavailable(this.#path, error);
+      throw this.#failure(error);
     }
+    this.#logInode ??= inodeOf(`${this.#realPath}-wal`);
     this.#now = Date.now();
     return true;
   }
@@ -109,12 +151,16 @@ export class SqliteStore implements Store {
     if (this.#durable !== durable) this.#database.exec(`PRAGMA synchronous = ${durable ? "FULL" : "NORMAL"}`);
     this.#durable = durable;
     // An open file outlives its name. A process left holding the old file would never see a kill sent to the new one.
-    if (durable && statSync(this.#path).ino !== this.#inode) throw new Error("the file was replaced while open");
+    if (durable && this.#wasReplaced()) throw new Error("the file was replaced while open");
   }
 
-  async #pause(deadline: number): Promise<void> {
-    if (performance.now() > deadline) throw unavailable(this.#path, new Error("another writer held it for too long"));
-    await sleep(1 + Math.random() * 3);
+  #wasReplaced(): boolean {
+    if (inodeOf(this.#path) !== this.#inode) return true;
+    return this.#logInode !== undefined && inodeOf(`${this.#realPath}-wal`) !== this.#logInode;
+  }
+
+  #failure(error: unknown): ShadowgateError {
+    return unavailable(this.#path, error, error instanceof Database.SqliteError && PASSING_FAILURE.test(error.code));
   }
 
   #run<T>(work: Work<T>): T {
@@ -140,7 +186,7 @@ export class SqliteStore implements Store {
       const bound = values.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
       return isRead ? statement.all(...bound) : statement.run(...bound);
     } catch (error) {
-      throw unavailable(this.#path, error);
+      throw this.#failure(error);
     }
   }
 
@@ -158,4 +204,12 @@ export class SqliteStore implements Store {
   #rollBack(): void {
     if (this.#database.inTransaction) this.#execute("ROLLBACK");
   }
+}
+
+function inodeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.ino;
+}
+
+function pause(): Promise<void> {
+  return sleep(1 + Math.random() * 3);
 }

@@ -4,7 +4,7 @@ import { ROLES } from "../../base/words.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { readControl } from "../../operations/control.ts";
 import { demote } from "../../operations/demote.ts";
-import { kill, resume } from "../../operations/kill.ts";
+import { kill, notKilled, resume } from "../../operations/kill.ts";
 import { statusOf } from "../../operations/status.ts";
 import { iso, signOffView } from "../../operations/views.ts";
 import { mayTouch } from "../access.ts";
@@ -88,7 +88,9 @@ export const AUTHORITY_ROUTES = [
       output: Killed,
     },
     async ({ ledger, spec, followUp, caller, input }) => {
-      const killed = await kill(ledger, spec.name, { by: caller.name, reason: input.reason });
+      const killed = await kill(ledger, spec.name, { by: caller.name, reason: input.reason }).catch((error) => {
+        throw notKilled(error, `\`${spec.name}\``);
+      });
       followUp.needsUpkeep = true;
       return killed;
     },

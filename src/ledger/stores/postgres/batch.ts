@@ -13,16 +13,19 @@ const NUMBER_TYPES: readonly number[] = [pg.types.builtins.INT4, pg.types.builti
 /** The statements that each connection has prepared. After a failure it is unknown, so the connection must be dropped. */
 const PREPARED = new WeakMap<pg.Connection, Set<string>>();
 
-/** A prepared statement keeps its plan when the planner's settings change, so readers and writers each have their own. */
-export type Purpose = "reading" | "writing";
+/**
+ * The prefix of the names under which statements stay prepared. A statement keeps its plan when the planner's settings
+ * change, so readers and writers each have their own. With none, nothing outlasts the batch.
+ */
+export type Prefix = "reading" | "writing" | undefined;
 
 /**
  * Runs statements in order, in one round trip, and gives each one's rows. The first that fails ends the batch.
  * The driver's own pipeline has the server answer each statement apart, and those answers cost more than the work.
  */
-export function runBatch(client: pg.ClientBase, purpose: Purpose, statements: readonly Statement[]): Promise<Row[][]> {
+export function runBatch(client: pg.ClientBase, prefix: Prefix, statements: readonly Statement[]): Promise<Row[][]> {
   return new Promise((resolve, reject) =>
-    client.query(new Batch(purpose, statements, (error, answers) => (error ? reject(error) : resolve(answers)))),
+    client.query(new Batch(prefix, statements, (error, answers) => (error ? reject(error) : resolve(answers)))),
   );
 }
 
@@ -30,14 +33,14 @@ export function runBatch(client: pg.ClientBase, purpose: Purpose, statements: re
 class Batch implements pg.Submittable {
   /** Where the URL sets `query_timeout`, the driver wraps this in order to clear its timer. */
   callback: (error: Error | undefined, answers: Row[][]) => void;
-  readonly #purpose: Purpose;
+  readonly #prefix: Prefix;
   readonly #statements: readonly Statement[];
   readonly #answers: Row[][] = [];
   #columns: readonly pg.FieldDef[] = [];
   #rows: Row[] = [];
 
-  constructor(purpose: Purpose, statements: readonly Statement[], callback: Batch["callback"]) {
-    this.#purpose = purpose;
+  constructor(prefix: Prefix, statements: readonly Statement[], callback: Batch["callback"]) {
+    this.#prefix = prefix;
     this.#statements = statements;
     this.callback = callback;
   }
@@ -47,9 +50,10 @@ class Batch implements pg.Submittable {
     PREPARED.set(connection, prepared);
     const messages: Buffer[] = [];
     for (const { sql, values } of this.#statements) {
-      const { name, text } = preparedForm(this.#purpose, sql);
+      const { names, text } = preparedForm(sql);
+      const name = this.#prefix ? names[this.#prefix] : "";
       if (!prepared.has(name)) messages.push(serialize.parse({ name, text }));
-      prepared.add(name);
+      if (name) prepared.add(name);
       messages.push(serialize.bind({ statement: name, values: values.map(asText) }), DESCRIBE, EXECUTE);
     }
     messages.push(SYNC);
@@ -90,22 +94,23 @@ function asText(value: Statement["values"][number]): string | null {
 }
 
 interface PreparedForm {
-  readonly name: string;
+  readonly names: Readonly<Record<NonNullable<Prefix>, string>>;
   readonly text: string;
 }
 
-const FORMS = { reading: new Map<string, PreparedForm>(), writing: new Map<string, PreparedForm>() };
+const FORMS = new Map<string, PreparedForm>();
 
-function preparedForm(purpose: Purpose, sql: string): PreparedForm {
-  let form = FORMS[purpose].get(sql);
+function preparedForm(sql: string): PreparedForm {
+  let form = FORMS.get(sql);
   if (!form) {
     let position = 0;
     const text = sql
       .replaceAll("IN (?)", "= ANY(?)")
       .replaceAll("store_time()", "current_setting('shadowgate.now')::bigint")
       .replaceAll("?", () => `$${++position}`);
-    form = { name: `shadowgate_${purpose}_${hash("sha256", text).slice(0, 32)}`, text };
-    FORMS[purpose].set(sql, form);
+    const digest = hash("sha256", text).slice(0, 32);
+    form = { names: { reading: `shadowgate_reading_${digest}`, writing: `shadowgate_writing_${digest}` }, text };
+    FORMS.set(sql, form);
   }
   return form;
 }

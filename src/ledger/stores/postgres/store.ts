@@ -1,33 +1,24 @@
-import pg from "pg";
-import { type Access, DEFAULT_PATIENCE, type Runner, type Store, sql, type Work, write } from "../../store.ts";
+import { type Access, type Runner, type Store, sql, type Work, write } from "../../store.ts";
 import { unavailable } from "../unavailable.ts";
-import { runBatch } from "./batch.ts";
-import { purposeOf, type Send, Transaction } from "./transaction.ts";
+import { mayPass } from "./failures.ts";
+import { Pool } from "./pool.ts";
+import { scrub } from "./scrub.ts";
+import { Transaction } from "./transaction.ts";
+import { parseTarget, type Target } from "./url.ts";
 
-const COMMIT = sql("COMMIT");
 const SAMPLING: Access = { locks: [{ name: "sampling" }], patience: 2_000 };
-/** A machine that vanishes in mid-batch or mid-import is not idle to the server, which must find out in order to unlock. */
-const PROBE_SILENCE = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
-/** A ledger for a fleet, in the schema `shadowgate` of a PostgreSQL database. */
+/** A ledger for a fleet, in one schema of a PostgreSQL database. */
 export class PostgresStore implements Store {
   readonly dialect = "postgres";
-  readonly #pool: pg.Pool;
-  readonly #location: string;
+  readonly location: string;
+  readonly #target: Target;
+  readonly #pool: Pool;
 
-  constructor(url: string, location: string) {
-    this.#location = location;
-    this.#pool = new pg.Pool({
-      connectionString: url,
-      application_name: "shadowgate",
-      connectionTimeoutMillis: DEFAULT_PATIENCE,
-      allowExitOnIdle: true,
-      keepAlive: true,
-    });
-    // A connection that breaks fails its queries, which is where the break is handled.
-    this.#pool.on("error", ignore).on("connect", (client) => {
-      client.on("error", ignore).query(PROBE_SILENCE).catch(ignore);
-    });
+  constructor(url: string) {
+    this.#target = parseTarget(url);
+    this.location = this.#target.location;
+    this.#pool = new Pool(this.#target);
   }
 
   transact<T>(access: Access, work: () => Work<T>): Promise<T> {
@@ -47,16 +38,15 @@ export class PostgresStore implements Store {
    * or so, which is why a failure here is no loss.
    */
   async sample(): Promise<void> {
-    await this.transact(SAMPLING, () => write(sql("ANALYZE runs"))).catch(ignore);
+    await this.transact(SAMPLING, () => write(sql("ANALYZE runs"))).catch(() => undefined);
   }
 
-  async scrub(): Promise<string[]> {
-    await this.#pool.query("VACUUM shadowgate.events").catch((error) => this.#fail(error));
-    return [];
+  scrub(): Promise<string[]> {
+    return scrub(this, this.#pool, this.#target.schema);
   }
 
-  async close(): Promise<void> {
-    if (!this.#pool.ending) await this.#pool.end();
+  close(): Promise<void> {
+    return this.#pool.close();
   }
 
   async #inTransaction<T>(
@@ -64,35 +54,19 @@ export class PostgresStore implements Store {
     isBrief: boolean,
     body: (transaction: Transaction) => Promise<T>,
   ): Promise<T> {
-    const client = await this.#pool.connect().catch((error) => this.#fail(error));
-    let failure: Error | undefined;
-    // After a failed statement COMMIT would quietly roll back, so nothing more is sent.
-    const send: Send = (statements) =>
-      failure
-        ? Promise.reject(failure)
-        : runBatch(client, purposeOf(access), statements).catch((error: unknown) => {
-            throw (failure = unavailable(this.#location, error));
-          });
-    // A server that stops answering would otherwise hold the caller for ever.
-    const giveUpAfter = (access.patience ?? DEFAULT_PATIENCE) + DEFAULT_PATIENCE;
-    const watchdog = isBrief ? setTimeout(() => client.connection.stream.destroy(), giveUpAfter) : undefined;
+    const connection = await this.#pool.acquire(access).catch((error: unknown) => {
+      throw unavailable(this.location, error, mayPass(error));
+    });
+    const transaction = new Transaction(connection, this.#target, access, isBrief);
     try {
-      const transaction = new Transaction(send, access, isBrief);
       const result = await body(transaction);
-      await transaction.flush([COMMIT]);
+      await transaction.commit();
       return result;
     } catch (error) {
-      if (client.getTransactionStatus() !== "I") await send([sql("ROLLBACK")]).catch(ignore);
+      await transaction.rollBack();
       throw error;
     } finally {
-      clearTimeout(watchdog);
-      client.release(failure);
+      this.#pool.release(connection);
     }
   }
-
-  #fail(error: unknown): never {
-    throw unavailable(this.#location, error);
-  }
 }
-
-function ignore(): void {}

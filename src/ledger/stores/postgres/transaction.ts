@@ -1,6 +1,12 @@
-import { hash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Access, DEFAULT_PATIENCE, type Lock, type Row, type Statement, sql, type Work } from "../../store.ts";
-import type { Purpose } from "./batch.ts";
+import { unavailable } from "../unavailable.ts";
+import type { Connection } from "./connection.ts";
+import { mayPass } from "./failures.ts";
+import { lockCall, lockKey, precedenceOver, queueFor, tryLock } from "./locks.ts";
+import { CLOCK, opening } from "./opening.ts";
+import { URGENT_TIMEOUT } from "./pool.ts";
+import type { Target } from "./url.ts";
 
 /** Writes that may wait to be sent. It bounds the memory of a long import. */
 const WRITES_IN_A_BATCH = 500;
@@ -10,41 +16,31 @@ const WRITES_IN_A_BATCH = 500;
  */
 const BRIEF_BATCH_SIZE = 16_000;
 
-const SETTINGS = {
-  search_path: "'shadowgate'",
-  synchronous_commit: "?",
-  lock_timeout: "?",
-  idle_in_transaction_session_timeout: "?",
-};
-/**
- * Every query of a writer is a lookup in an index. Left to its statistics, the planner would scan a table that was small
- * when it last looked, and keep that plan as the table grew. A discouraged plan counts as costly, which would wake `jit`.
- */
-const BY_INDEX = {
-  enable_seqscan: "'off'",
-  enable_sort: "'off'",
-  plan_cache_mode: "'force_generic_plan'",
-  jit: "'off'",
-};
+const STAND_BACK_MS = 20;
 
-const READER_SETTINGS = setting(SETTINGS);
-const WRITER_SETTINGS = setting({ ...SETTINGS, ...BY_INDEX });
-const CLOCK = setting({ "shadowgate.now": "floor(extract(epoch FROM clock_timestamp()) * 1000)::text" });
-
-export type Send = (statements: readonly Statement[]) => Promise<Row[][]>;
+const COMMIT = sql("COMMIT");
+const ROLLBACK = sql("ROLLBACK");
 
 /** Holds statements back until the work needs an answer, so that a step is one round trip to read and one to write. */
 export class Transaction {
-  readonly #send: Send;
+  readonly #connection: Connection;
+  readonly #target: Target;
+  readonly #access: Access;
+  readonly #isBrief: boolean;
   readonly #batchSize: number;
-  #waiting: Statement[];
+  readonly #deadline: number;
+  #waiting: Statement[] = [];
   #waitingSize = 0;
+  /** Known once the transaction has begun on the server. */
   #now: number | undefined;
 
-  constructor(send: Send, access: Access, isBrief: boolean) {
-    this.#send = send;
+  constructor(connection: Connection, target: Target, access: Access, isBrief: boolean) {
+    this.#connection = connection;
+    this.#target = target;
+    this.#access = access;
+    this.#isBrief = isBrief;
     this.#batchSize = isBrief ? BRIEF_BATCH_SIZE : Number.POSITIVE_INFINITY;
-    this.#waiting = opening(access, isBrief);
+    this.#deadline = performance.now() + (access.patience ?? DEFAULT_PATIENCE);
   }
 
   async run<T>(work: Work<T>): Promise<T> {
@@ -56,7 +52,7 @@ export class Transaction {
       else if (request.kind === "now") {
         if (this.#now === undefined) await this.flush();
         answer = this.#now;
-      } else if (request.kind === "lock") await this.flush([locking(request.lock)]);
+      } else if (request.kind === "lock") await this.flush([this.#locking(request.lock)]);
       else {
         const size = sizeOf(request.statement);
         if (this.#waiting.length >= WRITES_IN_A_BATCH || this.#waitingSize + size > this.#batchSize) await this.flush();
@@ -70,64 +66,77 @@ export class Transaction {
 
   /** Sends what is waiting and then these statements, and gives the rows of the latter. */
   async flush(statements: readonly Statement[] = []): Promise<Row[][]> {
-    const waiting = this.#waiting;
-    if (waiting.length + statements.length === 0) return [];
+    const batch = [...this.#waiting, ...statements];
     this.#waiting = [];
     this.#waitingSize = 0;
-    const answers = await this.#send([...waiting, ...statements]);
-    // The first batch of all begins with the opening, whose second statement reads the time.
-    this.#now ??= Number(answers[1]?.[0]?.now);
-    return answers.slice(waiting.length);
+    const answers = await (this.#now === undefined ? this.#begin(batch) : this.#send(batch));
+    return answers.slice(answers.length - statements.length);
+  }
+
+  async commit(): Promise<void> {
+    await this.flush([COMMIT]);
+  }
+
+  /** It never fails: a connection that cannot roll back is dropped, which does the same. */
+  async rollBack(): Promise<void> {
+    if (this.#connection.client.getTransactionStatus() !== "I") await this.#send([ROLLBACK]).catch(() => undefined);
+  }
+
+  /** Takes the locks and sends the first batch. */
+  async #begin(batch: readonly Statement[]): Promise<Row[][]> {
+    const begin = opening(this.#target.schema, this.#access, this.#isBrief);
+    const [first] = this.#access.locks;
+    if (this.#access.urgent && first) {
+      await this.#send(begin);
+      for (const lock of [precedenceOver(first), ...this.#access.locks]) await this.#lockInTurns(lock);
+      const answers = await this.#send([sql(`SELECT ${CLOCK} AS now`), ...batch]);
+      this.#now = Number(answers[0]?.[0]?.now);
+      return answers;
+    }
+    for (;;) {
+      const answers = await this.#send([...begin, ...batch]);
+      const opened = answers[1]?.[0];
+      // Work that has committed without reading anything has admitted nothing, and is not worth a round trip to stop.
+      if (opened?.clear === 1 || batch.at(-1) === COMMIT) {
+        this.#now = Number(opened?.now);
+        return answers;
+      }
+      await this.#send([ROLLBACK]);
+      this.#checkPatience("a kill is waiting for it");
+      await sleep(STAND_BACK_MS);
+    }
+  }
+
+  async #lockInTurns(lock: Lock): Promise<void> {
+    const key = lockKey(this.#target.schema, lock);
+    const isHeld = async (...before: Statement[]): Promise<boolean> =>
+      (await this.#send([...before, tryLock(key)])).at(-1)?.[0]?.held === 1;
+    if (await isHeld()) return;
+    while (!(await isHeld(queueFor(key)))) this.#checkPatience("another writer held it for too long");
+  }
+
+  #checkPatience(problem: string): void {
+    if (performance.now() > this.#deadline) throw unavailable(this.#target.location, problem, true);
+  }
+
+  #locking(lock: Lock): Statement {
+    return sql(`SELECT ${lockCall(lock)}`, lockKey(this.#target.schema, lock));
+  }
+
+  async #send(statements: readonly Statement[]): Promise<Row[][]> {
+    if (statements.length === 0) return [];
+    const { locks, urgent, patience = DEFAULT_PATIENCE } = this.#access;
+    // A server that stops answering would otherwise hold the caller for ever.
+    const longest = urgent ? URGENT_TIMEOUT : patience + DEFAULT_PATIENCE;
+    try {
+      const prefix = locks.length > 0 ? "writing" : "reading";
+      return await this.#connection.send(statements, this.#isBrief ? longest : undefined, prefix);
+    } catch (error) {
+      throw unavailable(this.#target.location, error, mayPass(error));
+    }
   }
 }
 
 function sizeOf({ values }: Statement): number {
   return values.reduce<number>((size, value) => size + String(value).length, 0);
-}
-
-export function purposeOf({ locks }: Access): Purpose {
-  return locks.length > 0 ? "writing" : "reading";
-}
-
-/**
- * Writers use READ COMMITTED and lock before they read. At a stricter level the snapshot would predate the lock, and so
- * miss a kill or a claim that was committed while they waited.
- */
-function opening(access: Access, isBrief: boolean): Statement[] {
-  const { locks, durable, patience = DEFAULT_PATIENCE } = access;
-  const isWriter = purposeOf(access) === "writing";
-  // A frozen process must not keep the lock that a kill needs.
-  const longestIdle = isBrief ? DEFAULT_PATIENCE : 0;
-  // Volatile calls are made from left to right, so the time is read once the locks are held.
-  const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...locks.map(lockCall)].join(", ");
-  return [
-    sql(isWriter ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
-    sql(
-      `SELECT concat(${calls}), ${CLOCK} AS now`,
-      durable ? "on" : "off",
-      patience,
-      longestIdle,
-      ...locks.map(lockKey),
-    ),
-  ];
-}
-
-/** Calls that set each name to an SQL expression. They end with the transaction, so a pooler's next client is spared. */
-function setting(values: Readonly<Record<string, string>>): string {
-  return Object.entries(values)
-    .map(([name, value]) => `set_config('${name}', ${value}, true)`)
-    .join(", ");
-}
-
-function locking(lock: Lock): Statement {
-  return sql(`SELECT ${lockCall(lock)}`, lockKey(lock));
-}
-
-function lockCall({ shared }: Lock): string {
-  return shared ? "pg_advisory_xact_lock_shared(?)" : "pg_advisory_xact_lock(?)";
-}
-
-/** Processes of different versions share a ledger, so a name's key must never change. */
-function lockKey({ name }: Lock): string {
-  return String(BigInt(`0x${hash("sha256", `shadowgate:${name}`).slice(0, 16)}`) >> 1n);
 }
