@@ -87,7 +87,8 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       }),
     );
 
-    frameworkConformance(method, { canEdit: true }, (agent, parts, { isReviewed }) => {
+    const isOnBothLedgers = version === 7 && method === "streamText";
+    frameworkConformance(method, { canEdit: true, isOnBothLedgers }, (agent, parts, { isReviewed }) => {
       const made = parts.map(({ name, schema, body }) => [
         name,
         ai.tool({ inputSchema: schema, execute: body, needsApproval: isReviewed }),

@@ -32,7 +32,6 @@ export interface Driver {
 export type OpenDriver = (setup: { config: string; dir: string }) => Driver | Promise<Driver>;
 
 const CONFIG = `
-ledger: ledger.db
 agents:
   support:
     tools:
@@ -47,10 +46,11 @@ const lookup = { tool: "lookup_order", args: { order_id: "A17" } };
 const remove = { tool: "delete_order", args: { order_id: "A17" } };
 const refund = (order_id: string, amount = 40) => ({ tool: "issue_refund", args: { order_id, amount } });
 
-async function start(open: OpenDriver) {
-  const dir = scratch({ "shadowgate.yaml": CONFIG });
+async function start(open: OpenDriver, database?: () => Promise<string>) {
+  const location = await database?.();
+  const dir = scratch({ "shadowgate.yaml": `ledger: ${JSON.stringify(location ?? "ledger.db")}${CONFIG}` });
   const config = join(dir, "shadowgate.yaml");
-  const ledger = await Ledger.open(join(dir, "ledger.db"), { create: true });
+  const ledger = await Ledger.open(location ?? join(dir, "ledger.db"), { create: true });
   onTestFinished(() => ledger.close());
   const driver = await open({ config, dir });
 
@@ -71,11 +71,11 @@ async function start(open: OpenDriver) {
   };
 }
 
-/** What every adapter promises, whatever the framework. */
-export function conformance(name: string, open: OpenDriver) {
+/** What every adapter promises, whatever the framework. The ledger is a SQLite file, unless `database` gives one. */
+export function conformance(name: string, open: OpenDriver, database?: () => Promise<string>) {
   describe(`${name} conforms`, () => {
     it("records a write in shadow, and never enters its body", async () => {
-      const { run, entered, recorded } = await start(open);
+      const { run, entered, recorded } = await start(open, database);
       const [told] = await run("T-1", [refund("A17")]);
       expect(await entered()).toEqual([]);
       expect(told).not.toMatch(/refused|error/i);
@@ -86,7 +86,7 @@ export function conformance(name: string, open: OpenDriver) {
     });
 
     it("runs a read for real in shadow", async () => {
-      const { run, entered } = await start(open);
+      const { run, entered } = await start(open, database);
       expect(await run("T-1", [lookup])).toEqual([expect.stringContaining("shipped")]);
       expect(await entered()).toEqual([lookup]);
     });
@@ -94,7 +94,7 @@ export function conformance(name: string, open: OpenDriver) {
     it.each(["shadow", "live"])(
       "blocks an unlisted tool and a denied call in %s, and gives no reason",
       async (mode) => {
-        const { run, entered, recorded, goLive } = await start(open);
+        const { run, entered, recorded, goLive } = await start(open, database);
         if (mode === "live") await goLive();
         const told = await run("T-1", [remove, refund("A17", 5000), lookup]);
         expect(await entered()).toEqual([lookup]);
@@ -109,7 +109,7 @@ export function conformance(name: string, open: OpenDriver) {
     );
 
     it("acts once when live, though the model repeats itself and the case is delivered twice", async () => {
-      const { run, entered, recorded, goLive } = await start(open);
+      const { run, entered, recorded, goLive } = await start(open, database);
       await goLive();
       const told = await run("T-1", [refund("A17"), refund("A17", 41)]);
       await run("T-1", [refund("A17")]);
@@ -119,7 +119,7 @@ export function conformance(name: string, open: OpenDriver) {
     });
 
     it("stops the next action after a kill, and hands the case back", async () => {
-      const { run, entered, recorded, goLive, kill } = await start(open);
+      const { run, entered, recorded, goLive, kill } = await start(open, database);
       await goLive();
       await run("T-1", [refund("A17"), refund("A18"), refund("A19")], async (index) => {
         if (index === 1) await kill();

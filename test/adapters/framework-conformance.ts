@@ -33,6 +33,8 @@ interface Traits {
   canEdit?: boolean;
   /** The framework itself fails or skips a call whose id it has seen. */
   refusesReusedIds?: boolean;
+  /** One way of using each framework is also tried on PostgreSQL. */
+  isOnBothLedgers?: boolean;
 }
 
 const COMPUTED = {
@@ -43,7 +45,10 @@ const REAL_NOW = Date.now;
 const EVERY_CALL = supportWith({ target: undefined, once_per: "call" });
 
 /** What every adapter of a framework with a loop promises, beyond `conformance`. */
-export function frameworkConformance(name: string, { canEdit, refusesReusedIds }: Traits, build: Build) {
+export function frameworkConformance(name: string, traits: Traits, build: Build) {
+  const { canEdit, refusesReusedIds, isOnBothLedgers } = traits;
+  const onLedgers = isOnBothLedgers ? onBothLedgers : (title, suite) => describe(title, () => suite(() => undefined));
+
   async function open({ config = SUPPORT, schema = REFUND, isReviewed = false, isLive = true, url }: any = {}) {
     const desk = await openDesk(config, url);
     const tools = [
@@ -143,7 +148,7 @@ export function frameworkConformance(name: string, { canEdit, refusesReusedIds }
     });
   });
 
-  onBothLedgers(`${name} knows one call from another`, (newLedger) => {
+  onLedgers(`${name} knows one call from another`, (newLedger) => {
     it.each(Object.entries(COMPUTED))("runs an approved call as approved, with a computed %s", async (_, schema) => {
       const { run, waiting, answer, paid } = await open({ schema, url: await newLedger() });
       const script = [[refund("A17", 400)]];
@@ -164,6 +169,14 @@ export function frameworkConformance(name: string, { canEdit, refusesReusedIds }
       const script = [[10], [20], [10], [10, 10]].map((step) => step.map((sum) => ({ ...refund("A17", sum), id })));
       for (const _ of [1, 2]) expect((await run({ script })).status).toBe("completed");
       expect(paid.map(({ amount }) => amount)).toEqual([10, 20, 10, 10, 10]);
+    });
+
+    it.runIf(refusesReusedIds)("never answers a call with the result of another that had its id", async () => {
+      const { run, recorded } = await open({ config: EVERY_CALL, url: await newLedger() });
+      const script = [10, 20].map((sum) => [{ ...refund("A17", sum), id: "call_0" }]);
+      const { status } = await run({ script, steps: 4 });
+      const amounts = (await recorded()).actions.map(({ args }) => args.amount);
+      expect({ status, amounts }).toEqual({ status: "handed_back", amounts: [10] });
     });
 
     const reviews: [string, any, any[], string][] = [

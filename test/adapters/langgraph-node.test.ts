@@ -1,4 +1,4 @@
-import { Annotation, Command, END, MemorySaver, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, Command, END, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { expect, it } from "vitest";
 import { gateNode } from "../../src/adapters/langgraph/index.ts";
 import { openDesk, SUPPORT } from "./desk.ts";
@@ -116,4 +116,25 @@ it("runs an approved action as approved, though its `args` has a computed value"
   const [request] = await waiting();
   await answer("A17");
   expect([(await run()).status, paid]).toEqual(["completed", [request.args]]);
+});
+
+it("does not take the next action of a loop for an edit of the one before the pause", async () => {
+  const { agent, recorded } = await openDesk();
+  const graph = new StateGraph(State)
+    .addNode(
+      "pay",
+      gateNode(agent, "issue_refund", () => ({}), { args }),
+    )
+    .addNode("ask", () => ({ order: interrupt("Which order next?") }))
+    .addEdge(START, "pay")
+    .addEdge("pay", "ask")
+    .addEdge("ask", "pay")
+    .compile({ checkpointer: new MemorySaver() });
+  for (const input of [{ order: "A1", cents: 100 }, new Command({ resume: "A2" })])
+    await agent.runCase({ id: "T-1" }, () => graph.invoke(input, THREAD));
+  const { actions } = await recorded();
+  expect(actions.map(({ args, origin }) => [args.order_id, origin])).toEqual([
+    ["A1", undefined],
+    ["A2", undefined],
+  ]);
 });

@@ -269,6 +269,17 @@ describe.each(Object.entries(LOOPS))("%s", (name, loop) => {
     expect(paid).toHaveLength(2);
   });
 
+  it("replays a Command for the parent graph to that graph", async () => {
+    const toParent = () => new Command({ graph: Command.PARENT, goto: "confirm" });
+    const { agent, goLive } = await openDesk();
+    const [gated] = gateTools(agent, [refundTool(toParent)]);
+    await goLive();
+    const call = { type: "tool_call", id: "call-0", name: "issue_refund", args: refund("A17").args } as const;
+    await agent.runCase({ id: "T-1" }, () => gated.invoke(call));
+    const { value } = await agent.runCase({ id: "T-1" }, () => gated.invoke(call));
+    expect(value).toMatchObject({ graph: Command.PARENT, goto: ["confirm"] });
+  });
+
   it("records each model call's tokens once", async () => {
     const { run, recorded, agent } = await open([[refund("A17")]]);
     await run(ASK, { callbacks: [tokenCounter(agent)] });

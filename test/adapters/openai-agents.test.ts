@@ -75,7 +75,8 @@ describe.each([false, true])("with stream: %s", (stream) => {
     }),
   );
 
-  frameworkConformance("OpenAI Agents", { refusesReusedIds: true }, (agent, parts, { isReviewed }) => {
+  const traits = { refusesReusedIds: true, isOnBothLedgers: stream };
+  frameworkConformance("OpenAI Agents", traits, (agent, parts, { isReviewed }) => {
     const tools = parts.map(({ name, schema, body }) =>
       tool({ name, description: name, parameters: schema, execute: body, needsApproval: isReviewed }),
     );

@@ -53,7 +53,7 @@ export function gateNode<State, Args extends object, Update>(
     const args = await argsOf(state);
     const callId = taskOf(config);
     const progress = progressOf(agent);
-    const proposed = await argsBeforeReview(progress, config, argsOf);
+    const proposed = await argsBeforeReview(progress, name, config, argsOf);
     if (proposed)
       progress?.proposals.add({ tool: name, callId, sent: proposed, parse: async () => ({ args: proposed }) });
     const arrival = await progress?.proposals.arrive({ tool: name, callId, sent: args });
@@ -87,10 +87,14 @@ function taskOf({ configurable }: LangGraphRunnableConfig): string | undefined {
 /** In shadow, the action that the state held when the graph paused, if it held a whole one. A reviewer may have edited it. */
 async function argsBeforeReview<State>(
   progress: Progress | undefined,
+  tool: string,
   { configurable = {} }: LangGraphRunnableConfig,
   argsOf: (state: State) => object | Promise<object>,
 ): Promise<object | undefined> {
   if (progress?.run.context.mode !== "shadow") return undefined;
+  const { run, number } = progress.run.attempt;
+  const earlier = run.actions.filter((action) => action.tool === tool);
+  if (earlier.some(({ attempt }) => attempt === number)) return undefined;
   const checkpoint_ns = String(configurable.checkpoint_ns).split("|").slice(0, -1).join("|");
   const checkpoint_id = resumedFrom(progress, checkpoint_ns);
   const saver = configurable.__pregel_checkpointer as BaseCheckpointSaver | undefined;
@@ -101,7 +105,9 @@ async function argsBeforeReview<State>(
   while (saved?.metadata?.source === "update" && saved.parentConfig) saved = await saver.getTuple(saved.parentConfig);
   try {
     const args = await argsOf(saved?.checkpoint.channel_values as State);
-    return Object.values(args).some((value) => value === undefined || Number.isNaN(value)) ? undefined : args;
+    const isWhole = Object.values(args).every((value) => value !== undefined && !Number.isNaN(value));
+    // In a loop, the state may still hold the action of the last time round.
+    return isWhole && !earlier.some((action) => isDeepStrictEqual(action.args, args)) ? args : undefined;
   } catch {
     // The graph paused before it had what the action needs.
     return undefined;
