@@ -57,7 +57,7 @@ it.each(ADAPTERS)("runs the %s example in shadow, with the five lines that the d
 });
 
 it("starts a new release for a new description or schema, but not for another framework or zod", async () => {
-  const { gate } = await openDesk();
+  const { gate } = await openDesk({ tools: { issue_refund: {} } });
   async function releaseOf(adapter: any, description: string, schema: any) {
     const agent = await gate.agent("support");
     if (adapter === aiSdk)

@@ -8,6 +8,7 @@ export interface LatestCall {
   readonly messageId: string | undefined;
   readonly call: ToolCall;
   readonly step: string | undefined;
+  readonly isIdReused: boolean;
   readonly isAnswered: boolean;
 }
 
@@ -29,12 +30,12 @@ export function latestCalls(state: unknown): LatestCall[] {
   for (const earlier of history.slice(0, latest)) {
     if (messages.AIMessage.isInstance(earlier)) earlier.tool_calls?.forEach(use);
   }
-  return message.tool_calls.map((call) => ({
-    messageId: message.id,
-    call,
-    step: stepAfter(use(call)),
-    isAnswered: answers.length < later.length || answers.some((answer) => answer.tool_call_id === call.id),
-  }));
+  return message.tool_calls.map((call) => {
+    const earlierUses = use(call);
+    const isAnswered = answers.length < later.length || answers.some((answer) => answer.tool_call_id === call.id);
+    const isIdReused = call.id !== undefined && earlierUses > 0;
+    return { messageId: message.id, call, step: stepAfter(earlierUses), isIdReused, isAnswered };
+  });
 }
 
 /** Which of those calls a tool was given. Siblings may share an id and their arguments, and an edit changes those. */

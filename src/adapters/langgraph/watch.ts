@@ -4,7 +4,7 @@ import { messageOf } from "../../base/errors.ts";
 import { enclosingRuns } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { follow, type Progress } from "../progress.ts";
-import type { Proposal } from "../proposals.ts";
+import { type Proposal, placeOf } from "../proposals.ts";
 import { latestCalls } from "./calls.ts";
 import { context, GraphCallbackHandler, isInterrupted, singletons } from "./framework.ts";
 
@@ -44,6 +44,16 @@ export function noteProposals(agent: Agent, { proposals }: Progress, state: unkn
   }
 }
 
+/** `ToolNode` passes over a call whose id has an answer anywhere in the history, and the graph goes on without it. */
+function noteSkipped({ loops }: Progress, state: unknown): void {
+  for (const { call, step, isAnswered } of latestCalls(state).filter(({ isIdReused }) => isIdReused)) {
+    const place = placeOf({ callId: call.id, step });
+    loops.begin(place, place);
+    if (isAnswered) loops.end(place);
+    else loops.fail(place, `the graph skipped a call to \`${call.name}\`, whose id the model had used before`);
+  }
+}
+
 export function resumedFrom(progress: Progress, namespace: string): string | undefined {
   return RESUMED_FROM.get(progress)?.get(namespace);
 }
@@ -80,6 +90,7 @@ class GraphWatcher extends GraphCallbackHandler {
     if (enclosing !== undefined) {
       this.#threads.set(runId, enclosing);
       noteProposals(this.#agent, this.#progress, inputs);
+      noteSkipped(this.#progress, inputs);
     } else if (chain.id.includes("pregel")) {
       const thread = JSON.stringify(metadata?.thread_id ?? runName);
       this.#threads.set(runId, thread);
@@ -92,6 +103,7 @@ class GraphWatcher extends GraphCallbackHandler {
     const thread = this.#threads.get(runId);
     const { run, loops } = this.#progress;
     if (thread !== undefined && run.pauses.has(thread)) noteProposals(this.#agent, this.#progress, outputs);
+    if (thread !== undefined) noteSkipped(this.#progress, outputs);
     this.#threads.delete(runId);
     loops.end(runId);
   }
