@@ -26,7 +26,7 @@ export interface Call extends Intent {
   callId?: string;
   args: object;
   wasPending?: boolean;
-  wasAnswered?: boolean;
+  answeredBy?: Deed;
 }
 
 /** One entry into the body of a tool that writes. Its state is what the gate has been told. */
@@ -162,8 +162,10 @@ export class Witness {
     const deed = this.deeds.find(({ key }) => key === result?.receipt);
     hold(deed?.state === "succeeded" || deed?.call === call, "a live run gets no fake success (8)");
     hold(areEqualInTurn(deed.call, call), "a call is answered only with its own result (8)");
-    if (call.tool === "note")
-      hold(!this.#isOneTooFew(call), "each of several equal calls runs, where repeats are fine");
+    const sharers = call.visit.calls.filter(({ answeredBy }) => answeredBy === deed);
+    const isSentAgain = call.callId !== undefined && [deed.call, ...sharers].some((it) => it.callId === call.callId);
+    hold(sharers.length === 0 || isSentAgain, "two calls of a run share a result only by their id (8)");
+    call.answeredBy = deed;
   }
 
   /** The gate has thrown to the agent. */
@@ -326,13 +328,6 @@ export class Witness {
     const counts = (other: Call) => !mayBeGoingOn || other.callId === call.callId;
     const asked = Math.max(...visits.map((visit) => this.#distinctCalls(call, visit).filter(counts).length));
     return call.tool === "note" && this.#doneInTurn(call).filter((deed) => counts(deed.call)).length >= asked;
-  }
-
-  /** Calls with different ids, or with none, are different calls, so no two are answered by one deed. */
-  #isOneTooFew(call: Call) {
-    const answered = call.visit.calls.filter((each) => areEqual(each, call) && (each === call || each.wasAnswered));
-    call.wasAnswered = true;
-    return this.#doneInTurn(call).length < new Set(answered.map((each) => each.callId ?? each)).size;
   }
 
   #needsApproval(call: Call) {
