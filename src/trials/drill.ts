@@ -5,13 +5,13 @@ import type { Json, JsonObject } from "../base/json.ts";
 import type { AgentSpec, ToolSpec } from "../base/spec.ts";
 import { Agent } from "../gate/agent.ts";
 import { deploy } from "../gate/deployment.ts";
+import { judge } from "../gate/judge.ts";
 import { agentAccess } from "../ledger/access.ts";
 import { searchActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { now } from "../ledger/store.ts";
 import { refresh } from "../ledger/stream.ts";
 import { type ControlStream, controlStream, loadControl } from "../ledger/streams/control.ts";
-import { evaluate } from "../policy/evaluate.ts";
 import { effectOf } from "../rollout/authority.ts";
 import { type ControlEvent, emptyControl, type SignOff } from "../rollout/control.ts";
 import { unsignedTools } from "../rollout/grants.ts";
@@ -112,9 +112,9 @@ async function sampleOf(spec: AgentSpec, configured: ToolSpec, source: Ledger | 
   const recent = (await source?.read(() => searchActions(source, spec.name, { tool: tool.name }, 20))) ?? [];
   for (const { run, action } of recent) {
     const scope = { agent: spec.name, tool: tool.name, args: action.args ?? null, context: run.context ?? {} };
-    if (evaluate(tool, scope).answer === "allow") return { tool, args: scope.args, context: scope.context };
+    if (judge(tool, scope, undefined).answer === "allow") return { tool, args: scope.args, context: scope.context };
   }
-  return { tool: { ...tool, rules: [], args: undefined, exposure: undefined }, args: {} };
+  return { tool: { ...tool, rules: [], args: undefined, exposure: undefined, target: undefined }, args: {} };
 }
 
 /** Plants violations on the scratch ledger, as its throwaway owner. */
