@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { agentAccess, caseAccess } from "../../src/ledger/access.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { PROJECTION_KEYS } from "../../src/ledger/projections.ts";
@@ -114,6 +114,40 @@ onBothLedgers("a ledger that was rolled back", (newLedger) => {
     await restore();
     await pay(live, "T-2");
     expect(await killsIn(live.url)).toMatchObject(ROLLED_BACK);
+  });
+
+  it("is noticed when it lost only an assignment that this process read", async () => {
+    const live = await liveSupport(await newLedger(), {}, { percent: 0.001 });
+    await pay(live, "kept");
+    const restore = await backUp(live.url);
+    await pay(await another(live.url), "T-1");
+    await live.agent.wouldAct({ id: "T-1" });
+    await restore();
+    await pay(live, "T-2");
+    expect(await killsIn(live.url)).toMatchObject(ROLLED_BACK);
+  });
+
+  it("hands back a run that it lost in mid-course", async () => {
+    const live = await started();
+    const run = await live.agent.runCase({ id: "T-1" }, async () => {
+      await live.restore();
+      await live.refund(A17).catch(() => undefined);
+    });
+    expect(run).toMatchObject({ status: "handed_back", handledBy: "people", cause: "killed" });
+    expect(live.done).toHaveLength(1);
+    expect((await verifyLedger(live.ledger)).problems).toEqual([]);
+  });
+
+  it("is noticed by a process that is idle", async () => {
+    const url = await newLedger();
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const live = await liveSupport(url);
+    const restore = await backUp(url);
+    await pay(live, "T-1");
+    await restore();
+    vi.advanceTimersByTime(10_000);
+    await vi.waitFor(async () => expect(await killsIn(url)).toMatchObject(ROLLED_BACK), 30_000);
   });
 
   it("kills every agent of the process, and again if the kill is rolled back too", async () => {
