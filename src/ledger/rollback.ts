@@ -47,7 +47,8 @@ export class RollbackGuard {
 
   /** A step that finds a rollback begins again after the kill, and so meets it as it would any other. */
   async transact<T>(access: LedgerAccess, work: () => Work<T>): Promise<T> {
-    const { agent } = access;
+    // Nothing may stand in the way of a kill, and the next step finds the rollback all the same.
+    const agent = access.urgent ? undefined : access.agent;
     if (agent !== undefined) this.#agents.add(agent);
     for (;;) {
       if (agent !== undefined && this.#owed.size > 0) await (this.#killing ??= this.#killAll());
@@ -112,7 +113,7 @@ export class RollbackGuard {
   async #killAll(): Promise<void> {
     try {
       for (const [agent, lostAt] of this.#owed) {
-        await this.#observe(agentAccess(agent), () => this.#kill(agent, lostAt));
+        await this.#observe({ ...agentAccess(agent), urgent: true }, () => this.#kill(agent, lostAt));
         this.#owed.delete(agent);
       }
     } finally {

@@ -31,9 +31,10 @@ export function readingAssignment(statement: Statement): Witnessing {
   return {
     ...statement,
     witness(rows) {
-      const { id, handler, at } = rows.find((row) => row.handler) ?? {};
-      if (!id || !handler) return undefined;
-      return { query: sql("SELECT 1 FROM runs WHERE id = ? AND handler = ?", id, handler), at: Number(at) };
+      const { id, at } = rows.find((row) => row.handler) ?? {};
+      if (!id) return undefined;
+      // A handoff changes who the handler is. That there is one never changes.
+      return { query: sql("SELECT 1 FROM runs WHERE id = ? AND handler IS NOT NULL", id), at: Number(at) };
     },
   };
 }

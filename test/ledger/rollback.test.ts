@@ -182,6 +182,17 @@ onBothLedgers("a ledger that was rolled back", (newLedger) => {
     expect(await killsIn(live.url)).toEqual([]);
   });
 
+  it("is not suspected when a case that this process read as the agent's is handed off", async () => {
+    const support = { tools: { escalate: { effect: "handoff" } }, live_tools: ["escalate"] };
+    const live = await liveSupport(await newLedger(), support);
+    const reader = await openSupport({ ...SUPPORT, ...support }, live.url);
+    await live.agent.runCase({ id: "T-1" }, async () => {
+      await reader.agent.wouldAct({ id: "T-1" });
+      await live.tool("escalate")({});
+    });
+    expect(await reader.agent.wouldAct({ id: "T-2" })).toBe(true);
+  });
+
   it("is not suspected for a transaction that failed after reading its own write, and costs no query apart", async () => {
     const { url, ledger } = await started();
     const { store } = await connect(url, false);
