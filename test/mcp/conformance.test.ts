@@ -1,5 +1,7 @@
 import { join } from "node:path";
-import { conformance } from "../adapters/conformance.ts";
+import { describe } from "vitest";
+import { conformance, type OpenDriver } from "../adapters/conformance.ts";
+import { hasPostgres, usePostgres } from "../support/postgres.ts";
 import {
   type ClientKind,
   connect,
@@ -12,8 +14,8 @@ import {
   textOf,
 } from "./support.ts";
 
-function over(kind: ClientKind, transport: "stdio" | "HTTP") {
-  conformance(`the MCP proxy, with ${kind} and ${transport} on both sides,`, async ({ config, dir }) => {
+function over(kind: ClientKind, transport: "stdio" | "HTTP", database?: () => Promise<string>) {
+  const open: OpenDriver = async ({ config, dir }) => {
     const proxy =
       transport === "stdio"
         ? ["--config", config, ...node(ORDERS_SERVER, dir)]
@@ -31,8 +33,15 @@ function over(kind: ClientKind, transport: "stdio" | "HTTP") {
         return told;
       },
     };
-  });
+  };
+  conformance(`the MCP proxy, with ${kind} and ${transport} on both sides,`, open, database);
 }
 
 over("SDK 1", "stdio");
 over("client 2", "HTTP");
+
+describe.skipIf(!hasPostgres)("on a PostgreSQL ledger", () => {
+  const { database } = usePostgres();
+  over("SDK 1", "stdio", database);
+  over("client 2", "HTTP", database);
+});
