@@ -21,7 +21,7 @@ export const PGBOUNCER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sb
   .find((path) => existsSync(path));
 
 /** Neither PostgreSQL nor pgbouncer will run as root. */
-function serverUser() {
+export function serverUser() {
   const id = (flag) => Number(execFileSync("id", [flag, "postgres"], { encoding: "utf8" }));
   return process.getuid?.() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
 }

@@ -88,14 +88,14 @@ export interface Access {
   readonly durable?: boolean;
   /** How long to wait for the locks, in milliseconds. */
   readonly patience?: number;
-  /**
-   * For a kill. It goes ahead of the transactions that are waiting for its first lock or for a connection, and it gives a
-   * silent connection up early.
-   */
+  /** For a kill: it goes ahead of the transactions that are waiting for its first lock or for a connection. */
   readonly urgent?: boolean;
+  /** How long an urgent transaction waits for any one answer before it gives its connection up, in milliseconds. */
+  readonly silence?: number;
 }
 
 export const DEFAULT_PATIENCE = 10_000;
+export const DEFAULT_SILENCE = 5_000;
 
 /** Runs one piece of work inside an open transaction. */
 export type Runner = <T>(work: Work<T>) => Promise<T>;

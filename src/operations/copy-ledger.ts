@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { agentLock, namedAccess } from "../ledger/access.ts";
 import { copyRows, isEmpty } from "../ledger/copy.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -11,6 +12,8 @@ export interface Copied {
   readonly rows: number;
   /** Agents that were killed in the source, because their sign-offs now hold in the copy. */
   readonly killed: readonly string[];
+  /** The source's redaction key, if it is in a file. A ledger never holds it, so the copy does not. */
+  readonly key_file: string | null;
 }
 
 /**
@@ -33,7 +36,8 @@ export function copyLedger(
       if (problems.length > 0)
         throw refused(`the copy in ${target.location} does not verify, and must not be used: ${problems[0]}`);
       for (const agent of signed) await from(retire(source, agent, by, target.location));
-      return { to: target.location, rows, killed: signed };
+      const keyFile = `${source.location}.key`;
+      return { to: target.location, rows, killed: signed, key_file: existsSync(keyFile) ? keyFile : null };
     });
     await target.loaded(copied.rows);
     return copied;

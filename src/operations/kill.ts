@@ -8,7 +8,7 @@ import { now, type Work } from "../ledger/store.ts";
 import { readHeads, refresh } from "../ledger/stream.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { changeControl, refused } from "./control.ts";
-import { type Persistence, persist, persistFor, URGENT_READ } from "./persist.ts";
+import { type Persistence, persist, persistFor } from "./persist.ts";
 import { appendSigned } from "./signing.ts";
 import { type ActionView, actionView, type SignOffView, signOffView } from "./views.ts";
 
@@ -35,8 +35,8 @@ export async function kill(
 ): Promise<Killed> {
   const event = { type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() } as const;
   let appended: string | undefined;
-  await persist(persistence, (patience) =>
-    ledger.transact({ ...agentAccess(agent), urgent: true, patience }, function* () {
+  await persist(persistence, (urgent) =>
+    ledger.transact({ ...urgent, ...agentAccess(agent) }, function* () {
       const control = yield* controlEvenIfDamaged(ledger, agent);
       if (control.head.seq === 0) {
         throw refused(
@@ -51,7 +51,9 @@ export async function kill(
     }),
   );
   // The switch is off. Failing to list what is in flight must not make it look otherwise.
-  const inFlight = await ledger.transact(URGENT_READ, () => runningActions(ledger, agent)).catch(() => null);
+  const inFlight = await ledger
+    .transact({ locks: [], urgent: true }, () => runningActions(ledger, agent))
+    .catch(() => null);
   return { agent, in_flight: inFlight };
 }
 

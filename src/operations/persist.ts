@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ShadowgateError } from "../base/errors.ts";
-import type { Access } from "../ledger/store.ts";
+import { type Access, DEFAULT_SILENCE } from "../ledger/store.ts";
 import { Outage } from "../ledger/stores/unavailable.ts";
 
 const PAUSE_MS = 200;
-
-/** For what a kill must read on its way. */
-export const URGENT_READ: Access = { locks: [], urgent: true };
+const LONGEST_SILENCE = 120_000;
 
 export interface Persistence {
   /** No attempt begins after this moment of `performance.now()`. */
@@ -19,14 +17,20 @@ export function persistFor(ms: number): Persistence {
   return { deadline: performance.now() + ms };
 }
 
-/** Tries again for as long as the ledger fails in a way that may pass. `attempt` is told how much time is left. */
+/**
+ * Tries again for as long as the ledger fails in a way that may pass. `attempt` is given urgent access, with no locks.
+ * Later attempts bear a longer silence, or a server that is only slow, or a pooler with a long queue, would never be reached.
+ */
 export async function persist<T>(
   { deadline, signal, onOutage }: Persistence,
-  attempt: (patience: number) => Promise<T>,
+  attempt: (access: Access) => Promise<T>,
 ): Promise<T> {
+  const began = performance.now();
   for (;;) {
+    const now = performance.now();
+    const silence = Math.min(Math.max(DEFAULT_SILENCE, Math.round((now - began) / 3)), LONGEST_SILENCE);
     try {
-      return await attempt(deadline - performance.now());
+      return await attempt({ locks: [], urgent: true, patience: deadline - now, silence });
     } catch (error) {
       if (!(error instanceof Outage) || signal?.aborted || performance.now() + PAUSE_MS > deadline) throw error;
       onOutage?.(error);

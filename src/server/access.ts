@@ -3,7 +3,7 @@ import type { Role } from "../base/words.ts";
 import { type Ledger, READ_ONLY } from "../ledger/ledger.ts";
 import type { TokenStream } from "../ledger/streams/tokens.ts";
 import { notKilled } from "../operations/kill.ts";
-import { persist, persistFor, URGENT_READ } from "../operations/persist.ts";
+import { persist, persistFor } from "../operations/persist.ts";
 import { findToken } from "../operations/tokens.ts";
 import type { Caller } from "./schemas/records.ts";
 
@@ -32,7 +32,7 @@ export async function authenticate(
 export function authenticateKill(ledger: Ledger, tokens: TokenStream, request: Request): Promise<Caller> {
   const header = request.headers.get("authorization") ?? undefined;
   const persistence = { ...persistFor(KILL_TOKEN_PATIENCE), signal: request.signal };
-  return persist(persistence, () => authenticate(ledger, tokens, header, URGENT_READ)).catch((error) => {
+  return persist(persistence, (access) => authenticate(ledger, tokens, header, access)).catch((error) => {
     throw notKilled(error, "the agent");
   });
 }

@@ -102,8 +102,10 @@ describe.skipIf(!hasPostgres)("a copy from SQLite to PostgreSQL", () => {
     await old.agent.runCase({ id: "T-1" }, () => old.refund(A17));
     for (let n = 0; n < 200; n++) await old.agent.runCase({ id: `S-${n}`, observe: true }, () => old.refund(A17));
     const url = await database();
+    writeFileSync(`${old.url}.key`, "an invented key");
     const copied = await shadowgate(["ledger", "copy", "--to", url, "--ledger", old.url, "--json"]);
-    expect(copied.json()).toMatchObject({ killed: ["support"] });
+    expect(copied.json()).toMatchObject({ killed: ["support"], key_file: `${old.url}.key` });
+    expect(copied.stderr).toContain("the redaction key was not copied");
 
     const { agent } = await openSupport(SUPPORT, url);
     const { refund, done } = toolsOf(agent);

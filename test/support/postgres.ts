@@ -1,5 +1,7 @@
-import { afterAll, beforeAll, inject } from "vitest";
-import { createDatabase, POSTGRES_BIN, startCluster, withPort } from "../../bench/support/cluster.mjs";
+import { randomUUID } from "node:crypto";
+import pg from "pg";
+import { afterAll, beforeAll, inject, onTestFinished } from "vitest";
+import { createDatabase, POSTGRES_BIN, query, startCluster, withPort } from "../../bench/support/cluster.mjs";
 import { program } from "./needs.ts";
 
 export { freePort, query, withPort } from "../../bench/support/cluster.mjs";
@@ -13,9 +15,18 @@ declare module "vitest" {
 export const hasPostgres = program("initdb", POSTGRES_BIN ? [POSTGRES_BIN] : []) !== undefined;
 export const hasPooler = hasPostgres && program("pgbouncer", ["/usr/sbin"]) !== undefined;
 
+const made: URL[] = [];
+// A whole run's databases would fill gigabytes, so each file drops its own.
+afterAll(async () => {
+  for (const url of made)
+    await query(new URL("/postgres", url).href, `DROP DATABASE ${url.pathname.slice(1)} WITH (FORCE)`);
+});
+
 /** The URL of a new, empty database on the server that all tests share. */
-export function newDatabase(): Promise<string> {
-  return createDatabase(inject("ports").postgres);
+export async function newDatabase(): Promise<string> {
+  const url = await createDatabase(inject("ports").postgres);
+  made.push(new URL(url));
+  return url;
 }
 
 /** The way to a database of the shared server through pgbouncer, in transaction mode. */
@@ -44,4 +55,20 @@ export function usePostgres(settings?: Record<string, string>) {
     start: () => cluster!.start(),
     stop: () => cluster!.stop(),
   };
+}
+
+/** A connection of the test's own, which ends with it. */
+export async function connectTo(url: string) {
+  const client = new pg.Client(url).on("error", () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+/** The URL of a database for a new role, which has no special rights. `attributes` are those of CREATE ROLE. */
+export async function asNewRole(url: string, attributes = "") {
+  const username = `role_${randomUUID().replaceAll("-", "")}`;
+  const database = new URL(url).pathname.slice(1);
+  await query(url, `CREATE ROLE ${username} LOGIN ${attributes}; GRANT CREATE ON DATABASE ${database} TO ${username}`);
+  return Object.assign(new URL(url), { username }).href;
 }

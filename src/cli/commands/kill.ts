@@ -5,9 +5,10 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { withoutCredentials } from "../../base/redact.ts";
 import type { Peek } from "../../config/peek.ts";
 import { Ledger } from "../../ledger/ledger.ts";
+import type { Access } from "../../ledger/store.ts";
 import { listAgents } from "../../ledger/streams/control.ts";
 import { type Killed, kill, notKilled } from "../../operations/kill.ts";
-import { persist, persistFor, URGENT_READ } from "../../operations/persist.ts";
+import { persist, persistFor } from "../../operations/persist.ts";
 import { actionLines, indented } from "../lines.ts";
 import { agentName, findLedger } from "../open.ts";
 import { byOption, type CommonOptions, optionsOf, personOf } from "../options.ts";
@@ -36,9 +37,9 @@ async function killAgents(options: Options): Promise<void> {
   try {
     const persistence = { ...persistFor(parseDuration(options.wait)), onOutage: pending.explain };
     const { url, peek } = await findLedger(options);
-    const ledger = await persist(persistence, () => Ledger.open(url, { access: URGENT_READ }));
+    const ledger = await persist(persistence, (access) => Ledger.open(url, { access }));
     opened = ledger;
-    const agents = await persist(persistence, () => chooseAgents(options, ledger, peek));
+    const agents = await persist(persistence, (access) => chooseAgents(options, ledger, peek, access));
     pending.agents = new Set(agents);
     const request = { by: personOf(options), reason: options.reason };
     const results = await Promise.allSettled(
@@ -109,9 +110,14 @@ class Pending {
   };
 }
 
-async function chooseAgents(options: Options, ledger: Ledger, peek: Peek | undefined): Promise<string[]> {
-  if (!options.all) return [await agentName(options, ledger, peek, URGENT_READ)];
-  const agents = await ledger.transact(URGENT_READ, listAgents);
+async function chooseAgents(
+  options: Options,
+  ledger: Ledger,
+  peek: Peek | undefined,
+  access: Access,
+): Promise<string[]> {
+  if (!options.all) return [await agentName(options, ledger, peek, access)];
+  const agents = await ledger.transact(access, listAgents);
   if (agents.length > 0) return agents;
   throw new ShadowgateError("refused", `the ledger ${ledger.location} has never seen an agent, so NOTHING WAS STOPPED`);
 }

@@ -7,7 +7,7 @@ import { copyLedger } from "../../operations/copy-ledger.ts";
 import { indented } from "../lines.ts";
 import { withLedger } from "../open.ts";
 import { byOption, optionsOf, personOf } from "../options.ts";
-import { exitWithNo, print, progress } from "../output.ts";
+import { exitWithNo, print, progress, warn } from "../output.ts";
 
 export function register(program: Command): void {
   const ledger = program.command("ledger").description("verify, checkpoint or copy the ledger");
@@ -66,4 +66,9 @@ async function copy(_: unknown, command: Command): Promise<void> {
     (agent) => `${agent} is now killed in the old ledger, so that only the new one can act.`,
   );
   print(options, copied, [`Copied ${counted(copied.rows, "row")} to ${copied.to}, and verified them.`, ...killed]);
+  if (copied.key_file) {
+    warn(
+      `the redaction key was not copied: set SHADOWGATE_REDACT_KEY to the text of ${copied.key_file} wherever the new ledger is used`,
+    );
+  }
 }

@@ -1,10 +1,8 @@
-import { type Access, DEFAULT_PATIENCE, type Statement, sql } from "../../store.ts";
+import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE, type Statement, sql } from "../../store.ts";
 import { lockCall, lockKey, precedenceOver } from "./locks.ts";
 
 /** An urgent transaction waits for a lock in turns of this length, so that a wait can be told from a dead connection. */
 const URGENT_TURN_MS = 1_000;
-/** One whose connection has died must lose its locks before its next attempt asks for them. */
-const URGENT_IDLE_MS = 4_000;
 
 const SETTINGS = {
   "shadowgate.schema": "?",
@@ -37,12 +35,12 @@ export const CLOCK = setting({ "shadowgate.now": "floor(extract(epoch FROM clock
  * miss a kill or a claim that was committed while they waited.
  */
 export function opening(schema: string, access: Access, isBrief: boolean): Statement[] {
-  const { durable, urgent, patience = DEFAULT_PATIENCE } = access;
+  const { durable, urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE } = access;
   const isWriter = access.locks.length > 0;
   const locks = urgent ? [] : access.locks;
   const [first] = locks;
-  // A frozen process must not keep the lock that a kill needs.
-  const longestIdle = urgent ? URGENT_IDLE_MS : DEFAULT_PATIENCE;
+  // A frozen process must not keep the lock that a kill needs, nor a dead attempt the one that the next attempt needs.
+  const longestIdle = urgent ? silence : DEFAULT_PATIENCE;
   // Volatile calls are made from left to right, so the time is read once the locks are held.
   const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...locks.map(lockCall)].join(", ");
   const clear = first ? "pg_try_advisory_xact_lock_shared(?)::int" : "1";

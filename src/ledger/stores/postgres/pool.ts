@@ -1,12 +1,9 @@
 import { setMaxListeners } from "node:events";
 import pg from "pg";
-import { type Access, DEFAULT_PATIENCE } from "../../store.ts";
+import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE } from "../../store.ts";
 import { Connection } from "./connection.ts";
 import { isFull, LastingError } from "./failures.ts";
 import type { Target } from "./url.ts";
-
-/** How long an urgent transaction waits for any one answer. */
-export const URGENT_TIMEOUT = 5_000;
 
 const SWEEP_MS = 100;
 const IDLE_MS = 10_000;
@@ -53,11 +50,11 @@ export class Pool {
     setMaxListeners(0, this.#closing.signal);
   }
 
-  acquire({ urgent, patience = DEFAULT_PATIENCE }: Pick<Access, "urgent" | "patience">): Promise<Connection> {
+  acquire({ urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE }: Access): Promise<Connection> {
     return new Promise((resolve, reject) => {
       if (this.#closing.signal.aborted) throw new LastingError("it was closed");
       // The wait for locks may be made short, and connecting still takes its time.
-      const longest = urgent ? URGENT_TIMEOUT : Math.max(patience, this.#target.connectTimeout);
+      const longest = urgent ? silence : Math.max(patience, this.#target.connectTimeout);
       const waiter = { since: performance.now(), patience: longest, resolve, reject };
       (urgent ? this.#urgent : this.#ordinary).add(waiter);
       this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS);
@@ -121,9 +118,10 @@ export class Pool {
     const now = performance.now();
     if (now < this.#mayOpenAt) return;
     // One may be opened beyond the limit, since the others could all be stuck.
-    if (this.#urgent.size > 0 && this.#openingUrgently === 0) void this.#open(true);
+    const [urgent] = this.#urgent;
+    if (urgent && this.#openingUrgently === 0) void this.#open(urgent);
     const wanted = now < this.#shortageEnds ? 1 : waiting;
-    while (this.#opening < wanted && this.#busy + this.#opening < this.#target.connectionLimit) void this.#open(false);
+    while (this.#opening < wanted && this.#busy + this.#opening < this.#target.connectionLimit) void this.#open();
   }
 
   #takeIdle(): Connection | undefined {
@@ -140,10 +138,10 @@ export class Pool {
     return undefined;
   }
 
-  async #open(isUrgent: boolean): Promise<void> {
-    const timeout = isUrgent ? URGENT_TIMEOUT : this.#target.connectTimeout;
+  async #open(urgent?: Waiter): Promise<void> {
+    const timeout = urgent?.patience ?? this.#target.connectTimeout;
     this.#opening += 1;
-    if (isUrgent) this.#openingUrgently += 1;
+    if (urgent) this.#openingUrgently += 1;
     try {
       const connection = await Connection.open(this.#target, timeout, this.#closing.signal);
       this.#refusal = undefined;
@@ -154,7 +152,7 @@ export class Pool {
       this.#refused(error);
     }
     this.#opening -= 1;
-    if (isUrgent) this.#openingUrgently -= 1;
+    if (urgent) this.#openingUrgently -= 1;
     this.#serve();
   }
 

@@ -45,7 +45,7 @@ export async function scrub(store: Store, pool: Pool, schema: string): Promise<s
 
 /** Gives the reason that dead rows remain, if they do. */
 async function vacuum(pool: Pool, tables: string): Promise<string | undefined> {
-  const connection = await pool.acquire({});
+  const connection = await pool.acquire({ locks: [] });
   let skipped: string | undefined;
   const onNotice = ({ code, message }: { code?: string; message?: string }): void => {
     if (code === WARNING) skipped ??= `VACUUM was refused (${message})`;

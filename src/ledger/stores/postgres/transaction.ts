@@ -1,11 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Access, DEFAULT_PATIENCE, type Lock, type Row, type Statement, sql, type Work } from "../../store.ts";
+import {
+  type Access,
+  DEFAULT_PATIENCE,
+  DEFAULT_SILENCE,
+  type Lock,
+  type Row,
+  type Statement,
+  sql,
+  type Work,
+} from "../../store.ts";
 import { unavailable } from "../unavailable.ts";
 import type { Connection } from "./connection.ts";
 import { mayPass } from "./failures.ts";
 import { lockCall, lockKey, precedenceOver, queueFor, tryLock } from "./locks.ts";
 import { CLOCK, opening } from "./opening.ts";
-import { URGENT_TIMEOUT } from "./pool.ts";
 import type { Target } from "./url.ts";
 
 /** Writes that may wait to be sent. It bounds the memory of a long import. */
@@ -125,9 +133,9 @@ export class Transaction {
 
   async #send(statements: readonly Statement[]): Promise<Row[][]> {
     if (statements.length === 0) return [];
-    const { locks, urgent, patience = DEFAULT_PATIENCE } = this.#access;
+    const { locks, urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE } = this.#access;
     // A server that stops answering would otherwise hold the caller for ever.
-    const longest = urgent ? URGENT_TIMEOUT : patience + DEFAULT_PATIENCE;
+    const longest = urgent ? silence : patience + DEFAULT_PATIENCE;
     try {
       const prefix = locks.length > 0 ? "writing" : "reading";
       return await this.#connection.send(statements, this.#isBrief ? longest : undefined, prefix);
