@@ -17,7 +17,7 @@ export async function startRelay(url: string) {
   const hooks: { onRequest?: Hook; onReply?: Hook } = {};
   const listener = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     const server = connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true });
-    const link = { silent: false, cut: () => void [client.destroy(), server.destroy()] };
+    const link = { silent: false, cut: () => [client, server].map((socket) => socket.destroy()) };
     links.push(link);
     for (const [from, to, hook] of [
       [client, server, "onRequest"],
