@@ -11,7 +11,7 @@ import { act, overrule } from "./act.ts";
 import { type CaseInput, openRun } from "./assign.ts";
 import { Attempt, type RunSummary } from "./attempt.ts";
 import { type Deployment, standingOf } from "./deployment.ts";
-import { isInterruption, refusal, refusedAction } from "./refusal.ts";
+import { haltCode, isInterruption, refusal, refusedAction } from "./refusal.ts";
 import { inSpan } from "./telemetry.ts";
 import type { Invocation, Proposal } from "./tool.ts";
 
@@ -114,6 +114,7 @@ export class ActiveRun {
       error,
       refused: outcome.status === "rejected" ? refusedAction(outcome.reason) : undefined,
       isCutShort: isCutShort || this.halt !== undefined,
+      halt: haltCode(this.halt ?? (outcome.status === "rejected" && outcome.reason)),
       isPaused: outcome.status === "fulfilled" && isPaused(outcome.value),
     };
     const summary = await this.attempt.finish({ ...usage, ...end });

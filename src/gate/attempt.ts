@@ -42,6 +42,8 @@ export interface Usage {
   readonly refused?: string;
   /** The gate's own refusal or signal ended the agent's code before it was done. */
   readonly isCutShort?: boolean;
+  /** The code of what cut it short, where that was a halt. */
+  readonly halt?: string;
   /** The agent's code returned while its framework was waiting for an answer. */
   readonly isPaused?: boolean;
 }
@@ -103,7 +105,7 @@ export class Attempt {
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
-  async finish({ error, refused, isCutShort, isPaused, ...usage }: Usage): Promise<RunSummary> {
+  async finish({ error, refused, isCutShort, halt = "killed", isPaused, ...usage }: Usage): Promise<RunSummary> {
     const run = this.#run;
     const attempt = this.number;
     const met = [...(this.#attempt()?.met ?? [])].flatMap((number) => run.state.actions[number - 1] ?? []);
@@ -119,7 +121,7 @@ export class Attempt {
       yield* run.append([{ type: "finished", attempt, stopped, paused: isPaused || undefined, ...usage, ...failure }]);
       const blocked = run.state.actions.find(({ id }) => id === refused)?.number;
       if (run.state.status === "errored") yield* handBack(run, "errored", blocked);
-      if (run.state.status === "stopped") yield* handBack(run, "killed");
+      if (run.state.status === "stopped") yield* handBack(run, halt);
     });
     keepRun(this.deployment, run);
     return this.summary();

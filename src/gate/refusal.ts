@@ -29,6 +29,13 @@ export function isInterruption(error: unknown): boolean {
   );
 }
 
+/** The code of the halt that an error stands for, if it stands for one. */
+export function haltCode(error: unknown): ErrorCode | undefined {
+  return originsOf(error).flatMap((origin) =>
+    origin instanceof ShadowgateError && isHalt(origin.code) ? [origin.code] : [],
+  )[0];
+}
+
 /** The id of the action whose refusal an error is. Of several failures together, none is known to be the cause. */
 export function refusedAction(error: unknown): string | undefined {
   const [origin, ...others] = new Set(originsOf(error));

@@ -80,7 +80,7 @@ it("gives a task no input once its case is handed back, or its release demoted",
   await expect(tasks.update(second, YES)).rejects.toThrow("was refused");
   expect((await command("demote", "--to", "shadow")).code).toBe(0);
   await expect(tasks.update(third, YES)).rejects.toThrow("was refused");
-  await until(async () => expect((await run("T-2")).status).toBe("handed_back"));
+  await until(async () => expect((await run("T-2")).handBack).toMatchObject({ cause: "not_signed" }));
   expect(entered()).toEqual([]);
 });
 
