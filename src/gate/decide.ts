@@ -26,6 +26,8 @@ export interface Call {
   readonly sent?: Json;
   readonly callId?: string;
   readonly step?: string;
+  /** It came over a network, where a retry can arrive after later calls with the same id. */
+  readonly mayBeResent?: boolean;
   /** What the framework's own review step had to do with it, if anything. */
   readonly review?: Exclude<Origin, "redelivered">;
   /** Why the arguments could not be read as JSON, if they could not. */

@@ -1,6 +1,6 @@
 import type { ToolSpec } from "../base/spec.ts";
 import { type CallIdentity, isWithinTolerance, type Keys } from "../identity/call.ts";
-import type { AttemptState, RecordedAction, RunState } from "../ledger/streams/run-state.ts";
+import { type AttemptState, idOf, type RecordedAction, type RunState } from "../ledger/streams/run-state.ts";
 
 /** A call as it arrives in one attempt at a run. */
 export interface Arrival {
@@ -8,7 +8,7 @@ export interface Arrival {
   readonly attempt: AttemptState;
   readonly tool: ToolSpec | undefined;
   readonly identity: CallIdentity;
-  readonly call: { readonly callId?: string; readonly step?: string };
+  readonly call: { readonly callId?: string; readonly step?: string; readonly mayBeResent?: boolean };
 }
 
 /** The actions that were recorded under any of the keys, oldest first. */
@@ -65,11 +65,10 @@ export function hasSameId(action: RecordedAction, { call: { callId, step } }: Ar
   return action.callId === callId && action.step === step;
 }
 
-/** Whether the attempt is making a call of its own again. Without a step, an id names only its latest call. */
+/** Whether the attempt is making a call of its own again. An id that is reused within a step names only its latest call. */
 export function isRetryOf(action: RecordedAction, arrival: Arrival): boolean {
-  const { callId, step } = arrival.call;
-  if (!hasSameId(action, arrival)) return false;
-  return step !== undefined || (callId !== undefined && arrival.attempt.lastById.get(callId) === action.number);
+  const { call, attempt } = arrival;
+  return hasSameId(action, arrival) && (call.mayBeResent || attempt.lastById.get(idOf(action)) === action.number);
 }
 
 /** The proposal with this call's id that was recorded when the framework's review step held it back. */

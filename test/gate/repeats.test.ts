@@ -95,6 +95,15 @@ onBothLedgers("a call's id", (newLedger) => {
     expect(done).toEqual([undefined, "1"]);
   });
 
+  it("names a new call where a second loop reuses both it and its step", async () => {
+    const { agent, done, written } = await setUp();
+    await agent.runCase({ id: "T-1" }, async () => {
+      for (const to of ["locked", "open", "locked"])
+        await agent.invoke({ tool: "set", args: { to }, callId: "call_0", step: "0", body: (args) => done.push(args) });
+    });
+    expect(written()).toEqual(["locked", "open", "locked"]);
+  });
+
   it("may be new when a named turn is delivered again, and is a new call in a new turn", async () => {
     const { deliver, written } = await setUp();
     await deliver("1", ["locked", "a"], ["locked", "b"]);

@@ -6,6 +6,7 @@ import {
   type AttemptState,
   approvalDeadline,
   HANDOFF,
+  idOf,
   isRedelivery,
   type RecordedAction,
   type RunState,
@@ -116,7 +117,7 @@ function meet(run: RunState, attempt: AttemptState, action: RecordedAction): voi
   const { number, callId, step, verdict, effect, origin } = action;
   attempt.met.add(number);
   const mayComeAgain = effect !== "read" && verdict !== "blocked" && origin !== "overruled";
-  if (mayComeAgain && callId !== undefined && step === undefined) attempt.lastById.set(callId, number);
+  if (mayComeAgain && (callId ?? step) !== undefined) attempt.lastById.set(idOf(action), number);
   if (verdict === "pending") pause(run, attempt);
 }
 

@@ -23,7 +23,7 @@ export interface AttemptState {
   isOpen: boolean;
   /** The actions that this attempt has made or been answered from. */
   readonly met: Set<number>;
-  /** By call id, the last of those that had no step and was not a read. */
+  /** By `idOf`, the last of those that had an id or a step, and was not a read. */
   readonly lastById: Map<string, number>;
   /** It did or asked for something other than a read, and so is more than a redelivery. */
   isNewWork: boolean;
@@ -88,6 +88,11 @@ export function emptyRun(id: string): RunState {
     overruled: [],
     handoffs: [],
   };
+}
+
+/** A call's id together with its step, which tells apart the uses of one id. */
+export function idOf({ callId, step }: RecordedAction): string {
+  return `${callId ?? ""}\n${step ?? ""}`;
 }
 
 /** Whether an attempt only goes over a completed turn again. Whatever befalls it, the case has had its handler. */

@@ -19,8 +19,6 @@ import { Action, AnyObject, Handler, Mode } from "../schemas/records.ts";
 
 /** Stands in for a missing call id. A retry looks just like an equal call, so equal calls in a turn are one call. */
 const NO_CALL_ID = "(http)";
-/** A retry can arrive after other calls with the same id. Within one step, the gate still knows it for a retry. */
-const ONE_STEP = "(http)";
 
 const AttemptNumber = z.int().optional().describe("From opening the run. Needed once the run has several turns");
 const Amount = z.number().min(0);
@@ -104,8 +102,8 @@ const call = agentRoute(
 async function admit(attempt: Attempt, { tool, args, call_id = NO_CALL_ID }: z.infer<typeof Call>): Promise<Answer> {
   checkSamePolicy(attempt.deployment);
   const simulation = attempt.run.mode === "shadow" ? simulationOf(attempt, { tool }) : undefined;
-  const { call: captured } = capture({ tool, args, callId: call_id, step: ONE_STEP }, simulation);
-  const admission = await attempt.admit(captured);
+  const { call: captured } = capture({ tool, args, callId: call_id }, simulation);
+  const admission = await attempt.admit({ ...captured, mayBeResent: true });
   const answer = answerOf(admission, simulation);
   const { approvedArgs } = admission;
   const isRespelled = approvedArgs !== undefined && canonical(approvedArgs) !== canonical(captured.args);

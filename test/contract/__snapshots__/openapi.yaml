@@ -145,6 +145,9 @@ paths:
                   id:
                     type: string
                     description: The action's id, and the tool's idempotency key
+                  args:
+                    description: "Run the tool with these: a person approved the call in this
+                      spelling"
                   result:
                     description: What to tell the agent, when `simulated` or `replayed`
                   code:
@@ -284,7 +287,7 @@ paths:
                       - awaiting_approval
                   cause:
                     type: string
-                    description: Why it was handed back
+                    description: "Why people have the case: a hand-back's cause, or `handoff`"
                   mode:
                     type: string
                     enum:
@@ -1951,6 +1954,12 @@ components:
           type: boolean
         diverged:
           type: boolean
+        origin:
+          type: string
+          enum:
+            - overruled
+            - edited
+            - redelivered
         state:
           type: string
           enum:
