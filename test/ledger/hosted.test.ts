@@ -38,7 +38,7 @@ describe.skipIf(!hasPooler)("a transaction pooler", () => {
     const pooler = await startPooler(new URL(url).port, { default_pool_size: 1 });
     onTestFinished(pooler.remove);
     const shared = withPort(url, pooler.port);
-    await query(shared, "CREATE TEMPORARY TABLE streams (name text); SET default_transaction_read_only = on");
+    await query(shared, "CREATE TEMPORARY TABLE streams (name text); SET search_path = public");
     const session = () =>
       query(
         `${shared}?application_name=other`,
@@ -128,6 +128,13 @@ describe.skipIf(!hasPostgres)("a URL", () => {
     expect(await staging.scrub()).toEqual([]);
     expect((await open(`${url}?schema=shadowgate&options=-csearch_path%3Dshadowgate`)).id).toBe(usual.id);
     await expect(Ledger.open(`${url}?schema=other`)).rejects.toMatchObject({ code: "not_found" });
+  });
+
+  it("leads to a database that its operator made read-only, and nothing is written", async () => {
+    const url = await newDatabase();
+    await open(url);
+    await query(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET default_transaction_read_only = on`);
+    await expect((await open(url)).transact(WRITING, step)).rejects.toThrow("read-only transaction");
   });
 
   it("names its database with `dbname` too", async () => {

@@ -45,9 +45,7 @@ export function opening(schema: string, access: Access, isBrief: boolean): State
   const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...locks.map(lockCall)].join(", ");
   const clear = first ? "pg_try_advisory_xact_lock_shared(?)::int" : "1";
   return [
-    sql(
-      isWriter ? "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    ),
+    sql(isWriter ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
     sql(
       `SELECT concat(${calls}), ${CLOCK} AS now, ${clear} AS clear`,
       schema,
