@@ -208,6 +208,34 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       }
     });
 
+    it.each([
+      ["a count, after a write", [[lookup()], [refund("A17")]], ai.stepCountIs(2), "handed_back"],
+      ["a count beside a call", [[lookup()], [refund("A17")]], [ai.stepCountIs(2), ai.hasToolCall("x")], "handed_back"],
+      ["a read", [[refund("A17")], [lookup()]], [ai.stepCountIs(9), ai.hasToolCall("lookup_order")], "completed"],
+      ["a write", [[lookup()], [refund("A17")]], [ai.stepCountIs(2), ai.hasToolCall("issue_refund")], "completed"],
+      ["a result", [[lookup()]], ({ steps }) => steps.at(-1).toolResults.some(({ output }) => output), "completed"],
+    ])("tells whether a loop is done when it stops on %s", async (_, script, stopWhen, status) => {
+      const { agent, pay, goLive } = await openDesk();
+      const lookup_order = ai.tool({ inputSchema: ORDER, execute: () => "shipped" });
+      const tools = gateTools(agent, { lookup_order, issue_refund: refundTool(pay) });
+      await goLive();
+      const work = () => generate(method, { model: scripted(script).model, tools, stopWhen });
+      expect((await agent.runCase({ id: "T-1" }, work)).status).toBe(status);
+    });
+
+    it.each([
+      ["another question", [{ role: "user", content: "And my brother." }], "handed_back"],
+      ["the same one and a nudge", [...ASK, { role: "user", content: "Try again." }], "completed"],
+    ])("after a loop that failed, takes one with %s for what it is", async (_, messages, status) => {
+      const { agent, model, tools } = await open([[refund("A17")]]);
+      const broken = scripted([], () => Promise.reject(new Error("overloaded"))).model;
+      const work = async () => {
+        await generate(method, { model: broken, tools }).catch(() => {});
+        await generate(method, { model, tools, messages });
+      };
+      expect((await agent.runCase({ id: "T-1" }, work)).status).toBe(status);
+    });
+
     it("does not take a computed value from an edited history", async () => {
       const inputSchema = REFUND.extend({ key: z.uuid().default(() => crypto.randomUUID()) });
       const tool = (desk) => refundTool(desk.pay, { inputSchema, needsApproval: true });
@@ -330,6 +358,17 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
       }
       await expect(generate("generateText", { model, tools: gated })).rejects.toThrow("outside runCase");
       expect(paid).toEqual([]);
+    });
+
+    it("refuses a computed default that `zodSchema` hides, and takes a constant one", async () => {
+      async function runWith(note) {
+        const { agent, pay } = await openDesk();
+        gateTools(agent, { issue_refund: refundTool(pay, { inputSchema: ai.zodSchema(REFUND.extend({ note })) }) });
+        return agent.runCase({ id: "T-1" }, () => "done");
+      }
+      for (const computed of [() => crypto.randomUUID(), () => new Date().toDateString()])
+        await expect(runWith(z.string().default(computed))).rejects.toThrow("has a computed default");
+      await expect(runWith(z.string().default("none"))).resolves.toMatchObject({ status: "completed" });
     });
 
     it("asks for a `simulate` that fits the output schema", async () => {

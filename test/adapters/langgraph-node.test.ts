@@ -1,7 +1,7 @@
 import { Annotation, Command, END, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { expect, it } from "vitest";
 import { gateNode } from "../../src/adapters/langgraph/index.ts";
-import { openDesk, SUPPORT } from "./desk.ts";
+import { openDesk, SUPPORT, supportWith } from "./desk.ts";
 import { THREAD } from "./langgraph.ts";
 
 const State = Annotation.Root({
@@ -136,5 +136,68 @@ it("does not take the next action of a loop for an edit of the one before the pa
   expect(actions.map(({ args, origin }) => [args.order_id, origin])).toEqual([
     ["A1", undefined],
     ["A2", undefined],
+  ]);
+});
+
+it.each([
+  ["a review node sends it past", 4000, false, ["overruled"]],
+  ["a review node lets it through", 4000, true, [undefined]],
+  ["it pauses with no action, and takes none", undefined, false, []],
+])("judges in shadow what the agent meant to do when %s", async (_, cents, isApproved, origins) => {
+  const { agent, recorded } = await openDesk();
+  const review = () => new Command({ goto: interrupt<string, any>("Pay?").isApproved ? "pay" : END });
+  const graph = new StateGraph(State)
+    .addNode(
+      "pay",
+      gateNode(agent, "issue_refund", () => ({}), { args }),
+    )
+    .addNode("review", review, { ends: ["pay", END] })
+    .addEdge(START, "review")
+    .compile({ checkpointer: new MemorySaver() });
+  for (const input of [{ order: "A1", cents }, new Command({ resume: { isApproved } })])
+    await agent.runCase({ id: "T-1" }, () => graph.invoke(input, THREAD));
+  const { status, actions } = await recorded();
+  expect([status, actions.map(({ origin }) => origin)]).toEqual(["completed", origins]);
+});
+
+it("judges in shadow an action that a reviewer skips by writing the state in its name", async () => {
+  const { run, graph, recorded } = await open({ isLive: false, compile: { interruptBefore: ["pay"] } });
+  await run(4000);
+  await graph.updateState(THREAD, { receipt: "none" }, "pay");
+  await run();
+  expect((await recorded()).actions).toMatchObject([{ args: { amount: 40 }, origin: "overruled" }]);
+});
+
+it("does not count an action again at a later pause, though it has a redacted and a computed value", async () => {
+  const config = supportWith({ redact: ["card"] });
+  const argsOf = (state) => ({ ...args(state), card: "4000-0000", key: crypto.randomUUID() });
+  const { run, recorded } = await open({ config, argsOf, isLive: false, compile: { interruptBefore: ["confirm"] } });
+  await run(4000);
+  await run();
+  expect((await recorded()).actions.map(({ origin }) => origin)).toEqual([undefined]);
+});
+
+it("hands back a batch of graphs of which one fails, and completes a retry", async () => {
+  const { agent, goLive } = await openDesk();
+  const failures = new Set(["A1", "B1"]);
+  const graph = new StateGraph(State)
+    .addNode("plan", ({ order }) => (failures.delete(order) ? Promise.reject(new Error("overloaded")) : {}))
+    .addNode(
+      "pay",
+      gateNode(agent, "issue_refund", () => ({}), { args }),
+    )
+    .addEdge(START, "plan")
+    .addEdge("plan", "pay")
+    .compile();
+  await goLive();
+  const statusOf = async (id, orders) => {
+    const work = async () => {
+      for (const order of orders) await graph.invoke({ order, cents: 100 }).catch(() => {});
+    };
+    return (await agent.runCase({ id }, work)).status;
+  };
+  expect([await statusOf("T-1", ["A1", "A2"]), await statusOf("T-2", ["B1", "B1"])]).toEqual([
+    "handed_back",
+    "completed",
   ]);
 });

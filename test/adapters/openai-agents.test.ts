@@ -355,7 +355,20 @@ describe("other agents and tools", () => {
     expect(await release(reads)).toBe(await release(reads, "second"));
   });
 
-  it("refuses `mcpServers`, and gates a real server's tools once they are listed", async () => {
+  it.each([
+    ["And my brother.", "handed_back"],
+    ["Refund me.", "completed"],
+  ])("after a loop that failed, ends a run that goes on with %j as %s", async (question, status) => {
+    const { agent, goLive } = await openDesk();
+    const errors = [new Error("overloaded")];
+    const { model } = scripted([], () => errors.length > 0 && Promise.reject(errors.pop()));
+    const gated = gateAgent(agent, new Agent({ name: "Support", model }));
+    await goLive();
+    const work = () => run(gated, "Refund me.").catch(() => run(gated, question));
+    expect((await agent.runCase({ id: "T-1" }, work)).status).toBe(status);
+  });
+
+  it("refuses `mcpServers`, gates a real server's tools once they are listed, and sees their errors", async () => {
     const program = join(ROOT, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
     const dir = scratch({ "note.txt": "before" });
     const server = new MCPServerStdio({
@@ -379,5 +392,13 @@ describe("other agents and tools", () => {
     const { work, seen } = await open(script, { config, tools: () => tools, isLive: false });
     await work();
     expect(seen.told).toEqual(['{"ok":true}', expect.stringContaining("before")]);
+
+    const writes = [path, join(dir, "missing", "note.txt")].map((path) => ({
+      tool: "write_file",
+      args: { path, content: "after" },
+    }));
+    const live = await open([writes], { config: { ...config, live_tools: ["write_file"] }, tools: () => tools });
+    await live.work();
+    expect((await live.recorded()).actions.map(({ state }) => state)).toEqual(["succeeded", "unknown"]);
   });
 });

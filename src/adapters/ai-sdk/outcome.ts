@@ -1,5 +1,6 @@
 import type { ModelMessage } from "ai";
 import type { Agent } from "../../gate/agent.ts";
+import { wasSought } from "./stop-condition.ts";
 
 interface Step {
   readonly finishReason: string;
@@ -42,8 +43,7 @@ interface Outcome {
 
 const CUT_OFF = { problem: "the loop failed or was aborted before the model had answered" };
 const AT_LIMIT = {
-  problem:
-    "`stopWhen` ended the loop before the model had finished: allow more steps, or end on a tool with no `execute`",
+  problem: "`stopWhen` ended the loop before the model had finished: allow more steps, or end it with `hasToolCall`",
 };
 
 /** How a loop ended. The SDK reports an end even if a later step failed, so the last step must be one that ends a loop. */
@@ -70,17 +70,27 @@ export async function outcomeOf(
   if (forClient.length > 0) return forClient.some(({ outputSchema }) => outputSchema) ? { isPaused: true } : {};
 
   const hasActed = calls.some(({ toolName, invalid }) => !invalid && agent.spec.tools.get(toolName)?.effect !== "read");
-  if (!start.stopWhen) {
-    // Version 7 does not say which condition was met. But a read that the model never saw was not the work's end.
-    if (stoppedBy !== "stop-condition") return CUT_OFF;
-    return hasActed ? {} : AT_LIMIT;
+  const cause = start.stopWhen ? await causeAmong([start.stopWhen].flat(), steps) : causeOf(last, stoppedBy);
+  if (cause === undefined) return CUT_OFF;
+  return cause === "content" || (steps.length === 1 && hasActed) ? {} : AT_LIMIT;
+}
+
+/** What met a stop condition: something that the model did, or a count of steps or tokens. */
+type Cause = "content" | "count" | undefined;
+
+function causeOf({ content }: Step, stoppedBy: string | undefined): Cause {
+  if (stoppedBy !== "stop-condition") return undefined;
+  return wasSought(content) ? "content" : "count";
+}
+
+/** A count is met by empty steps too. */
+async function causeAmong(conditions: readonly StopCondition[], steps: readonly Step[]): Promise<Cause> {
+  const emptied = steps.map((step): Step => Object.create(step, { content: { value: [] } }));
+  let cause: Cause;
+  for (const isMet of conditions) {
+    if (!(await isMet({ steps }))) continue;
+    if (!(await isMet({ steps: emptied }))) return "content";
+    cause = "count";
   }
-  const conditions = [start.stopWhen].flat();
-  const withoutCalls = steps.map((step): Step => Object.create(step, { toolCalls: { value: [] } }));
-  const met = await Promise.all(
-    conditions.map(async (isMet) => ({ atAll: await isMet({ steps }), byCount: await isMet({ steps: withoutCalls }) })),
-  );
-  if (!met.some(({ atAll }) => atAll)) return CUT_OFF;
-  const isMeant = met.some(({ atAll, byCount }) => atAll && !byCount) || (steps.length === 1 && hasActed);
-  return isMeant ? {} : AT_LIMIT;
+  return cause;
 }

@@ -3,7 +3,9 @@ import type { FlexibleSchema, Schema } from "ai";
 import { ShadowgateError } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { computesDefault, hasDefault, needingDefaults } from "../computed-defaults.ts";
 import { parsedShapeOf } from "../parsed-shape.ts";
+import { sampleOf } from "../sample.ts";
 import type { AnsweredCall } from "./calls.ts";
 import { asSchema, jsonSchema } from "./framework.ts";
 import { resumedCalls } from "./watch.ts";
@@ -21,6 +23,29 @@ export function jsonSchemaOf(name: string, schema: FlexibleSchema | undefined): 
   throw new ShadowgateError("invalid_input", `a schema of \`${name}\` is a promise, so it cannot join the release`, {
     help: "await the schema before you make the tool",
   });
+}
+
+/**
+ * `zodSchema(…)` converts its schema once and hides it, so a computed default's first value would join the release, and
+ * each start would be a new one. Only parsing shows such a default, and by then the release is fixed.
+ */
+export async function hiddenDefaultError(name: string, given: FlexibleSchema | undefined): Promise<Error | undefined> {
+  if (!given || "~standard" in given) return undefined;
+  const [{ validate }, schema] = [asSchema(given), jsonSchemaOf(name, given)];
+  if (!validate || !hasDefault(schema)) return undefined;
+  const parse = async (): Promise<Json | undefined> => {
+    const result = await validate(sampleOf(needingDefaults(schema), name));
+    return result.success ? (result.value as Json) : undefined;
+  };
+  // A schema for which no sample can be made says nothing either way.
+  if (!(await computesDefault(schema, () => parse().catch(() => undefined)))) return undefined;
+  return new ShadowgateError(
+    "invalid_input",
+    `\`${name}\` has a computed default that would change the release at each start`,
+    {
+      help: "give `inputSchema` the zod schema itself, with no `zodSchema(…)` round it",
+    },
+  );
 }
 
 /** The shape of the arguments that a tool gets. */

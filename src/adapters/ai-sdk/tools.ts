@@ -12,8 +12,8 @@ import { progressOf } from "../progress.ts";
 import { placeOf, type SentCall } from "../proposals.ts";
 import { answeredCalls, nextStep } from "./calls.ts";
 import { endLoop, takeEnding } from "./ending.ts";
-import { jsonSchemaOf, remembering, sentAs, shapeOf } from "./schema.ts";
-import { hold, release, watchLoops } from "./watch.ts";
+import { hiddenDefaultError, jsonSchemaOf, remembering, sentAs, shapeOf } from "./schema.ts";
+import { checkBeforeRuns, hold, release, watchLoops } from "./watch.ts";
 
 /** The part of a call's options that versions 6 and 7 share. The rest, such as the context, is passed on unread. */
 interface Call {
@@ -74,6 +74,7 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
   const definition = tool.args
     ? { id: tool.id, ...tool.args }
     : { description: description?.toString(), input: withoutComputedDefaults(afresh(), afresh) };
+  if (!tool.args) checkBeforeRuns(agent, hiddenDefaultError(name, inputSchema));
   if (!execute || tool.isProviderExecuted) {
     declareUnseen(agent, name, definition);
     return {};

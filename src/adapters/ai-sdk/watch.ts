@@ -3,10 +3,12 @@ import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import { type ActiveRun, enclosingRuns } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { isInsideCall } from "../answer.ts";
+import { questionsIn } from "../loops.ts";
 import { follow, type Progress } from "../progress.ts";
 import { type AnsweredCall, answeredCalls } from "./calls.ts";
 import { registerTelemetry } from "./framework.ts";
 import { type EndEvent, outcomeOf, type StartEvent } from "./outcome.ts";
+import { watchSearches } from "./stop-condition.ts";
 
 /** What one run has seen of the SDK. */
 interface Watch extends Progress {
@@ -15,23 +17,34 @@ interface Watch extends Progress {
   readonly started: StartEvent[];
   /** Calls that the model has made and no tool has taken up, with their ids. */
   readonly held: Map<string, string>;
+  /** What must be undone when the run ends. */
+  readonly cleanUps: (() => void)[];
   resumed: AnsweredCall[];
   isSeen: boolean;
 }
 
 const WATCHES = new WeakMap<ActiveRun, Watch>();
+const CHECKS = new WeakMap<Agent, Promise<Error | undefined>[]>();
 
 /** Has every run of an agent followed through the SDK's telemetry, which tells of a loop with no wrapped model. */
 export function watchLoops(agent: Agent): void {
   follow(agent, "ai-sdk", async (progress, work) => {
-    const watch: Watch = { ...progress, agent, started: [], held: new Map(), resumed: [], isSeen: false };
+    const watch: Watch = { ...progress, agent, started: [], held: new Map(), cleanUps: [], resumed: [], isSeen: false };
     WATCHES.set(progress.run, watch);
-    const value = await work();
+    for (const error of await Promise.all(CHECKS.get(agent) ?? [])) if (error) throw error;
+    const value = await work().finally(() => {
+      for (const cleanUp of watch.cleanUps) cleanUp();
+    });
     // Calls that a failed step left behind are waiting for nobody. A loop that has paused says so at its end.
     if (watch.loops.problem !== undefined) for (const place of watch.held.keys()) release(agent, place);
     return value;
   });
   if (!globalThis.AI_SDK_TELEMETRY_INTEGRATIONS?.includes(INTEGRATION)) registerTelemetry(INTEGRATION);
+}
+
+/** Fails every run of an agent with what a check finds, where that check is too slow for set-up. */
+export function checkBeforeRuns(agent: Agent, check: Promise<Error | undefined>): void {
+  CHECKS.set(agent, [...(CHECKS.get(agent) ?? []), check]);
 }
 
 /** The calls that the loop which is starting takes up again. */
@@ -97,7 +110,10 @@ function onStart(event: StartEvent): void {
   // A loop inside a tool is that tool's body, and its failure is the tool's error.
   if (!isInsideCall()) {
     watch.started.push(event);
-    if (names.length > 0) watch.loops.begin(event, names.join());
+    if (names.length > 0) {
+      watch.loops.begin(event, names.join());
+      watch.loops.ask(event, questionsIn(event.messages ?? event.prompt));
+    }
   }
   if (names.length === 0) return;
   watch.resumed = answeredCalls(event.messages ?? (Array.isArray(event.prompt) ? event.prompt : []));
@@ -111,6 +127,12 @@ function onStart(event: StartEvent): void {
 function onStepStart(event: Pick<StartEvent, "tools" | "messages">): void {
   const watch = innermostWatch();
   if (watch && gatedNames(watch, event).length > 0) noteStep(watch.agent, event.messages ?? []);
+}
+
+function onStepEnd({ callId, content }: { readonly callId?: string; readonly content: readonly unknown[] }): void {
+  const watch = innermostWatch();
+  const start = watch?.started.find((each) => each.callId === callId);
+  if (watch && start && gatedNames(watch, start).length > 0) watch.cleanUps.push(watchSearches(content));
 }
 
 async function onEnd(event: EndEvent): Promise<void> {
@@ -143,7 +165,7 @@ function onError(event: unknown): void {
   if (start) watch?.loops.fail(start, messageOf(error));
 }
 
-/** Version 6 calls `onFinish`, and version 7 `onEnd` and `onError`. */
-const INTEGRATION = { onStart, onStepStart, onFinish: onEnd, onEnd, onError } as Parameters<
+/** Version 6 calls `onFinish`, and version 7 `onStepEnd`, `onEnd` and `onError`. */
+const INTEGRATION = { onStart, onStepStart, onStepEnd, onFinish: onEnd, onEnd, onError } as Parameters<
   typeof registerTelemetry
 >[0];

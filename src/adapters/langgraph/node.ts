@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { isDeepStrictEqual } from "node:util";
 import type { BaseCheckpointSaver, Command as GraphCommand, LangGraphRunnableConfig } from "@langchain/langgraph";
 import { sha256 } from "../../base/digest.ts";
 import { isObject } from "../../base/json.ts";
@@ -11,6 +9,7 @@ import { type AnyOptions, declareOptions } from "../declare.ts";
 import { type Progress, progressOf } from "../progress.ts";
 import { pause, recordable, revived, stop } from "./control.ts";
 import { Command, isCommand } from "./framework.ts";
+import { heldAction, steadyPartOf, watchNode } from "./held-actions.ts";
 import { resumedFrom, watchGraphs } from "./watch.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
@@ -47,13 +46,14 @@ export function gateNode<State, Args extends object, Update>(
   { args: argsOf, goto = {}, ...given }: NodeOptions<State, Args, NoInfer<Update>>,
 ): (state: State, config: LangGraphRunnableConfig) => Promise<GraphCommand<never, never, never>> {
   watchGraphs(agent);
+  watchNode(agent, name, argsOf);
   // The stand-in for a node's result is a state update, and by default it changes nothing.
   const options = declareOptions(agent, name, given as AnyOptions, () => ({ type: "object" }));
   return async (state, config) => {
     const args = await argsOf(state);
     const callId = taskOf(config);
     const progress = progressOf(agent);
-    const proposed = await argsBeforeReview(progress, name, config, argsOf);
+    const proposed = await argsBeforeReview(agent, progress, name, config, argsOf);
     if (proposed)
       progress?.proposals.add({ tool: name, callId, sent: proposed, parse: async () => ({ args: proposed }) });
     const arrival = await progress?.proposals.arrive({ tool: name, callId, sent: args });
@@ -86,6 +86,7 @@ function taskOf({ configurable }: LangGraphRunnableConfig): string | undefined {
 
 /** In shadow, the action that the state held when the graph paused, if it held a whole one. A reviewer may have edited it. */
 async function argsBeforeReview<State>(
+  agent: Agent,
   progress: Progress | undefined,
   tool: string,
   { configurable = {} }: LangGraphRunnableConfig,
@@ -93,8 +94,7 @@ async function argsBeforeReview<State>(
 ): Promise<object | undefined> {
   if (progress?.run.context.mode !== "shadow") return undefined;
   const { run, number } = progress.run.attempt;
-  const earlier = run.actions.filter((action) => action.tool === tool);
-  if (earlier.some(({ attempt }) => attempt === number)) return undefined;
+  if (run.actions.some((action) => action.tool === tool && action.attempt === number)) return undefined;
   const checkpoint_ns = String(configurable.checkpoint_ns).split("|").slice(0, -1).join("|");
   const checkpoint_id = resumedFrom(progress, checkpoint_ns);
   const saver = configurable.__pregel_checkpointer as BaseCheckpointSaver | undefined;
@@ -103,26 +103,7 @@ async function argsBeforeReview<State>(
     configurable: { thread_id: configurable.thread_id, checkpoint_ns, checkpoint_id },
   });
   while (saved?.metadata?.source === "update" && saved.parentConfig) saved = await saver.getTuple(saved.parentConfig);
-  try {
-    const args = await argsOf(saved?.checkpoint.channel_values as State);
-    const isWhole = Object.values(args).every((value) => value !== undefined && !Number.isNaN(value));
-    // In a loop, the state may still hold the action of the last time round.
-    return isWhole && !earlier.some((action) => isDeepStrictEqual(action.args, args)) ? args : undefined;
-  } catch {
-    // The graph paused before it had what the action needs.
-    return undefined;
-  }
-}
-
-/** The arguments less those that are computed afresh each time, such as a new id: by these a resumed task is known. */
-async function steadyPartOf(args: object, again: () => object | Promise<object>): Promise<object | undefined> {
-  // So that a timestamp differs too.
-  await sleep(2);
-  const other = await again();
-  if (isDeepStrictEqual(args, other)) return undefined;
-  return Object.fromEntries(
-    Object.entries(args).filter(([key, value]) => isDeepStrictEqual(value, Reflect.get(other, key))),
-  );
+  return heldAction(agent, progress, tool, () => argsOf(saved?.checkpoint.channel_values as State));
 }
 
 function command(result: unknown, action: GatedAction, next: string | undefined): GraphCommand<never, never, never> {

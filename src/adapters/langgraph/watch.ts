@@ -1,12 +1,15 @@
+import { inspect } from "node:util";
 import type { Serialized } from "@langchain/core/load/serializable";
 import type { GraphInterruptEvent, GraphResumeEvent } from "@langchain/langgraph";
 import { messageOf } from "../../base/errors.ts";
 import { enclosingRuns } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { questionsIn } from "../loops.ts";
 import { follow, type Progress } from "../progress.ts";
 import { type Proposal, placeOf } from "../proposals.ts";
 import { latestCalls } from "./calls.ts";
 import { context, GraphCallbackHandler, isInterrupted, singletons } from "./framework.ts";
+import { notePassedNodes } from "./held-actions.ts";
 
 export type Parser = (sent: unknown) => ReturnType<Proposal["parse"]>;
 
@@ -54,6 +57,11 @@ function noteSkipped({ loops }: Progress, state: unknown): void {
   }
 }
 
+function questionsOf(input: unknown): string[] {
+  const asked = questionsIn((input as { messages?: unknown } | null | undefined)?.messages);
+  return asked.length > 0 ? asked : [inspect(input, { depth: 8, sorted: true })];
+}
+
 export function resumedFrom(progress: Progress, namespace: string): string | undefined {
   return RESUMED_FROM.get(progress)?.get(namespace);
 }
@@ -65,6 +73,8 @@ class GraphWatcher extends GraphCallbackHandler {
   readonly #progress: Progress;
   /** Each runnable under way in a graph, the graph included, and the name of that graph's thread. */
   readonly #threads = new Map<string | undefined, string>();
+  /** Each graph that was resumed, by its thread, and the state that its first node was given. */
+  readonly #resumed = new Map<string, unknown>();
 
   constructor(agent: Agent, progress: Progress) {
     super();
@@ -89,6 +99,7 @@ class GraphWatcher extends GraphCallbackHandler {
     const enclosing = this.#threads.get(parentRunId);
     if (enclosing !== undefined) {
       this.#threads.set(runId, enclosing);
+      if (this.#resumed.has(enclosing)) this.#resumed.set(enclosing, this.#resumed.get(enclosing) ?? inputs);
       noteProposals(this.#agent, this.#progress, inputs);
       noteSkipped(this.#progress, inputs);
     } else if (chain.id.includes("pregel")) {
@@ -96,16 +107,22 @@ class GraphWatcher extends GraphCallbackHandler {
       this.#threads.set(runId, thread);
       run.pauses.delete(thread);
       loops.begin(runId, thread);
+      // A thread keeps what it was asked. With none, only the input tells a retry from other work.
+      if (metadata?.thread_id === undefined) loops.ask(runId, questionsOf(inputs));
     }
   }
 
-  override handleChainEnd(outputs: unknown, runId: string): void {
+  override async handleChainEnd(outputs: unknown, runId: string, parentRunId?: string): Promise<void> {
     const thread = this.#threads.get(runId);
     const { run, loops } = this.#progress;
     if (thread !== undefined && run.pauses.has(thread)) noteProposals(this.#agent, this.#progress, outputs);
     if (thread !== undefined) noteSkipped(this.#progress, outputs);
     this.#threads.delete(runId);
     loops.end(runId);
+    if (thread === undefined || this.#threads.has(parentRunId) || !this.#resumed.has(thread)) return;
+    const state = this.#resumed.get(thread) ?? outputs;
+    this.#resumed.delete(thread);
+    if (!run.pauses.has(thread)) await notePassedNodes(this.#agent, this.#progress, state);
   }
 
   override handleChainError(error: unknown, runId: string): void {
@@ -118,7 +135,9 @@ class GraphWatcher extends GraphCallbackHandler {
     if (thread !== undefined) this.#progress.run.pauses.add(thread);
   }
 
-  override handleResume({ checkpointId, checkpointNs }: GraphResumeEvent): void {
+  override handleResume({ runId, checkpointId, checkpointNs }: GraphResumeEvent): void {
+    const thread = this.#threads.get(runId);
+    if (thread !== undefined && !this.#resumed.has(thread)) this.#resumed.set(thread, undefined);
     const checkpoints = RESUMED_FROM.get(this.#progress) ?? new Map<string, string>();
     RESUMED_FROM.set(this.#progress, checkpoints.set(checkpointNs.join("|"), checkpointId));
     this.#progress.proposals.isResumed = true;

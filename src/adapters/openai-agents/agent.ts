@@ -2,6 +2,7 @@ import type { FunctionTool, RunContext, Agent as SdkAgent, Tool } from "@openai/
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { checkConfig, checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
+import { questionsIn } from "../loops.ts";
 import { follow, progressOf } from "../progress.ts";
 import { sdk } from "./framework.ts";
 import { shapeOf, stableParameters } from "./schema.ts";
@@ -143,6 +144,7 @@ function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" |
     emit(type, ...args) {
       countTokens(agent, args[0] as RunContext);
       noteLoop(agent, copy, args[0] as RunContext, type === "agent_end");
+      if (type === "agent_start") progressOf(agent)?.loops.ask((args[0] as RunContext).usage, questionsIn(args[2]));
       if (type === "agent_end" || type === "agent_handoff") endStep(agent, copy);
       return base.emit.apply(copy, [type, ...args] as never);
     },

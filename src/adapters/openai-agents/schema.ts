@@ -1,6 +1,6 @@
 import type { FunctionTool } from "@openai/agents-core";
-import { isList, isObject, type Json, own } from "../../base/json.ts";
-import { withoutComputedDefaults } from "../computed-defaults.ts";
+import { isObject, type Json } from "../../base/json.ts";
+import { needingDefaults, withDefaultsFrom, withoutComputedDefaults } from "../computed-defaults.ts";
 import { objectWith } from "../parsed-shape.ts";
 import { sampleOf } from "../sample.ts";
 import { prepareFunctionToolInput } from "./framework.ts";
@@ -33,28 +33,4 @@ function sampleParser(tool: FunctionTool): () => Json | undefined {
       return undefined;
     }
   };
-}
-
-function needingDefaults(node: Json): Json {
-  if (isList(node)) return node.map(needingDefaults);
-  if (!isObject(node)) return node;
-  const copy = Object.fromEntries(Object.entries(node).map(([key, child]) => [key, needingDefaults(child)]));
-  if (node.type === "array") return { minItems: 1, ...copy };
-  if (node.type !== "object" || !isObject(node.properties)) return copy;
-  const properties = Object.entries(node.properties);
-  return {
-    ...copy,
-    required: properties.flatMap(([key, child]) => (isObject(child) && "default" in child ? [] : [key])),
-  };
-}
-
-function withDefaultsFrom(node: Json, value: Json | undefined): Json {
-  if (!isObject(node) || value === undefined) return node;
-  if ("default" in node) return { ...node, default: value };
-  const { anyOf, items, properties } = node;
-  if (isList(anyOf)) return { ...node, anyOf: anyOf.map((branch) => withDefaultsFrom(branch, value)) };
-  if (items && isList(value)) return { ...node, items: withDefaultsFrom(items, value[0]) };
-  if (!isObject(properties) || !isObject(value)) return node;
-  const filled = Object.entries(properties).map(([key, child]) => [key, withDefaultsFrom(child, own(value, key))]);
-  return { ...node, properties: Object.fromEntries(filled) as Json };
 }

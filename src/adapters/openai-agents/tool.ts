@@ -13,6 +13,7 @@ import {
   sdk,
   setFunctionToolPreparedInput,
 } from "./framework.ts";
+import { watchingMcp } from "./mcp-errors.ts";
 import { countTokens } from "./tokens.ts";
 
 type Details = Parameters<FunctionTool["invoke"]>[2];
@@ -96,7 +97,7 @@ function invocationOf(
 ): SdkCall | undefined {
   const prepared = prepareFunctionToolInput(tool, input);
   if (prepared?.result.success === false) return undefined;
-  let [wasEntered, wasCaught] = [false, false];
+  let [wasEntered, hasFailed] = [false, false];
   return {
     tool: tool.name,
     args: prepared ? prepared.result.value : JSON.parse(input),
@@ -106,11 +107,12 @@ function invocationOf(
       // So that `execute` gets the very arguments that were judged, and a default or a transform is not computed again.
       if (prepared) setFunctionToolPreparedInput(details, { ...prepared, result: { success: true, value: args } });
       wasEntered = true;
+      const onError = (): void => void (hasFailed = true);
       const invoke = (): Promise<unknown> => tool.invoke(context, input, Object.assign(details, { idempotencyKey }));
-      return watchingForErrors(invoke, () => (wasCaught = true));
+      return watchingForErrors(() => watchingMcp(invoke, onError), onError);
     },
     wasEntered: () => wasEntered,
-    isError: (result) => wasCaught || result === USUAL_ERROR,
+    isError: (result) => hasFailed || result === USUAL_ERROR,
   };
 }
 

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Json } from "../../base/json.ts";
+import { redactArgs } from "../../base/redact.ts";
+import type { Agent } from "../../gate/agent.ts";
+import { replacePlaceholders } from "../../identity/redaction.ts";
+import type { Progress } from "../progress.ts";
+
+type ArgsOf = (state: never) => object | Promise<object>;
+
+/** Each agent's gated nodes, by the name of their tool. */
+const NODES = new WeakMap<Agent, Map<string, ArgsOf>>();
+
+export function watchNode(agent: Agent, tool: string, argsOf: ArgsOf): void {
+  NODES.set(agent, (NODES.get(agent) ?? new Map()).set(tool, argsOf));
+}
+
+/** The action that a state holds for a node, if it holds a whole one that the run has not yet made. */
+export async function heldAction(
+  agent: Agent,
+  { run }: Progress,
+  tool: string,
+  argsOf: () => object | Promise<object>,
+): Promise<object | undefined> {
+  try {
+    const args = await argsOf();
+    if (Object.values(args).some((value) => value === undefined || Number.isNaN(value))) return undefined;
+    // In a loop, the state may still hold the action of the last time round.
+    const steady = (await steadyPartOf(args, argsOf)) ?? args;
+    const paths = agent.spec.tools.get(tool)?.redact ?? [];
+    const visible = (value: Json): object => replacePlaceholders(redactArgs(value, paths), () => null) as object;
+    const expected = Object.entries(visible(JSON.parse(JSON.stringify(steady)) as Json));
+    const isMade = run.attempt.run.actions
+      .filter((action) => action.tool === tool)
+      .map((action) => visible(action.args ?? {}))
+      .some((made) => expected.every(([key, value]) => isDeepStrictEqual(value, Reflect.get(made, key))));
+    return isMade ? undefined : args;
+  } catch {
+    // The graph paused before it had what the action needs.
+    return undefined;
+  }
+}
+
+/** In shadow, a graph that held an action when it was resumed, and reached no gated node, was routed past it. */
+export async function notePassedNodes(agent: Agent, progress: Progress, resumedWith: unknown): Promise<void> {
+  const { context, attempt } = progress.run;
+  const nodes = NODES.get(agent);
+  if (!nodes || context.mode !== "shadow") return;
+  if (attempt.run.actions.some((action) => action.attempt === attempt.number && nodes.has(action.tool))) return;
+  for (const [tool, argsOf] of nodes) {
+    const args = await heldAction(agent, progress, tool, () => argsOf(resumedWith as never));
+    if (args) await agent.overruled({ tool, args });
+  }
+}
+
+/** The arguments less those that are computed afresh each time, such as a new id: by these a resumed task is known. */
+export async function steadyPartOf(args: object, again: () => object | Promise<object>): Promise<object | undefined> {
+  // So that a timestamp differs too.
+  await sleep(2);
+  const other = await again();
+  if (isDeepStrictEqual(args, other)) return undefined;
+  return Object.fromEntries(
+    Object.entries(args).filter(([key, value]) => isDeepStrictEqual(value, Reflect.get(other, key))),
+  );
+}
