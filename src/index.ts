@@ -1,10 +1,10 @@
 export { type ErrorCode, ShadowgateError, ToolRefusal } from "./base/errors.ts";
 export type { Verdict } from "./base/verdict.ts";
 export type { ConfigInput } from "./config/load.ts";
-export type { RunContext, RunResult } from "./gate/active-run.ts";
 export type { Agent } from "./gate/agent.ts";
-export type { CaseInput } from "./gate/assign.ts";
 export { type Gate, openGate } from "./gate/gate.ts";
+export type { RunContext, RunResult } from "./gate/run/active-run.ts";
+export type { CaseInput } from "./gate/run/open.ts";
 export type { ToolContext, ToolOptions } from "./gate/tool.ts";
 export { PolicyEngine, type RuleInput } from "./policy/engine.ts";
 export { AgentKernel, type KernelOptions } from "./policy/kernel.ts";

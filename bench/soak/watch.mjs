@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import Database from "better-sqlite3";
-import { select, sql } from "../../dist/ledger/store.js";
+import { select, sql } from "../../dist/ledger/stores/store.js";
 import { recordPayment } from "../../test/support/fleet/desk.js";
 
 const CLI = join(import.meta.dirname, "../../dist/cli/main.js");

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createTrajectoryMatchEvaluator } from "agentevals";
 import { isFailure } from "../../dist/base/failed.js";
 import { loadConfig } from "../../dist/config/load.js";
-import { compare } from "../../dist/evidence/compare.js";
+import { compare } from "../../dist/evidence/compare/outcome.js";
 import { callsIn } from "../../dist/importers/formats/transcript.js";
 import { atLeast, atMost, interleave, timed } from "../support/measure.mjs";
 

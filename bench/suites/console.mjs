@@ -5,7 +5,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadConfig } from "../../dist/config/load.js";
-import { importDecisions, importRuns } from "../../dist/gate/recorded.js";
+import { importDecisions, importRuns } from "../../dist/gate/record/import.js";
 import { issueToken } from "../../dist/operations/tokens.js";
 import { atMost, CLI, formatTime, interleave, median, timed } from "../support/measure.mjs";
 import { CONFIG, openRefunds } from "../support/refunds.mjs";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { namedAccess } from "../../dist/ledger/access.js";
-import { copyRows } from "../../dist/ledger/copy.js";
 import { Ledger, READ_ONLY } from "../../dist/ledger/ledger.js";
+import { copyRows } from "../../dist/ledger/maintenance/copy.js";
 import { query } from "../support/cluster.mjs";
 import { atMost, interleave } from "../support/measure.mjs";
 import { ACTIONS_PER_RUN, openRefunds } from "../support/refunds.mjs";

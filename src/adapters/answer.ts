@@ -7,7 +7,7 @@ import type { Agent } from "../gate/agent.ts";
 import type { Invocation } from "../gate/tool.ts";
 
 /** What a framework must do with a call. An error of the tool's own is thrown instead. */
-export type Answer<Result> =
+export type FrameworkAnswer<Result> =
   | { readonly kind: "result"; readonly result: Result }
   /** Tell the model the error's message, which gives no reason, and go on. */
   | { readonly kind: "refused"; readonly error: ShadowgateError }
@@ -38,7 +38,7 @@ export function stepAfter(earlierUses: number): string | undefined {
 export async function answerTo<Args, Result>(
   agent: Agent,
   invocation: Invocation<Args, Result>,
-): Promise<Answer<Result>> {
+): Promise<FrameworkAnswer<Result>> {
   const parent = ENCLOSING_CALL.getStore() ?? agent.activeRun ?? invocation;
   const siblings = SIBLINGS.get(parent) ?? new Set();
   const call = ENCLOSING_CALL.run(invocation, () => agent.invoke(invocation));

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { ActiveRun } from "../gate/active-run.ts";
 import type { Agent } from "../gate/agent.ts";
+import type { ActiveRun } from "../gate/run/active-run.ts";
 import { Loops } from "./loops.ts";
 import { Proposals } from "./proposals.ts";
 

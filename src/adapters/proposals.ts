@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { asId } from "../base/id.ts";
-import type { ActiveRun } from "../gate/active-run.ts";
 import type { Agent } from "../gate/agent.ts";
+import type { ActiveRun } from "../gate/run/active-run.ts";
 
 /** A call, by its place in the framework's loop and its arguments before any schema has parsed them. */
 export interface SentCall {
@@ -11,7 +11,7 @@ export interface SentCall {
   readonly sent: unknown;
 }
 
-export interface Proposal extends SentCall {
+export interface ModelCall extends SentCall {
   readonly messageId?: string;
   /** The arguments as the tool would get them. There are none if its schema refuses them: that is no action. */
   readonly parse: () => Promise<{ readonly args: unknown } | undefined>;
@@ -26,7 +26,7 @@ export class Proposals {
   isResumed = false;
   readonly #agent: Agent;
   readonly #run: ActiveRun;
-  readonly #open = new Set<Proposal>();
+  readonly #open = new Set<ModelCall>();
   /** The calls that were proposed or have arrived, by place. A framework shows one proposal many times over. */
   readonly #seen = new Map<string, SentCall[]>();
 
@@ -35,7 +35,7 @@ export class Proposals {
     this.#run = run;
   }
 
-  add(proposal: Proposal): void {
+  add(proposal: ModelCall): void {
     const isRead = this.#agent.spec.tools.get(proposal.tool)?.effect === "read";
     const isRewrite = this.#openInPlaceOf(proposal).some(
       ({ messageId }) => this.isResumed || (messageId !== undefined && messageId === proposal.messageId),
@@ -44,7 +44,7 @@ export class Proposals {
   }
 
   /** Notes that a call has reached its tool, and gives the open proposal that it answers to, if there is one. */
-  async arrive(call: SentCall): Promise<{ readonly proposal?: Proposal; readonly isEdited?: boolean }> {
+  async arrive(call: SentCall): Promise<{ readonly proposal?: ModelCall; readonly isEdited?: boolean }> {
     this.#isNew(call);
     const inPlace = this.#openInPlaceOf(call);
     // A node of the program's own may call a tool without saying which of the model's calls it is.
@@ -68,7 +68,7 @@ export class Proposals {
   }
 
   /** Gives whether it recorded the proposal. */
-  async #overrule(proposal: Proposal): Promise<boolean> {
+  async #overrule(proposal: ModelCall): Promise<boolean> {
     this.#open.delete(proposal);
     if ((this.#run.context.mode === "live" && !this.isResumed) || this.#ranEarlier(proposal)) return false;
     const { tool, callId, step, sent } = proposal;
@@ -77,7 +77,7 @@ export class Proposals {
     return parsed !== undefined;
   }
 
-  #openInPlaceOf(call: SentCall): Proposal[] {
+  #openInPlaceOf(call: SentCall): ModelCall[] {
     return [...this.#open].filter((proposal) => placeOf(proposal) === placeOf(call));
   }
 

@@ -1,5 +1,5 @@
 import { suggest } from "../base/suggest.ts";
-import type { ActionFilter } from "../ledger/actions.ts";
+import type { ActionFilter } from "../ledger/queries/actions.ts";
 import type { Control } from "../rollout/control.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { warn } from "./output.ts";

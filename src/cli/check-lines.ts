@@ -1,13 +1,13 @@
+import type { Gathered } from "../assessments/gather.ts";
 import { short } from "../base/digest.ts";
-import { type Check, inWords } from "../evidence/criteria.ts";
-import type { Gathered } from "../report/gather.ts";
+import { type Check, inWords } from "../evidence/criteria/check.ts";
 import { stageOf } from "../report/summary.ts";
 import { table } from "./output.ts";
 
 /** A check for a terminal: the answer, then each criterion with what was measured beside what is required. */
 export function checkLines(gathered: Gathered): string[] {
-  const { standing, check } = gathered;
-  const heading = `${check.result}  ${standing.spec.name}, release ${short(standing.release)}, ${stageOf(gathered)}`;
+  const { releaseState, check } = gathered;
+  const heading = `${check.result}  ${releaseState.spec.name}, release ${short(releaseState.release)}, ${stageOf(gathered)}`;
   return [heading, "", ...criteriaLines(check)];
 }
 

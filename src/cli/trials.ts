@@ -4,7 +4,7 @@ import { parseDuration } from "../base/duration.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { counted } from "../base/text.ts";
-import { observeOnly } from "../gate/assign.ts";
+import { observeOnly } from "../gate/run/open.ts";
 import { jsonRecords } from "../importers/json-records.ts";
 import { type Case, readCases } from "../trials/cases.ts";
 import { explain } from "../trials/explain.ts";

@@ -7,7 +7,7 @@ import { checkNamesInExpressions } from "./names.ts";
 import { configError } from "./place.ts";
 import { agentSchema, configSchema } from "./schema.ts";
 import { checkShape, fitting } from "./shape.ts";
-import { DEFAULT_FILE, fileSource, objectSource, type Source } from "./source.ts";
+import { type ConfigSource, DEFAULT_FILE, fileSource, objectSource } from "./source.ts";
 
 export type { AgentConfig, ConfigInput };
 
@@ -56,7 +56,7 @@ export function unlistedAgent(name: string): AgentSpec {
 }
 
 /** Every agent of the right shape is compiled, so that a slip elsewhere does not hide its problems. */
-function compileAgents({ value, dir, root }: Source): Map<string, AgentConfig> {
+function compileAgents({ value, dir, root }: ConfigSource): Map<string, AgentConfig> {
   const entries = isObject(value) && isObject(value.agents) ? Object.entries(value.agents) : undefined;
   if (entries?.length === 0) root.at("agents").report("`agents` lists no agent", "add one, with its `tools`");
   const agents = new Map<string, AgentConfig>();

@@ -1,23 +1,23 @@
 import { ShadowgateError } from "../base/errors.ts";
 
 /** The keys and list positions that lead from the top of a config to one value. */
-export type Keys = readonly (string | number)[];
+export type KeyPath = readonly (string | number)[];
 
-export interface Position {
+export interface SourcePosition {
   /** `shadowgate.yaml:14:16`, or for an object `config.agents.support.mode`. */
   readonly label: string;
   /** Problems are shown in this order. */
   readonly offset: number;
 }
 
-export interface Problem extends Position {
-  readonly keys: Keys;
+export interface ConfigProblem extends SourcePosition {
+  readonly keys: KeyPath;
   readonly problem: string;
   readonly help?: string;
 }
 
 /** Finds a value, or the key that it stands under. */
-export type Locate = (keys: Keys, part: "key" | "value") => Position;
+export type Locate = (keys: KeyPath, part: "key" | "value") => SourcePosition;
 
 const PROBLEMS_SHOWN = 20;
 /** Locating a problem takes a search, so a file that is wrong throughout is not searched to its end. */
@@ -32,16 +32,16 @@ const PROBLEMS_KEPT = 200;
  */
 export class Place {
   readonly #locate: Locate;
-  readonly #problems: Problem[];
-  readonly #keys: Keys;
+  readonly #problems: ConfigProblem[];
+  readonly #keys: KeyPath;
 
-  constructor(locate: Locate, problems: Problem[], keys: Keys = []) {
+  constructor(locate: Locate, problems: ConfigProblem[], keys: KeyPath = []) {
     this.#locate = locate;
     this.#problems = problems;
     this.#keys = keys;
   }
 
-  at(...keys: Keys): Place {
+  at(...keys: KeyPath): Place {
     return new Place(this.#locate, this.#problems, [...this.#keys, ...keys]);
   }
 
@@ -73,8 +73,8 @@ export class Place {
 }
 
 /** One error for all the problems, in file order. Of several with one value, the first found is the cause. */
-export function configError(problems: readonly Problem[]): ShadowgateError {
-  const causes = new Map<string, Problem>();
+export function configError(problems: readonly ConfigProblem[]): ShadowgateError {
+  const causes = new Map<string, ConfigProblem>();
   for (const problem of problems) {
     const key = JSON.stringify(problem.keys);
     if (!causes.has(key)) causes.set(key, problem);

@@ -8,7 +8,7 @@ import { sortedSet } from "./values.ts";
 // Expressions and paths refer to arguments. One that can never find its argument would block every call or,
 // worse, compare and redact nothing, so each is checked against what the tools declare.
 
-export type Signature = Pick<ToolSpec, "name" | "args">;
+export type ToolSignature = Pick<ToolSpec, "name" | "args">;
 
 export const FAILED_VARIABLES = [...CALL_VARIABLES, "result"];
 
@@ -17,7 +17,7 @@ const CONTAINERS: readonly ArgSpec["type"][] = ["array", "object", "any"];
 /** Compiles an expression that is evaluated for calls of these tools. */
 export function expressionAt(
   source: string | number | boolean | undefined,
-  tools: readonly Signature[],
+  tools: readonly ToolSignature[],
   place: Place,
   variables: readonly string[] = CALL_VARIABLES,
 ): Expression | undefined {
@@ -35,7 +35,7 @@ export function conditionAt(...parameters: Parameters<typeof expressionAt>): Exp
   return expression;
 }
 
-function checkReads({ reads, normalForm }: Expression, tools: readonly Signature[], place: Place): void {
+function checkReads({ reads, normalForm }: Expression, tools: readonly ToolSignature[], place: Place): void {
   // A condition that asks which tool it has, or whether a field is there, may name what only some tools take.
   const isGuarded = reads.some(([variable]) => variable === "tool") || /\bhas \(|\bin args\b/.test(normalForm);
   for (const [variable, ...path] of reads) {
@@ -49,7 +49,7 @@ function checkReads({ reads, normalForm }: Expression, tools: readonly Signature
 }
 
 /** Why a path can reach nothing in a tool's declared arguments, if so. */
-function misfit([name, step]: Path, tool: Signature, prefix: string): [problem: string, help?: string] | undefined {
+function misfit([name, step]: Path, tool: ToolSignature, prefix: string): [problem: string, help?: string] | undefined {
   if (name === undefined || !tool.args) return undefined;
   const type = tool.args.get(name)?.type;
   if (type === undefined) {
@@ -66,7 +66,7 @@ function misfit([name, step]: Path, tool: Signature, prefix: string): [problem: 
 }
 
 /** A path into a tool's arguments. With `types`, a whole argument that it names must be of one of them. */
-export function pathAt(text: string, tool: Signature, place: Place, types?: readonly ArgSpec["type"][]): Path {
+export function pathAt(text: string, tool: ToolSignature, place: Place, types?: readonly ArgSpec["type"][]): Path {
   const path = wellFormedPath(text, tool, place);
   const problem = misfit(path, tool, "");
   if (problem) place.report(...problem);
@@ -81,7 +81,7 @@ export function pathAt(text: string, tool: Signature, place: Place, types?: read
 /** Paths in their one order, so that reordering them changes no key that is built from them. */
 export function pathsAt(
   texts: readonly string[],
-  tool: Signature,
+  tool: ToolSignature,
   place: Place,
   types?: readonly ArgSpec["type"][],
 ): Path[] {
@@ -90,7 +90,7 @@ export function pathsAt(
 }
 
 /** Paths to redact in arguments and results alike. A leading `result.` says that no argument need match. */
-export function redactionsAt(texts: readonly string[], tool: Signature, place: Place): Path[] {
+export function redactionsAt(texts: readonly string[], tool: ToolSignature, place: Place): Path[] {
   const paths = texts.flatMap((text, index) => {
     const path = wellFormedPath(text, tool, place.at(index));
     // An argument or a field may itself be called `result`, so both readings are redacted.
@@ -102,7 +102,7 @@ export function redactionsAt(texts: readonly string[], tool: Signature, place: P
   return sortedSet(paths).map(parsePath);
 }
 
-function wellFormedPath(text: string, tool: Signature, place: Place): Path {
+function wellFormedPath(text: string, tool: ToolSignature, place: Place): Path {
   const path = parsePath(text);
   const isDeclared = tool.args?.has(path[0] ?? "") ?? false;
   if (path.some((step) => step === "" || step === "$" || /[[\],]/.test(step))) {

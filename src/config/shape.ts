@@ -3,7 +3,7 @@ import { type Json, kindOf } from "../base/json.ts";
 import { changeAt } from "../base/path.ts";
 import { suggest } from "../base/suggest.ts";
 import { SHARE_ERROR } from "./fields.ts";
-import type { Keys, Place } from "./place.ts";
+import type { KeyPath, Place } from "./place.ts";
 
 type Issue = z.core.$ZodIssue;
 
@@ -52,7 +52,7 @@ function expectation(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-function reportIssue(issue: Issue, parent: Keys, root: Place): void {
+function reportIssue(issue: Issue, parent: KeyPath, root: Place): void {
   const keys = [...parent, ...issue.path.map((key) => (typeof key === "number" ? key : String(key)))];
   const place = root.at(...keys);
   const name = nameOf(keys);
@@ -81,7 +81,7 @@ function fitsInKind(issues: readonly Issue[]): boolean {
   return issues.every(({ code, path }) => path.length > 0 || (code !== "invalid_type" && code !== "invalid_value"));
 }
 
-function nameOf(keys: Keys): string {
+function nameOf(keys: KeyPath): string {
   const key = keys.at(-1);
   if (key === undefined) return "the config";
   return typeof key === "number" ? `item ${key + 1} of ${nameOf(keys.slice(0, -1))}` : `\`${key}\``;
@@ -94,7 +94,7 @@ function shown(value: unknown): string {
   return Array.isArray(value) ? kindOf(value) : "a map";
 }
 
-function choiceHelp(keys: Keys, input: unknown, choices: readonly string[]): string | undefined {
+function choiceHelp(keys: KeyPath, input: unknown, choices: readonly string[]): string | undefined {
   if (keys.at(-1) === "mode" && (input === "live" || input === "canary")) {
     return "a config can say only `shadow` or `off`; an owner goes higher with `shadowgate promote`";
   }

@@ -3,28 +3,28 @@ import { dirname, resolve } from "node:path";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { type Json, toJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { Place, type Problem } from "./place.ts";
+import { type ConfigProblem, Place } from "./place.ts";
 import { parseYaml } from "./yaml.ts";
 
 export const DEFAULT_FILE = "shadowgate.yaml";
 
 /** A config as it was given, not yet checked. */
-export interface Source {
+export interface ConfigSource {
   /** What its paths are relative to. */
   readonly dir: string;
   readonly value: Json;
   readonly root: Place;
   /** All that has been reported at `root` or under it. */
-  readonly problems: readonly Problem[];
+  readonly problems: readonly ConfigProblem[];
 }
 
-export function fileSource(path: string): Source {
+export function fileSource(path: string): ConfigSource {
   const { value, locate, problems } = parseYaml(readText(path), path);
   return { dir: dirname(resolve(path)), value: copyOf(value, path), root: new Place(locate, problems), problems };
 }
 
-export function objectSource(input: unknown): Source {
-  const problems: Problem[] = [];
+export function objectSource(input: unknown): ConfigSource {
+  const problems: ConfigProblem[] = [];
   const root = new Place((keys) => ({ label: ["config", ...keys].join("."), offset: 0 }), problems);
   return { dir: process.cwd(), value: copyOf(input), root, problems };
 }

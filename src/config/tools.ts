@@ -13,7 +13,7 @@ import {
   pathAt,
   pathsAt,
   redactionsAt,
-  type Signature,
+  type ToolSignature,
 } from "./references.ts";
 import { checkNames, listedTools, sortedSet } from "./values.ts";
 
@@ -56,7 +56,7 @@ function declaredArgs(args: NonNullable<ToolInput["args"]>): Map<string, ArgSpec
   );
 }
 
-function shorthandRules(input: ToolInput, tool: Signature, place: Place): ScopedRule[] {
+function shorthandRules(input: ToolInput, tool: ToolSignature, place: Place): ScopedRule[] {
   const allow = conditionAt(input.allow, [tool], place.at("allow"));
   const approve = conditionAt(input.approve, [tool], place.at("approve"));
   const tools = [tool.name];
@@ -66,13 +66,13 @@ function shorthandRules(input: ToolInput, tool: Signature, place: Place): Scoped
   return rules;
 }
 
-function compileRule(input: RuleInput, signatures: ReadonlyMap<string, Signature>, place: Place): ScopedRule {
+function compileRule(input: RuleInput, signatures: ReadonlyMap<string, ToolSignature>, place: Place): ScopedRule {
   const tools = input.tools && listedTools(input.tools, signatures, place.at("tools"));
   const covered = tools?.flatMap((name) => signatures.get(name) ?? []) ?? [...signatures.values()];
   return { name: input.name, action: input.action, when: conditionAt(input.when, covered, place.at("when")), tools };
 }
 
-function compileTool(input: ToolInput, tool: Signature, shared: Omit<Toolset, "tools">, place: Place): ToolSpec {
+function compileTool(input: ToolInput, tool: ToolSignature, shared: Omit<Toolset, "tools">, place: Place): ToolSpec {
   place.attempt(() => checkId(tool.name, "the name of a tool"));
   checkCompanions(input, place);
   const exposure = compileExposure(input.exposure, tool, place.at("exposure"));
@@ -105,7 +105,7 @@ function checkCompanions(input: ToolInput, place: Place): void {
   }
 }
 
-function compileExposure(source: ToolInput["exposure"], tool: Signature, place: Place): Expression | undefined {
+function compileExposure(source: ToolInput["exposure"], tool: ToolSignature, place: Place): Expression | undefined {
   const exposure = expressionAt(source, [tool], place);
   if (exposure?.reads.length !== 0) return exposure;
   const { value } = exposure.evaluate({});
@@ -125,7 +125,7 @@ function checkVisible(exposure: Expression | undefined, redact: readonly Path[],
   }
 }
 
-function compileComparison(input: ToolInput["compare"], tool: Signature, place: Place): Comparison | false {
+function compileComparison(input: ToolInput["compare"], tool: ToolSignature, place: Place): Comparison | false {
   if (input === false) return false;
   const { ignore = [], unordered = [], tolerance = {} } = typeof input === "object" ? input : {};
   return {

@@ -10,7 +10,7 @@ import {
   Scalar,
   type YAMLMap,
 } from "yaml";
-import type { Keys } from "./place.ts";
+import type { KeyPath } from "./place.ts";
 
 export const QUOTE_IT = "put a whole expression or pattern in single quotes";
 export const READ_AS_TAG = "a leading `!` starts a YAML tag, and is not part of the value";
@@ -18,7 +18,7 @@ export const READ_AS_TAG = "a leading `!` starts a YAML tag, and is not part of 
 const TEXT_TAG = "tag:yaml.org,2002:str";
 
 interface Surprise {
-  readonly keys: Keys;
+  readonly keys: KeyPath;
   readonly offset: number;
   readonly problem: string;
   readonly help: string;
@@ -32,11 +32,11 @@ export function findSurprises(document: Document): Surprise[] {
   const surprises: Surprise[] = [];
   const anchors = new Set<string>();
 
-  function note(node: unknown, keys: Keys, problem: string, help: string): void {
+  function note(node: unknown, keys: KeyPath, problem: string, help: string): void {
     surprises.push({ keys, offset: (isNode(node) && node.range?.[0]) || 0, problem, help });
   }
 
-  function visit(node: unknown, keys: Keys): unknown {
+  function visit(node: unknown, keys: KeyPath): unknown {
     if (!isNode(node)) return node;
     if (isAlias(node) && !anchors.has(node.source)) {
       note(node, keys, `YAML reads \`*${node.source}\` as an alias, and there is no such anchor`, QUOTE_IT);
@@ -51,7 +51,7 @@ export function findSurprises(document: Document): Surprise[] {
     return node;
   }
 
-  function visitPairs(map: YAMLMap, keys: Keys): void {
+  function visitPairs(map: YAMLMap, keys: KeyPath): void {
     const seen = new Set<string>();
     for (const pair of map.items) {
       const name = nameOf(pair);
@@ -87,7 +87,7 @@ function misreadingOf(node: Node): [problem: string, help: string] | undefined {
 }
 
 /** As a number `1.10` is 1.1, so two versions would be one release. A setting below 1, such as `0.70`, is a number. */
-function misreadVersion(node: Node, keys: Keys): [problem: string, help: string] | undefined {
+function misreadVersion(node: Node, keys: KeyPath): [problem: string, help: string] | undefined {
   if (keys[0] !== "agents" || keys[2] !== "release" || !isScalar(node) || typeof node.value !== "number")
     return undefined;
   const { value, source = "" } = node;

@@ -12,7 +12,7 @@ import {
   type YAMLError,
 } from "yaml";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
-import type { Keys, Locate, Position, Problem } from "./place.ts";
+import type { ConfigProblem, KeyPath, Locate, SourcePosition } from "./place.ts";
 import { findSurprises, QUOTE_IT, READ_AS_TAG } from "./yaml-surprises.ts";
 
 const ALIAS_USES = 10_000;
@@ -32,7 +32,7 @@ interface Yaml {
   readonly value: unknown;
   readonly locate: Locate;
   /** What YAML reads otherwise than its writer is likely to have meant. */
-  readonly problems: Problem[];
+  readonly problems: ConfigProblem[];
 }
 
 /** Reads YAML 1.2, in which `off` and `no` are text. Text that is not YAML throws. */
@@ -42,7 +42,7 @@ export function parseYaml(text: string, name: string): Yaml {
   const options = { schema: "core", merge: true, stringKeys: true, uniqueKeys: false, prettyErrors: false };
   const document = parseDocument(text.replace(/\r\n?/g, "\n"), { ...options, lineCounter });
 
-  function positionOf(offset: number): Position {
+  function positionOf(offset: number): SourcePosition {
     const { line, col } = lineCounter.linePos(offset);
     return { label: `${name}:${Math.max(line, 1)}:${col}`, offset };
   }
@@ -61,7 +61,7 @@ export function parseYaml(text: string, name: string): Yaml {
   };
 }
 
-function syntaxError({ code, message }: YAMLError, { label }: Position, text: string): ShadowgateError {
+function syntaxError({ code, message }: YAMLError, { label }: SourcePosition, text: string): ShadowgateError {
   const [problem, help] = SYNTAX[code] ?? [message, `check the indentation and brackets; ${QUOTE_IT}`];
   return new ShadowgateError("invalid_config", `this is not valid YAML: ${problem}`, {
     place: label,
@@ -85,7 +85,7 @@ function expand(document: Document, place: string): unknown {
 }
 
 /** The node that keys lead to, or the last one on their way. A map or list under a key is shown by that key. */
-function nodeAt(document: Document, keys: Keys, part: "key" | "value"): Node | undefined {
+function nodeAt(document: Document, keys: KeyPath, part: "key" | "value"): Node | undefined {
   let key: unknown;
   let value: unknown = document.contents;
   for (const step of keys) {

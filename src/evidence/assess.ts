@@ -3,11 +3,11 @@ import { isObject } from "../base/json.ts";
 import type { Action, DecidedAction, Decision, Erasure, Run, RunEvidence, WriteFinding } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { type Effect, type Handler, LIVE_SOURCE, type Outcome, PEOPLE, type Ruling } from "../base/words.ts";
-import { compare, type Judged } from "./compare.ts";
-import { isCompared } from "./compared.ts";
+import { isCompared } from "./compare/compared.ts";
+import { type ComparisonResult, compare } from "./compare/outcome.ts";
 
 /** One run as today's config sees it. Its outcome and differences are against the criteria's source. */
-export interface Assessment extends Judged {
+export interface Assessment extends ComparisonResult {
   readonly run: Run;
   /** The outcome against each source that has decided the case. */
   readonly outcomes: ReadonlyMap<string, Outcome>;
@@ -35,7 +35,7 @@ export interface Proposal {
 
 const BEST_FIRST: readonly Outcome[] = ["match", "safer", "different", "errored", "riskier"];
 
-const UNDECIDED: Judged = { outcome: "undecided", differences: [] };
+const UNDECIDED: ComparisonResult = { outcome: "undecided", differences: [] };
 
 export function assess(
   spec: AgentSpec,
@@ -97,7 +97,7 @@ function judgeAll(
   run: Run,
   proposals: readonly Proposal[],
   decisions: readonly Decision[],
-): Map<string, Judged> {
+): Map<string, ComparisonResult> {
   if (run.erased) {
     // Otherwise a run could be erased under lenient settings, and that outcome counted under strict ones.
     if (run.erased.rejudged && run.criteria === spec.digests.criteria) return new Map();
@@ -108,7 +108,7 @@ function judgeAll(
   const atFirst = takenIn(proposals.filter(({ action }) => action.origin !== "redelivered"));
   const circumstances = { context: run.context, unfinished: run.status !== "completed" };
   // What a second delivery adds would really be done, so it can make a run worse. It cannot make it better.
-  const judge = (decided: readonly DecidedAction[]): Judged => {
+  const judge = (decided: readonly DecidedAction[]): ComparisonResult => {
     const whole = compare(spec, taken, decided, circumstances);
     const first = atFirst.length === taken.length ? whole : compare(spec, atFirst, decided, circumstances);
     return BEST_FIRST.indexOf(first.outcome) > BEST_FIRST.indexOf(whole.outcome) ? first : whole;

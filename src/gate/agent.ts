@@ -5,15 +5,15 @@ import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { PEOPLE } from "../base/words.ts";
 import { extendRelease, type ReleaseInput, releaseId } from "../config/release.ts";
 import { definitionForm } from "../identity/definition.ts";
-import { type ActiveRun, enclosingRuns, type RunContext, type RunResult, startRun } from "./active-run.ts";
-import { type CaseInput, wouldAct } from "./assign.ts";
-import { unrecorded } from "./attempt.ts";
-import { type ActionInput, recordDecision } from "./decisions.ts";
+import { refusal } from "./call/refusal.ts";
 import { type Deployment, deploy } from "./deployment.ts";
-import { isBystander, join } from "./driven.ts";
-import { refusal } from "./refusal.ts";
+import { type ActionInput, recordDecision } from "./record/decisions.ts";
+import { type ActiveRun, enclosingRuns, type RunContext, type RunResult, startRun } from "./run/active-run.ts";
+import { unrecorded } from "./run/attempt.ts";
+import { type CaseInput, wouldAct } from "./run/open.ts";
+import { isOtherAgent, join } from "./run/trial-run.ts";
 import { inSpan } from "./telemetry.ts";
-import type { CallOptions, GatedTool, Invocation, Proposal, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
+import type { CallOptions, GatedTool, Invocation, ProposedCall, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
 
 /** @internal */
 export type Undo = (args: unknown, result: unknown, context: ToolContext) => unknown;
@@ -77,8 +77,8 @@ export class Agent {
    */
   runCase<Value>(input: CaseInput, work: (run: RunContext) => Value | Promise<Value>): Promise<RunResult<Value>> {
     this.#hasRun = true;
-    const driven = enclosingRuns().find(({ standIn }) => standIn);
-    if (driven && !isBystander(this.#deployment, driven)) return join(this.#deployment, driven, work);
+    const trialRun = enclosingRuns().find(({ standIn }) => standIn);
+    if (trialRun && !isOtherAgent(this.#deployment, trialRun)) return join(this.#deployment, trialRun, work);
     const attributes = { "gen_ai.agent.name": this.name, "shadowgate.release": this.release };
     return inSpan("shadowgate.run", attributes, async (span) => {
       const run = await startRun(this.#deployment, input);
@@ -136,7 +136,7 @@ export class Agent {
   }
 
   /** @internal The model proposed this call, and the framework's own review step has held it back. */
-  async overruled(proposal: Proposal): Promise<void> {
+  async overruled(proposal: ProposedCall): Promise<void> {
     if (this.spec.tools.get(proposal.tool)?.effect !== "read") await this.activeRun?.overruled(proposal);
   }
 

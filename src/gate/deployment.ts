@@ -2,11 +2,11 @@ import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { releaseId } from "../config/release.ts";
 import { agentAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { now, type Work } from "../ledger/store.ts";
-import { type AnyStream, refresh } from "../ledger/stream.ts";
+import { type AnyStream, refresh } from "../ledger/log/stream.ts";
+import { now, type Work } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { type RunStream, runStream } from "../ledger/streams/run.ts";
-import type { Standing } from "../rollout/authority.ts";
+import type { ReleaseState } from "../rollout/authority.ts";
 import type { Control, ControlEvent, Release } from "../rollout/control.ts";
 import { redactionKey } from "./redaction-key.ts";
 
@@ -47,7 +47,10 @@ export function takeRun({ ledger, recent }: Deployment, id: string): RunStream {
 }
 
 /** Loads the agent's authority as it is now, together with any other streams that the step needs. */
-export function* standingOf({ spec, release, control }: Deployment, ...others: readonly AnyStream[]): Work<Standing> {
+export function* loadReleaseState(
+  { spec, release, control }: Deployment,
+  ...others: readonly AnyStream[]
+): Work<ReleaseState> {
   yield* refresh(control, ...others);
   return { spec, release: release.id, control: control.state, now: yield* now() };
 }

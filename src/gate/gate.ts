@@ -5,8 +5,8 @@ import { extendRelease, type ReleaseInput } from "../config/release.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Agent } from "./agent.ts";
 import { deploy, introduce } from "./deployment.ts";
-import { checkSecret } from "./notify.ts";
-import { Upkeep } from "./upkeep.ts";
+import { checkSecret } from "./upkeep/notify.ts";
+import { Upkeep } from "./upkeep/upkeep.ts";
 
 export interface GateOptions {
   /** A config file's path, or the config itself. By default, `shadowgate.yaml` in the working directory. */

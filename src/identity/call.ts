@@ -6,18 +6,18 @@ import { comparable, conceal, type KeptArgs, keyedDigest, type RedactionKey } fr
 import { agree, EXACTLY, type Shape, shapeAt, shapeOf, withNumbers } from "./shape.ts";
 
 /** A digest to record, followed by any others that the same thing may have been recorded under. */
-export type Keys = readonly [recorded: string, ...others: string[]];
+export type CallKeys = readonly [recorded: string, ...others: string[]];
 
 /** How a call is recognised when it comes again, and what the ledger keeps of its arguments. */
 export interface CallIdentity extends KeptArgs {
   /** The same for two calls whose arguments differ only in spelling. Redeliveries and approvals go by it. */
-  readonly call: Keys;
+  readonly call: CallKeys;
   /** The same for two calls of which one may repeat the other. Absent where repeats are fine. */
-  readonly repeat?: Keys;
+  readonly repeat?: CallKeys;
   /** The same again for what the model sent, where a schema has added to that, perhaps a fresh value each time. */
-  readonly repeatAsSent?: Keys;
+  readonly repeatAsSent?: CallKeys;
   /** For `once_per: target`, what no other case may claim. */
-  readonly target?: Keys;
+  readonly target?: CallKeys;
 }
 
 interface Call {
@@ -30,7 +30,7 @@ interface Call {
 export function identify(tool: ToolSpec | undefined, given: Call, key: RedactionKey | undefined): CallIdentity {
   const { args, digests } = conceal(tool, given.args, key);
   // `redact` may have been edited since an earlier call, so a text is looked for both with the key and without.
-  const keysOf = (texts: readonly string[], isSecret: boolean, inFormat1: string): Keys => {
+  const keysOf = (texts: readonly string[], isSecret: boolean, inFormat1: string): CallKeys => {
     const named = [...new Set(texts)].map((text) => JSON.stringify(given.tool) + text);
     const keyed = key !== undefined || isSecret ? named.map((text) => keyedDigest(key, text)) : [];
     const plain = named.map((text) => sha256(text));

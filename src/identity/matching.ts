@@ -1,5 +1,5 @@
 /** What the matching needs to know of a value, to avoid trying every pair. */
-export interface Keys {
+export interface MatchKeys {
   /** Equal for values that cannot be told apart. */
   readonly identity: string;
   /** Equal for any two values that might match. */
@@ -9,7 +9,7 @@ export interface Keys {
   readonly slack: number;
 }
 
-export interface Matcher<Item, Value extends Keys> {
+export interface Matcher<Item, Value extends MatchKeys> {
   readonly keys: (item: Item) => Value;
   readonly matches: (left: Value, right: Value) => boolean;
 }
@@ -24,7 +24,7 @@ export interface Pile<Item, Value> {
 }
 
 /** What is left of each side once as many pairs as possible are removed. The order of the input does not matter. */
-export function unmatched<Item, Value extends Keys>(
+export function unmatched<Item, Value extends MatchKeys>(
   left: readonly Item[],
   right: readonly Item[],
   matcher: Matcher<Item, Value>,
@@ -39,7 +39,7 @@ export function unmatched<Item, Value extends Keys>(
  * Sets as much of the left side's weight as possible against matching weight on the right: a maximum flow. Taking the
  * first fit would not do, because with a tolerance A may match B, and B match C, while A does not match C.
  */
-export function balance<Item, Value extends Keys>(
+export function balance<Item, Value extends MatchKeys>(
   left: readonly Item[],
   right: readonly Item[],
   { keys, matches }: Matcher<Item, Value>,
@@ -54,7 +54,7 @@ export function balance<Item, Value extends Keys>(
   return [lefts, rights];
 }
 
-function pileUp<Item, Value extends Keys>(
+function pileUp<Item, Value extends MatchKeys>(
   items: readonly Item[],
   keys: (item: Item) => Value,
   weight: (item: Item) => number,
@@ -72,13 +72,13 @@ function pileUp<Item, Value extends Keys>(
   );
 }
 
-function order(value: Keys, family: string, position: number): number {
+function order(value: MatchKeys, family: string, position: number): number {
   if (value.family === family) return value.position - position;
   return value.family < family ? -1 : 1;
 }
 
 /** The index of the first sorted pile that does not come before the given place. */
-function indexOf(piles: readonly { readonly value: Keys }[], family: string, position: number): number {
+function indexOf(piles: readonly { readonly value: MatchKeys }[], family: string, position: number): number {
   let [low, high] = [0, piles.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -90,9 +90,9 @@ function indexOf(piles: readonly { readonly value: Keys }[], family: string, pos
 }
 
 /** The sorted piles that are close enough to a value to be worth trying. */
-function* near<P extends { readonly value: Keys }>(
+function* near<P extends { readonly value: MatchKeys }>(
   piles: readonly P[],
-  { family, position, slack }: Keys,
+  { family, position, slack }: MatchKeys,
 ): Generator<P> {
   const end = indexOf(piles, family, position + slack);
   for (let at = indexOf(piles, family, position - slack); at < end; at++) yield piles[at] as P;
@@ -113,7 +113,7 @@ interface Step<P> {
 }
 
 /** Finds `start` some weight on the right, moving earlier takers elsewhere if need be. */
-function augment<Item, Value extends Keys>(
+function augment<Item, Value extends MatchKeys>(
   start: Pile<Item, Value>,
   { all, open, exhausted }: RightSide<Pile<Item, Value>>,
   matches: (left: Value, right: Value) => boolean,
@@ -144,7 +144,7 @@ function augment<Item, Value extends Keys>(
   return false;
 }
 
-function shift<P extends Pile<unknown, Keys>>(start: P, last: Step<P>, free: P): void {
+function shift<P extends Pile<unknown, MatchKeys>>(start: P, last: Step<P>, free: P): void {
   const moves: [right: P, left: P, sign: number][] = [[free, last.left, 1]];
   let amount = Math.min(start.spare, free.spare);
   for (let step = last; step.from; step = step.from.step) {

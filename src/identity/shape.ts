@@ -1,14 +1,14 @@
 import { isList, isObject, type Json } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 import type { Comparison } from "../base/spec.ts";
-import { type Keys, type Matcher, unmatched } from "./matching.ts";
+import { type Matcher, type MatchKeys, unmatched } from "./matching.ts";
 import { textForm } from "./text.ts";
 
 /**
  * A value in normal form, which is the one meaning of "the same": keys in order, no `null` fields, one spelling of each
  * text, nothing that is ignored, and each tolerance and unordered list in its place.
  */
-export interface Shape extends Keys {
+export interface Shape extends MatchKeys {
   readonly kind: "scalar" | "object" | "list" | "unordered";
   readonly value: Json;
   readonly children: ReadonlyMap<string, Shape>;

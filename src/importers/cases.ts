@@ -1,6 +1,6 @@
 import type { Ledger } from "../ledger/ledger.ts";
-import { casesWithRuns, runsOfCases } from "../ledger/runs.ts";
-import { loadAll } from "../ledger/stream.ts";
+import { loadAll } from "../ledger/log/stream.ts";
+import { casesWithRuns, runsOfCases } from "../ledger/queries/runs.ts";
 import { decisionStream } from "../ledger/streams/decisions.ts";
 import type { DiskMap } from "./disk-map.ts";
 import { quoted, some } from "./input.ts";

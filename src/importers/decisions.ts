@@ -3,7 +3,7 @@ import { at } from "../base/errors.ts";
 import { isObject, type JsonObject, toJson } from "../base/json.ts";
 import type { DecidedAction } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
-import type { RecordedDecision } from "../gate/recorded.ts";
+import type { RecordedDecision } from "../gate/record/import.ts";
 import { DiskMap } from "./disk-map.ts";
 import { caseIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";

@@ -1,12 +1,12 @@
 import type { AgentSpec } from "../base/spec.ts";
-import type { DecisionChange } from "../gate/decisions.ts";
+import type { DecisionChange } from "../gate/record/decisions.ts";
 import {
   importDecisions,
   importRuns,
   type RecordedDecision,
   type RecordedRun,
   type RunImport,
-} from "../gate/recorded.ts";
+} from "../gate/record/import.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { knownCases, unjoined } from "./cases.ts";

@@ -1,7 +1,7 @@
 import { asId } from "../base/id.ts";
 import { isObject, type Json } from "../base/json.ts";
 import type { ArgSpec } from "../base/spec.ts";
-import type { RecordedRun } from "../gate/recorded.ts";
+import type { RecordedRun } from "../gate/record/import.ts";
 import { argumentProblem } from "../policy/arguments.ts";
 import type { DraftTool } from "./draft.ts";
 

@@ -1,4 +1,4 @@
-import type { Access, Lock } from "./store.ts";
+import type { Access, Lock } from "./stores/store.ts";
 
 // Who waits for whom. SQLite has one writer at a time, so there only `durable` and `patience` matter.
 

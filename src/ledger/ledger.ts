@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { LedgerAccess } from "./access.ts";
-import { FORMAT, migrate, readHeader } from "./migrations.ts";
-import { RollbackGuard } from "./rollback.ts";
-import type { Access, Runner, Store, Work } from "./store.ts";
+import { RollbackGuard } from "./log/rollback.ts";
+import { FORMAT, migrate, readHeader } from "./maintenance/migrations.ts";
 import { connect, noLedger } from "./stores/connect.ts";
+import type { Access, Runner, Store, Work } from "./stores/store.ts";
 
 export interface OpenOptions {
   /** Make the ledger if there is none. Commands that only make sense on an existing ledger leave this off. */

@@ -1,8 +1,8 @@
-import { handBackIfOverdue, sweep } from "../gate/hand-back.ts";
-import { awaitingActions } from "../ledger/actions.ts";
+import { handBackIfDue, sweep } from "../gate/run/hand-back.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { findAction } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { awaitingActions } from "../ledger/queries/actions.ts";
+import { findAction } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView } from "./views.ts";
@@ -25,7 +25,7 @@ export function answer(
   person: Person,
 ): Promise<ActionView> {
   return changeRun(ledger, agent, id, function* (stream) {
-    yield* handBackIfOverdue(stream);
+    yield* handBackIfDue(stream);
     const run = stream.state;
     const action = findAction(run, id);
     const { approval } = action;

@@ -1,9 +1,9 @@
 import { checkId } from "../base/id.ts";
 import { caseAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { findRun } from "../ledger/runs.ts";
-import type { Work } from "../ledger/store.ts";
-import { refresh } from "../ledger/stream.ts";
+import { refresh } from "../ledger/log/stream.ts";
+import { findRun } from "../ledger/queries/runs.ts";
+import type { Work } from "../ledger/stores/store.ts";
 import type { RunStream } from "../ledger/streams/run.ts";
 
 const NOTE_LENGTH = 10_000;

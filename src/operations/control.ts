@@ -1,7 +1,7 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { agentAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Work } from "../ledger/store.ts";
+import type { Work } from "../ledger/stores/store.ts";
 import { type ControlStream, loadControl } from "../ledger/streams/control.ts";
 import type { Control } from "../rollout/control.ts";
 

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { agentLock, namedAccess } from "../ledger/access.ts";
-import { copyRows, isEmpty } from "../ledger/copy.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { lock, type Work } from "../ledger/store.ts";
+import { copyRows, isEmpty } from "../ledger/maintenance/copy.ts";
+import { verifyLedger } from "../ledger/maintenance/verify.ts";
+import { lock, type Work } from "../ledger/stores/store.ts";
 import { listAgents, loadControl } from "../ledger/streams/control.ts";
-import { verifyLedger } from "../ledger/verify.ts";
 import { refused } from "./control.ts";
 
 export interface Copied {

@@ -3,16 +3,16 @@ import { checkId } from "../base/id.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { counted } from "../base/text.ts";
 import { erasureOf } from "../evidence/assess.ts";
-import { handBackIfOverdue } from "../gate/hand-back.ts";
+import { handBackIfDue } from "../gate/run/hand-back.ts";
 import { caseAccess } from "../ledger/access.ts";
-import { loadEvidence } from "../ledger/evidence.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { loadRuns, runsOfCase } from "../ledger/runs.ts";
-import { lock, type Work } from "../ledger/store.ts";
-import { erasePayloads, refresh } from "../ledger/stream.ts";
+import { erasePayloads, refresh } from "../ledger/log/stream.ts";
+import { loadEvidence } from "../ledger/queries/evidence.ts";
+import { loadRuns, runsOfCase } from "../ledger/queries/runs.ts";
+import { lock, type Work } from "../ledger/stores/store.ts";
 import { listAgents } from "../ledger/streams/control.ts";
 import { decisionStream } from "../ledger/streams/decisions.ts";
-import { NOTING, unjoinedFindings, writeStream } from "../ledger/writes.ts";
+import { NOTING, unjoinedFindings, writeStream } from "../ledger/streams/writes.ts";
 import { refused } from "./control.ts";
 
 export interface Erased {
@@ -62,7 +62,7 @@ function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string)
     ledger,
     rows.map(({ id }) => id),
   )) {
-    yield* handBackIfOverdue(run);
+    yield* handBackIfDue(run);
     if (run.state.dueAt !== undefined) {
       throw refused(
         `case \`${caseId}\` is still live (${run.state.status})`,

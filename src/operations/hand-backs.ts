@@ -1,8 +1,8 @@
 import type { HandBack, Run } from "../base/records.ts";
-import { sweep } from "../gate/hand-back.ts";
+import { sweep } from "../gate/run/hand-back.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { loadRuns, queuedRuns } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { loadRuns, queuedRuns } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView, iso } from "./views.ts";

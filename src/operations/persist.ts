@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ShadowgateError } from "../base/errors.ts";
-import { type Access, DEFAULT_SILENCE } from "../ledger/store.ts";
+import { type Access, DEFAULT_SILENCE } from "../ledger/stores/store.ts";
 import { Outage } from "../ledger/stores/unavailable.ts";
 
 const PAUSE_MS = 200;

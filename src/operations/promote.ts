@@ -1,14 +1,14 @@
 import type { KeyObject } from "node:crypto";
+import { type Gathered, gather } from "../assessments/gather.ts";
 import { short } from "../base/digest.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { closest } from "../base/suggest.ts";
 import { actingTools } from "../config/tripwires.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { lastRunAt } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { lastRunAt } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { type Gathered, gather } from "../report/gather.ts";
 import type { Release } from "../rollout/control.ts";
 import { type Forecast, forecast } from "../rollout/forecast.ts";
 import { type Drill, drill } from "../trials/drill.ts";
@@ -64,7 +64,7 @@ export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: Pr
   const owner = ownerOf(before.state, request.key);
   const periods = new Map<string, Map<number, number>>();
   const gathered = await gather(ledger, spec, request.release, ({ run }) => addExposures(periods, spec, run));
-  const { control, release } = gathered.standing;
+  const { control, release } = gathered.releaseState;
 
   const percent = targetPercent(gathered, request);
   const tools = [...new Set(request.tools ?? control.grants.get(release)?.tools ?? [])].sort();
@@ -81,7 +81,7 @@ export function promote(
   plan: Promotion,
   { key, expiresIn }: { key: KeyObject; expiresIn?: number },
 ): Promise<SignOffView> {
-  const { spec, release } = plan.gathered.standing;
+  const { spec, release } = plan.gathered.releaseState;
   const { percent, tools, forecasts, obstacles } = plan;
   if (obstacles.length > 0)
     throw refused(`release ${short(release)} was not promoted:\n${obstacles.map((line) => `- ${line}`).join("\n")}`);
@@ -113,8 +113,8 @@ function addExposures(periods: Map<string, Map<number, number>>, spec: AgentSpec
   }
 }
 
-function targetPercent({ standing, authority }: Gathered, { resign }: PromotionRequest): number {
-  const { spec, control, release } = standing;
+function targetPercent({ releaseState, authority }: Gathered, { resign }: PromotionRequest): number {
+  const { spec, control, release } = releaseState;
   const percent = resign
     ? control.grants.get(release)?.percent
     : spec.ramp.find((step) => step > (authority.grant?.percent ?? 0));
@@ -125,12 +125,12 @@ function targetPercent({ standing, authority }: Gathered, { resign }: PromotionR
 
 function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }: PromotionRequest): string[] {
   const { gathered, owner, tools, forecasts } = plan;
-  const { standing, authority, check, criteria } = gathered;
+  const { releaseState, authority, check, criteria } = gathered;
   // Renewing a sign-off that still holds, for no more tools, asks for no more trust than was already given.
   const isRenewal = resign && tools.every((tool) => authority.grant?.tools.includes(tool));
-  const signer = criteria.signer ?? standing.spec.criteria.shadow?.signer ?? owner;
+  const signer = criteria.signer ?? releaseState.spec.criteria.shadow?.signer ?? owner;
   return [
-    ...(standing.control.kill ? ["the agent is killed: resume it first"] : []),
+    ...(releaseState.control.kill ? ["the agent is killed: resume it first"] : []),
     ...(check.result === "PASS" || isRenewal ? [] : check.reasons.map((reason) => `HOLD: ${reason}`)),
     ...(signer === owner ? [] : [`the criteria name \`${signer}\` as the signer, and this is the key of \`${owner}\``]),
     ...(tools.length === 0 ? [`no tools are named: pass --tools ${usedActingTools(gathered).join(",")}`.trim()] : []),
@@ -144,21 +144,21 @@ function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }
   ];
 }
 
-function usedActingTools({ standing, shadowCalls }: Gathered): string[] {
-  return actingTools(standing.spec.tools).filter((tool) => shadowCalls.has(tool));
+function usedActingTools({ releaseState, shadowCalls }: Gathered): string[] {
+  return actingTools(releaseState.spec.tools).filter((tool) => shadowCalls.has(tool));
 }
 
-function warningsOf({ standing, warnings }: Gathered, percent: number): string[] {
+function warningsOf({ releaseState, warnings }: Gathered, percent: number): string[] {
   return [
     ...warnings,
     percent < 100 &&
-      !standing.spec.criteria.canary &&
+      !releaseState.spec.criteria.canary &&
       "`criteria.canary` is missing, so no later step can pass. Once it is added, the runs made until then no longer count",
   ].filter((warning) => warning !== false);
 }
 
-function toolObstacle(tool: string, { standing, shadowCalls }: Gathered): string | undefined {
-  const { tools } = standing.spec;
+function toolObstacle(tool: string, { releaseState, shadowCalls }: Gathered): string | undefined {
+  const { tools } = releaseState.spec;
   if (tools.has(tool)) return shadowCalls.has(tool) ? undefined : `this release has not used \`${tool}\` in shadow`;
   const meant = closest(tool, tools.keys());
   return `\`${tool}\` is not a tool of this agent${meant ? `: did you mean \`${meant}\`?` : ""}`;

@@ -1,5 +1,5 @@
 import type { Ledger } from "../ledger/ledger.ts";
-import { countRuns } from "../ledger/runs.ts";
+import { countRuns } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { changesBetween, type PartChange } from "../rollout/releases.ts";
 import { iso, type SignOffView, signOffView } from "./views.ts";

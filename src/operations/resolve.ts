@@ -1,7 +1,7 @@
-import { awaitingActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { findAction } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { awaitingActions } from "../ledger/queries/actions.ts";
+import { findAction } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
 import { type ActionView, actionView, iso, stateAt } from "./views.ts";

@@ -1,3 +1,4 @@
+import { type Gathered, gather } from "../assessments/gather.ts";
 import { sha256 } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Run } from "../base/records.ts";
@@ -5,9 +6,8 @@ import type { AgentSpec } from "../base/spec.ts";
 import type { Mode, Outcome, Ruling } from "../base/words.ts";
 import type { Assessment } from "../evidence/assess.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { runsOfCase } from "../ledger/runs.ts";
+import { runsOfCase } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { type Gathered, gather } from "../report/gather.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";

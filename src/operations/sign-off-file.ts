@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import * as z from "zod";
 import { messageOf, ShadowgateError } from "../base/errors.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { readStreams, Stream } from "../ledger/stream.ts";
+import { readStreams, Stream } from "../ledger/log/stream.ts";
 import { CONTROL, controlStream } from "../ledger/streams/control.ts";
 import type { Control } from "../rollout/control.ts";
 

@@ -1,8 +1,8 @@
 import type { KeyObject } from "node:crypto";
 import type { Ledger } from "../ledger/ledger.ts";
-import { now, type Work } from "../ledger/store.ts";
+import { now, type Work } from "../ledger/stores/store.ts";
 import type { ControlStream } from "../ledger/streams/control.ts";
-import { type Control, needsSignature, type Statement } from "../rollout/control.ts";
+import { type Control, needsSignature, type SignedStatement } from "../rollout/control.ts";
 import { encodePublicKey, signStatement } from "../rollout/signature.ts";
 import { refused } from "./control.ts";
 
@@ -32,7 +32,7 @@ export function ownerOf({ agent, owners }: Control, key: KeyObject | undefined):
 export function* appendSigned(
   ledger: Ledger,
   stream: ControlStream,
-  statement: Statement,
+  statement: SignedStatement,
   { key, by }: Signer,
 ): Work<void> {
   const control = stream.state;

@@ -1,10 +1,10 @@
 import type { AgentSpec } from "../base/spec.ts";
 import type { Effect, Stage } from "../base/words.ts";
-import { sweep } from "../gate/hand-back.ts";
-import { countAwaiting } from "../ledger/actions.ts";
+import { sweep } from "../gate/run/hand-back.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { countQueued } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { countAwaiting } from "../ledger/queries/actions.ts";
+import { countQueued } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { authorityOf, effectOf } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";

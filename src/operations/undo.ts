@@ -1,11 +1,11 @@
 import { messageOf, ToolRefusal } from "../base/errors.ts";
 import type { Action, ActionState } from "../base/records.ts";
 import type { Undo } from "../gate/agent.ts";
-import { errorText } from "../gate/ending.ts";
-import { type ActionFilter, readActions } from "../ledger/actions.ts";
+import { errorText } from "../gate/call/ending.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { findAction } from "../ledger/runs.ts";
-import { now } from "../ledger/store.ts";
+import { type ActionFilter, readActions } from "../ledger/queries/actions.ts";
+import { findAction } from "../ledger/queries/runs.ts";
+import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy } from "./change-run.ts";
 import { type ActionView, actionView, stateAt } from "./views.ts";
 

@@ -1,7 +1,7 @@
 import type { Action } from "../base/records.ts";
 import { isFault } from "../base/verdict.ts";
 import type { Assessment } from "../evidence/assess.ts";
-import { noOutcomes, type OutcomeCounts } from "../evidence/tally.ts";
+import { noOutcomes, type OutcomeCounts } from "../evidence/criteria/tally.ts";
 import { type Group, Groups } from "./groups.ts";
 import { MedianDuration } from "./median.ts";
 

@@ -1,7 +1,7 @@
 import type { Html } from "../base/html.ts";
 import type { Outcome } from "../base/words.ts";
 import type { Assessment } from "../evidence/assess.ts";
-import { type Difference, describeCause } from "../evidence/differences.ts";
+import { type Difference, describeCause } from "../evidence/compare/differences.ts";
 import { type Group, Groups } from "./groups.ts";
 
 /** In the order in which they are shown. */

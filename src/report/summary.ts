@@ -1,10 +1,10 @@
+import type { Gathered } from "../assessments/gather.ts";
 import { lowerBound } from "../base/binomial.ts";
 import type { Criteria } from "../base/spec.ts";
-import { anytimeLowerBound } from "../evidence/confidence.ts";
-import { decidedIn, type OutcomeCounts } from "../evidence/tally.ts";
+import { anytimeLowerBound } from "../evidence/criteria/confidence.ts";
+import { decidedIn, type OutcomeCounts } from "../evidence/criteria/tally.ts";
 import type { Activity } from "./activity.ts";
 import type { Disagreements } from "./disagreements.ts";
-import type { Gathered } from "./gather.ts";
 
 /** All that report.html and the head of report.json are made from. */
 export interface Report extends Gathered {

@@ -5,7 +5,7 @@ import type { Control, Grant } from "./control.ts";
 import { isInSlice } from "./slice.ts";
 
 /** One release of an agent, as one deployment has it configured, at one moment. */
-export interface Standing {
+export interface ReleaseState {
   readonly spec: AgentSpec;
   readonly control: Control;
   readonly release: string;
@@ -27,15 +27,15 @@ export interface Halt {
   readonly rule?: string;
 }
 
-export function authorityOf(standing: Standing): Authority {
-  const signed = standing.control.grants.get(standing.release);
-  const lapse = signed && lapseOf(signed, standing);
+export function authorityOf(releaseState: ReleaseState): Authority {
+  const signed = releaseState.control.grants.get(releaseState.release);
+  const lapse = signed && lapseOf(signed, releaseState);
   const grant = lapse ? undefined : signed;
   const stage = grant ? (grant.percent === 100 ? "live" : "canary") : "shadow";
-  return { stage: switchedOff(standing) ? "off" : stage, grant, lapse };
+  return { stage: switchedOff(releaseState) ? "off" : stage, grant, lapse };
 }
 
-function lapseOf(grant: Grant, { spec, now }: Standing): string | undefined {
+function lapseOf(grant: Grant, { spec, now }: ReleaseState): string | undefined {
   if (grant.safeguards !== spec.digests.safeguards) return "the safeguards have changed since the sign-off";
   return hasExpired(grant, now) ? "the sign-off has expired" : undefined;
 }
@@ -45,7 +45,7 @@ function hasExpired({ expiresAt }: Grant, now: number): boolean {
 }
 
 /** What stops every action of an agent, in shadow too. */
-export function switchedOff({ spec, control }: Standing): Halt | undefined {
+export function switchedOff({ spec, control }: ReleaseState): Halt | undefined {
   if (control.kill) return { code: "killed", reason: `\`${spec.name}\` was killed by ${control.kill.by}` };
   return spec.mode === "off"
     ? { code: "agent_off", reason: `\`${spec.name}\` is off, or not in the config` }
@@ -53,22 +53,22 @@ export function switchedOff({ spec, control }: Standing): Halt | undefined {
 }
 
 /** The grant under which this release may handle a case in this bucket, or why it may not. */
-export function grantFor(standing: Standing, bucket: number): Grant | Halt {
-  const grant = switchedOff(standing) ?? signedFor(standing, bucket);
-  if ("code" in grant || standing.spec.liveTools.length > 0) return grant;
+export function grantFor(releaseState: ReleaseState, bucket: number): Grant | Halt {
+  const grant = switchedOff(releaseState) ?? signedFor(releaseState, bucket);
+  if ("code" in grant || releaseState.spec.liveTools.length > 0) return grant;
   return { code: "not_live_tool", reason: "this deployment has no live_tools" };
 }
 
 /** Whether a new case should be sent to this release. Where signed slices overlap, it belongs to the newest. */
-export function isFirstChoice(standing: Standing, bucket: number): boolean {
-  const newest = [...standing.control.grants.values()].findLast(
-    (each) => isInSlice(bucket, each.percent) && !hasExpired(each, standing.now),
+export function isFirstChoice(releaseState: ReleaseState, bucket: number): boolean {
+  const newest = [...releaseState.control.grants.values()].findLast(
+    (each) => isInSlice(bucket, each.percent) && !hasExpired(each, releaseState.now),
   );
-  return grantFor(standing, bucket) === newest;
+  return grantFor(releaseState, bucket) === newest;
 }
 
-function signedFor(standing: Standing, bucket: number): Grant | Halt {
-  const { grant, lapse } = authorityOf(standing);
+function signedFor(releaseState: ReleaseState, bucket: number): Grant | Halt {
+  const { grant, lapse } = authorityOf(releaseState);
   if (!grant) return { code: "not_signed", reason: lapse ?? "this release has no sign-off" };
   return isInSlice(bucket, grant.percent)
     ? grant
@@ -76,17 +76,17 @@ function signedFor(standing: Standing, bucket: number): Grant | Halt {
 }
 
 /** The two locks on a live action. Either refuses alone; with both open, this gives the grant that it acts under. */
-export function unlock(standing: Standing, bucket: number, tool: string): Grant | Halt {
-  const grant = signedFor(standing, bucket);
+export function unlock(releaseState: ReleaseState, bucket: number, tool: string): Grant | Halt {
+  const grant = signedFor(releaseState, bucket);
   if ("code" in grant) return grant;
   if (!grant.tools.includes(tool)) return { code: "not_granted", reason: `the sign-off does not grant \`${tool}\`` };
-  if (!standing.spec.liveTools.includes(tool))
+  if (!releaseState.spec.liveTools.includes(tool))
     return { code: "not_live_tool", reason: `\`${tool}\` is not in live_tools` };
   return grant;
 }
 
 /** A tool that was ever anything but `read` stays withheld. Otherwise one edited word would act in shadow. */
-export function effectOf({ spec, control }: Pick<Standing, "spec" | "control">, tool: string): Effect {
+export function effectOf({ spec, control }: Pick<ReleaseState, "spec" | "control">, tool: string): Effect {
   const effect = spec.tools.get(tool)?.effect ?? "write";
   return effect === "read" && control.notRead.has(tool) ? "write" : effect;
 }

@@ -24,14 +24,14 @@ export type OpenEvent =
   | { readonly type: "resumed_in_shadow"; readonly by: string };
 
 /** Events that raise authority. */
-export type Statement =
+export type SignedStatement =
   | ({ readonly type: "signed_off" } & SignOff)
   | { readonly type: "resumed" }
   | { readonly type: "owner_added"; readonly name: string; readonly publicKey: string }
   | { readonly type: "owner_removed"; readonly name: string }
   | { readonly type: "reclassified"; readonly tool: string };
 
-export type ControlEvent = OpenEvent | (Statement & { readonly signature?: Signature; readonly by?: string });
+export type ControlEvent = OpenEvent | (SignedStatement & { readonly signature?: Signature; readonly by?: string });
 
 export interface Kill {
   readonly at: number;
@@ -141,13 +141,13 @@ export function applyControl(control: Control, event: ControlEvent, seq: number,
 }
 
 /** Until an agent has an owner, anyone may name the first one or reclassify a tool. Nothing else is ever unsigned. */
-export function needsSignature(control: Control, { type }: Pick<Statement, "type">): boolean {
+export function needsSignature(control: Control, { type }: Pick<SignedStatement, "type">): boolean {
   return control.owners.size > 0 || (type !== "owner_added" && type !== "reclassified");
 }
 
 function isAuthorised(
   control: Control,
-  statement: Statement,
+  statement: SignedStatement,
   signature: Signature | undefined,
   binding: Binding,
 ): boolean {
@@ -156,7 +156,7 @@ function isAuthorised(
   return signature !== undefined && publicKey !== undefined && isSignedBy(statement, binding, signature, publicKey);
 }
 
-function raise(control: Control, statement: Statement, owner: string, seq: number, at: number): void {
+function raise(control: Control, statement: SignedStatement, owner: string, seq: number, at: number): void {
   switch (statement.type) {
     case "signed_off": {
       const { type: _, ...signOff } = statement;

@@ -10,22 +10,22 @@ const MILLION = 1_000_000;
 const SURE_DIGITS = 15;
 
 /** Running figures after a claim. Each claim carries them forward, so no check has to read the claims before it. */
-export interface Tally {
+export interface Counters {
   /** By tool: all exposure ever claimed, in millionths. Decimals as text, so that sums stay exact. */
   readonly exposure: Readonly<Record<string, string>>;
   /** By release, then by detector: the level since the last resume. */
   readonly levels: Readonly<Record<string, Readonly<Record<string, number>>>>;
 }
 
-export const EMPTY_TALLY: Tally = { exposure: {}, levels: {} };
+export const NO_COUNTERS: Counters = { exposure: {}, levels: {} };
 
 /** What the tripwires need to know of an agent's earlier live actions. */
 export interface History {
-  readonly tally: Tally;
+  readonly tally: Counters;
   /** By `window` tripwire: the tools of the latest actions that it counts since the last resume, up to `window` - 1. */
   readonly recent: ReadonlyMap<string, readonly string[]>;
   /** By `total` tripwire: the tally when its period began. */
-  readonly before: ReadonlyMap<string, Tally>;
+  readonly before: ReadonlyMap<string, Counters>;
   /** Writes found `REFUTED` since the release went live or was last resumed. */
   readonly refuted: number;
 }
@@ -43,7 +43,7 @@ export interface Trip {
 }
 
 /** The tally if this action is claimed. */
-export function tallyAfter(tripwires: readonly Tripwire[], tally: Tally, action: Candidate): Tally {
+export function countersAfter(tripwires: readonly Tripwire[], tally: Counters, action: Candidate): Counters {
   const { release, tool } = action;
   const levels = tripwires.flatMap((tripwire) => {
     const detector = tripwire.kind === "drift" ? entry(action.detectors, tripwire.name) : undefined;
@@ -61,19 +61,19 @@ export function tallyAfter(tripwires: readonly Tripwire[], tally: Tally, action:
 }
 
 /** Every tripwire that this action would trip. `after` is the tally with the action counted. */
-export function tripsOf(tripwires: readonly Tripwire[], history: History, action: Candidate, after: Tally): Trip[] {
+export function tripsOf(tripwires: readonly Tripwire[], history: History, action: Candidate, after: Counters): Trip[] {
   return tripwires.flatMap((tripwire) => {
     const reason = tripwire.tools.includes(action.tool) ? check(tripwire, history, action, after) : undefined;
     return reason === undefined ? [] : [{ tripwire: tripwire.name, reason }];
   });
 }
 
-function check(tripwire: Tripwire, history: History, action: Candidate, after: Tally): string | undefined {
+function check(tripwire: Tripwire, history: History, action: Candidate, after: Counters): string | undefined {
   switch (tripwire.kind) {
     case "window":
       return checkWindow(tripwire, [action.tool, ...(history.recent.get(tripwire.name) ?? [])]);
     case "total":
-      return checkTotal(tripwire, history.before.get(tripwire.name) ?? EMPTY_TALLY, after);
+      return checkTotal(tripwire, history.before.get(tripwire.name) ?? NO_COUNTERS, after);
     case "drift":
       return checkDrift(tripwire, action, after);
     case "refuted":
@@ -89,13 +89,13 @@ function checkWindow({ tools, window, above }: WindowTripwire, last: readonly st
   return `${hits} of the last ${window} actions were ${tools.join(" or ")}, a share above ${above}`;
 }
 
-function checkTotal({ tools, total, per }: TotalTripwire, before: Tally, after: Tally): string | undefined {
+function checkTotal({ tools, total, per }: TotalTripwire, before: Counters, after: Counters): string | undefined {
   const sum = exposureOf(after, tools).minus(exposureOf(before, tools));
   if (sum.lte(millionths(total))) return undefined;
   return `exposure in ${formatDuration(per)} would reach ${sum.div(MILLION).toFixed()}, above ${total}`;
 }
 
-function checkDrift(tripwire: DriftTripwire, { release, detectors }: Candidate, after: Tally): string | undefined {
+function checkDrift(tripwire: DriftTripwire, { release, detectors }: Candidate, after: Counters): string | undefined {
   const detector = entry(detectors, tripwire.name);
   if (!detector) return "the sign-off holds no detector for this tripwire";
   const level = after.levels[release]?.[levelKey(tripwire, detector)] ?? 0;
@@ -108,7 +108,7 @@ function levelKey({ name }: DriftTripwire, { up, down }: Cusum): string {
   return `${name} +${up} -${down}`;
 }
 
-function exposureOf(tally: Tally, tools: readonly string[]): Decimal {
+function exposureOf(tally: Counters, tools: readonly string[]): Decimal {
   return Exact.sum(0, ...tools.map((tool) => entry(tally.exposure, tool) ?? 0));
 }
 

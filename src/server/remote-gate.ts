@@ -1,14 +1,14 @@
 import { ShadowgateError } from "../base/errors.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { extendRelease, type ReleaseInput } from "../config/release.ts";
-import { type CaseInput, openRun, wouldAct } from "../gate/assign.ts";
-import { Attempt } from "../gate/attempt.ts";
 import { type Deployment, deploy, introduce } from "../gate/deployment.ts";
+import { Attempt } from "../gate/run/attempt.ts";
+import { type CaseInput, openRun, wouldAct } from "../gate/run/open.ts";
 import { authorityAccess } from "../ledger/access.ts";
-import { parseId } from "../ledger/ids.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { findRun, handlerOf, runsOfCase } from "../ledger/runs.ts";
-import { refresh } from "../ledger/stream.ts";
+import { parseId } from "../ledger/log/ids.ts";
+import { refresh } from "../ledger/log/stream.ts";
+import { findRun, handlerOf, runsOfCase } from "../ledger/queries/runs.ts";
 import type { RunStream } from "../ledger/streams/run.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
 import { changesBetween } from "../rollout/releases.ts";
@@ -97,7 +97,7 @@ function attemptOf({ id: run, attempts, turns }: RunState, id: string, wanted: n
   if (wanted === undefined && action === 0 && turns.size > 1)
     throw new ShadowgateError("invalid_input", `run ${run} has several turns, so \`attempt\` must be given`);
   const numbers = [...attempts.keys()];
-  const number = wanted ?? numbers.find((each) => attempts.get(each)?.met.has(action)) ?? numbers.at(-1);
+  const number = wanted ?? numbers.find((each) => attempts.get(each)?.seen.has(action)) ?? numbers.at(-1);
   if (number !== undefined && attempts.has(number)) return number;
   throw new ShadowgateError("not_found", `run ${run} has no attempt ${number}`);
 }

@@ -3,7 +3,7 @@ import { getRequestListener } from "@hono/node-server";
 import { destination, type Logger, pino, stdTimeFunctions } from "pino";
 import { isLoopback, listenAt, parseAddress } from "../base/address.ts";
 import { type Config, packConfig } from "../config/load.ts";
-import { Upkeep } from "../gate/upkeep.ts";
+import { Upkeep } from "../gate/upkeep/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { issueFirstToken } from "../operations/tokens.ts";
 import { buildApp, type Main } from "./app.ts";

@@ -18,7 +18,7 @@ export interface Order {
   readonly input: unknown;
 }
 
-export interface Reply {
+export interface ThreadReply {
   readonly id: number;
   readonly value?: unknown;
   /** A `ShadowgateError` loses its class on the way between threads, so its fields travel beside it. */
@@ -31,7 +31,7 @@ export interface Reply {
  */
 export class Thread {
   readonly #setting: Setting;
-  readonly #waiting = new Map<number, (reply: Omit<Reply, "id">) => void>();
+  readonly #waiting = new Map<number, (reply: Omit<ThreadReply, "id">) => void>();
   #worker: Worker | undefined;
   #lastId = 0;
   #isStopped = false;
@@ -51,7 +51,7 @@ export class Thread {
     const id = ++this.#lastId;
     this.#worker ??= this.#start();
     this.#worker.postMessage({ id, job, input } satisfies Order);
-    const { value, failure } = await new Promise<Omit<Reply, "id">>((resolve) => this.#waiting.set(id, resolve));
+    const { value, failure } = await new Promise<Omit<ThreadReply, "id">>((resolve) => this.#waiting.set(id, resolve));
     this.#waiting.delete(id);
     if (!failure) return value as Awaited<ReturnType<Jobs[Job]>>;
     const { error, code, verdict } = failure;
@@ -64,9 +64,9 @@ export class Thread {
   }
 
   #start(): Worker {
-    let failure: Reply["failure"] = { error: new Error(STOPPED) };
+    let failure: ThreadReply["failure"] = { error: new Error(STOPPED) };
     return new Worker(new URL("worker.js", import.meta.url), { workerData: this.#setting })
-      .on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply))
+      .on("message", (reply: ThreadReply) => this.#waiting.get(reply.id)?.(reply))
       .on("error", (error: Error & { code?: ErrorCode }) => {
         failure = { error, code: error.name === ShadowgateError.name ? error.code : undefined };
       })

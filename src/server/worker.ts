@@ -7,7 +7,7 @@ import { type QueueOrder, queueOf } from "./reading/review.ts";
 import { type Search, search } from "./reading/search.ts";
 import { takeSnapshot } from "./reading/snapshot.ts";
 import { servedAs, servicesOf } from "./services.ts";
-import type { Order, Reply, Setting } from "./thread.ts";
+import type { Order, Setting, ThreadReply } from "./thread.ts";
 
 const setting = workerData as Setting;
 const ledger = await Ledger.open(setting.ledger);
@@ -23,7 +23,7 @@ const JOBS = {
 
 export type Jobs = typeof JOBS;
 
-async function reply({ id, job, input }: Order): Promise<Reply> {
+async function reply({ id, job, input }: Order): Promise<ThreadReply> {
   try {
     return { id, value: await JOBS[job](input as never) };
   } catch (error) {

@@ -4,13 +4,13 @@ import { CALL_VARIABLES, compileExpression } from "../base/expression/expression
 import type { Json, JsonObject } from "../base/json.ts";
 import type { AgentSpec, ToolSpec } from "../base/spec.ts";
 import { Agent } from "../gate/agent.ts";
+import { judge } from "../gate/call/judge.ts";
 import { deploy } from "../gate/deployment.ts";
-import { judge } from "../gate/judge.ts";
 import { agentAccess } from "../ledger/access.ts";
-import { searchActions } from "../ledger/actions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { now } from "../ledger/store.ts";
-import { refresh } from "../ledger/stream.ts";
+import { refresh } from "../ledger/log/stream.ts";
+import { searchActions } from "../ledger/queries/actions.ts";
+import { now } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream, loadControl } from "../ledger/streams/control.ts";
 import { effectOf } from "../rollout/authority.ts";
 import { type ControlEvent, emptyControl, type SignOff } from "../rollout/control.ts";

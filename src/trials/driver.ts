@@ -1,6 +1,6 @@
 import { formatDuration, timerDelay } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
-import type { ActiveRun, StandIn } from "../gate/active-run.ts";
+import type { ActiveRun, StandIn } from "../gate/run/active-run.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
 import type { Case } from "./cases.ts";
 import type { AgentModule } from "./module.ts";

@@ -1,4 +1,4 @@
-import { type Difference, describeCause } from "../evidence/differences.ts";
+import { type Difference, describeCause } from "../evidence/compare/differences.ts";
 
 /** Why a run is not a match, in one line that reads on from "the agent". */
 export function explain(differences: readonly Difference[]): string {

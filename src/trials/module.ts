@@ -5,9 +5,9 @@ import { messageOf, ShadowgateError } from "../base/errors.ts";
 import { type JsonObject, kindOf } from "../base/json.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import { extendRelease, type ReleaseInput } from "../config/release.ts";
-import type { RunContext } from "../gate/active-run.ts";
 import { Agent } from "../gate/agent.ts";
 import { deploy, introduce } from "../gate/deployment.ts";
+import type { RunContext } from "../gate/run/active-run.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 
 /** Handles one case. It is called inside `runCase`, with the case as its file has it. */

@@ -1,9 +1,9 @@
 import { short } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Run, RunEvidence } from "../base/records.ts";
-import { readEvidence } from "../ledger/evidence.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { countRuns } from "../ledger/runs.ts";
+import { readEvidence } from "../ledger/queries/evidence.ts";
+import { countRuns } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import type { Case } from "./cases.ts";

@@ -1,8 +1,8 @@
 import { ShadowgateError } from "../base/errors.ts";
 import { holdsRedacted } from "../base/redact.ts";
-import type { StandIn } from "../gate/active-run.ts";
 import { redactionKey } from "../gate/redaction-key.ts";
-import { runsOfCase } from "../ledger/runs.ts";
+import type { StandIn } from "../gate/run/active-run.ts";
+import { runsOfCase } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
 import { concurrently, drive, type Pace, replaying } from "./driver.ts";
@@ -83,7 +83,7 @@ export async function runCases(
 function resuming(redaction: Redaction, next: StandIn): StandIn {
   return (invocation, run) => {
     const { run: state, number } = run.attempt;
-    const met = state.attempts.get(number)?.met;
+    const met = state.attempts.get(number)?.seen;
     const { tool, args } = invocation;
     const earlier = state.simulated.find(
       (write) => !met?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),

@@ -3,29 +3,29 @@ import { ShadowgateError } from "../base/errors.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Outcome } from "../base/words.ts";
 import { assess } from "../evidence/assess.ts";
-import type { Difference } from "../evidence/differences.ts";
-import { readEvidence } from "../ledger/evidence.ts";
+import type { Difference } from "../evidence/compare/differences.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import { readEvidence } from "../ledger/queries/evidence.ts";
 import { callKey } from "./reads.ts";
 
 export const CHANGES = ["broken", "fixed", "changed", "unchanged", "undecided"] as const;
 
 /** What became of a case between two releases. */
-export type Change = (typeof CHANGES)[number];
+export type OutcomeChange = (typeof CHANGES)[number];
 
 /** It is printed as JSON just as it is. */
 export interface SideBySide {
   readonly before: string;
   readonly after: string;
   /** Of the cases that both releases ran. */
-  readonly counts: Readonly<Record<Change, number>>;
+  readonly counts: Readonly<Record<OutcomeChange, number>>;
   /** Those whose outcome differs, or that made a new read. Broken ones come first. */
   readonly cases: readonly CaseChange[];
 }
 
 export interface CaseChange {
   readonly case: string;
-  readonly change: Change;
+  readonly change: OutcomeChange;
   readonly before: Outcome;
   readonly after: Outcome;
   /** Where the release that does not match departs from the decision: the later one, unless the case was fixed. */
@@ -88,7 +88,7 @@ function caseChange(before: Side, after: Side): CaseChange {
   };
 }
 
-function changeOf(before: Outcome, after: Outcome): Change {
+function changeOf(before: Outcome, after: Outcome): OutcomeChange {
   if (before === "undecided" || after === "undecided") return "undecided";
   if (before === after) return "unchanged";
   if (after === "match") return "fixed";

@@ -1,12 +1,12 @@
 import { asId } from "../base/id.ts";
 import { withoutCredentials } from "../base/redact.ts";
 import type { Finding, Recheck } from "../base/words.ts";
-import { countedAs } from "../evidence/tally.ts";
+import { countedAs } from "../evidence/criteria/tally.ts";
 import type { Judgement } from "../findings/judge.ts";
 import { withoutSecrets } from "../findings/path-secrets.ts";
 import type { ShownPath } from "../findings/wording.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { erasedWrites, noteWrite, recordFinding } from "../ledger/writes.ts";
+import { erasedWrites, noteWrite, recordFinding } from "../ledger/streams/writes.ts";
 import { causeOf } from "./cause.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { assessRecorded } from "../../src/evidence/assess.ts";
-import { readEvidence } from "../../src/ledger/evidence.ts";
+import { readEvidence } from "../../src/ledger/queries/evidence.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { type Before, lookup, ORDER, openDesk, REFUND, refund, type Script, SUPPORT, supportWith } from "./desk.ts";
 

@@ -9,7 +9,7 @@ const LAYERS = [
   ["server"],
   ["operations"],
   ["adapters", "trials", "watch", "importers", "report"],
-  ["gate"],
+  ["gate", "assessments"],
   ["ledger", "config"],
   ["policy", "evidence", "rollout", "findings"],
   ["identity"],

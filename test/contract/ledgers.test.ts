@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { openGate } from "../../src/index.ts";
-import { FORMAT } from "../../src/ledger/migrations.ts";
+import { FORMAT } from "../../src/ledger/maintenance/migrations.ts";
 import { shadowgate } from "../support/cli.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { compare } from "../../src/evidence/compare.ts";
+import { compare } from "../../src/evidence/compare/outcome.ts";
 import { unmatched } from "../../src/identity/matching.ts";
 import { agree, shapeOf } from "../../src/identity/shape.ts";
 import { call, refund, SUPPORT, specOf } from "./support.ts";

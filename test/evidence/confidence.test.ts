@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { lowerBound } from "../../src/base/binomial.ts";
-import { anytimeLowerBound, casesNeeded } from "../../src/evidence/confidence.ts";
+import { anytimeLowerBound, casesNeeded } from "../../src/evidence/criteria/confidence.ts";
 
 const [CASES, AGENTS] = [1000, 4000];
 

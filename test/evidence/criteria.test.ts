@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { assess } from "../../src/evidence/assess.ts";
-import { checkCriteria } from "../../src/evidence/criteria.ts";
-import { Tally } from "../../src/evidence/tally.ts";
+import { checkCriteria } from "../../src/evidence/criteria/check.ts";
+import { Tally } from "../../src/evidence/criteria/tally.ts";
 import { call, evidenceOf, refund, SUPPORT } from "./support.ts";
 
 const HOUR = 3_600_000;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { compare } from "../../src/evidence/compare.ts";
+import { compare } from "../../src/evidence/compare/outcome.ts";
 import { balance, unmatched } from "../../src/identity/matching.ts";
 import { agree, shapeOf } from "../../src/identity/shape.ts";
 import { call, specOf } from "./support.ts";

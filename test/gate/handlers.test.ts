@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { importRuns } from "../../src/gate/recorded.ts";
+import { importRuns } from "../../src/gate/record/import.ts";
 import { ToolRefusal } from "../../src/index.ts";
-import { verifyLedger } from "../../src/ledger/verify.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { erase } from "../../src/operations/erase.ts";
 import { listHandBacks } from "../../src/operations/hand-backs.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";

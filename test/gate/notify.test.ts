@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { afterEach, expect, it, onTestFinished, vi } from "vitest";
-import { sendNotices } from "../../src/gate/notify.ts";
+import { sendNotices } from "../../src/gate/upkeep/notify.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { shadowgate, startNode } from "../support/cli.ts";
 import { openSupport } from "../support/gate.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { parsePath } from "../../src/base/path.ts";
 import { redactResult } from "../../src/base/redact.ts";
-import { importRuns } from "../../src/gate/recorded.ts";
+import { importRuns } from "../../src/gate/record/import.ts";
 import { openSupport, outcomesOf, runsOf } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";

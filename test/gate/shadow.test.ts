@@ -1,5 +1,5 @@
 import { expect, it, vi } from "vitest";
-import { importRuns } from "../../src/gate/recorded.ts";
+import { importRuns } from "../../src/gate/record/import.ts";
 import { ShadowgateError, ToolRefusal } from "../../src/index.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";

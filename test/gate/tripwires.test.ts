@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { afterEach, expect, it, vi } from "vitest";
-import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
-import { EMPTY_TALLY, tallyAfter, tripsOf } from "../../src/rollout/tripwires.ts";
+import { countersAfter, NO_COUNTERS, tripsOf } from "../../src/rollout/tripwires.ts";
 import { OWNER } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { ANN, liveSupport } from "./live-support.ts";
@@ -121,10 +121,10 @@ it("a total forgets each action when its period has passed, and not when the clo
 });
 
 /** Whether the last of these amounts trips a total, when the period began at the tally `before`. */
-function tripsTotal(total, amounts, before = EMPTY_TALLY) {
+function tripsTotal(total, amounts, before = NO_COUNTERS) {
   const wires = [{ ...REFUNDS, kind: "total", total, per: 1 }];
   const claim = (exposure) => ({ release: "r", tool: "issue_refund", exposure, detectors: {} });
-  const after = amounts.reduce((tally, amount) => tallyAfter(wires, tally, claim(amount)), before);
+  const after = amounts.reduce((tally, amount) => countersAfter(wires, tally, claim(amount)), before);
   const history = { tally: after, recent: new Map(), before: new Map([["wire", before]]), refuted: 0 };
   return tripsOf(wires, history, claim(0), after).length > 0;
 }
@@ -146,5 +146,5 @@ it("a total admits exactly its limit and not one unit more, at any scale and aft
 it("a total goes on from a stored tally in millionths, and passes over binary noise in an amount", () => {
   const stored = { exposure: { issue_refund: "40000000" }, levels: {} };
   const claim = { release: "r", tool: "issue_refund", exposure: 0.1 + 0.2, detectors: {} };
-  expect(tallyAfter([], stored, claim).exposure).toEqual({ issue_refund: "40300000" });
+  expect(countersAfter([], stored, claim).exposure).toEqual({ issue_refund: "40300000" });
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { compare } from "../../src/evidence/compare.ts";
+import { compare } from "../../src/evidence/compare/outcome.ts";
 import { identify, isWithinTolerance } from "../../src/identity/call.ts";
 import { definitionForm } from "../../src/identity/definition.ts";
 import { textForm } from "../../src/identity/text.ts";

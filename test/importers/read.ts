@@ -3,9 +3,9 @@ import { onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
 import { readDecisions } from "../../src/importers/decisions.ts";
 import { readRuns } from "../../src/importers/runs.ts";
-import { readEvidence } from "../../src/ledger/evidence.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { countRuns } from "../../src/ledger/runs.ts";
+import { readEvidence } from "../../src/ledger/queries/evidence.ts";
+import { countRuns } from "../../src/ledger/queries/runs.ts";
 import { scratch } from "../support/scratch.ts";
 
 export const CONFIG = {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { readActions } from "../../src/ledger/actions.ts";
+import { readActions } from "../../src/ledger/queries/actions.ts";
 import { failure, liveSupport } from "../gate/live-support.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 

@@ -1,10 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { expect, it, vi } from "vitest";
-import { verifyLedger } from "../../src/ledger/verify.ts";
-import { latestWrites, noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { gather } from "../../src/assessments/gather.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
+import { latestWrites, noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { changeRun, doneBy } from "../../src/operations/change-run.ts";
 import { erase } from "../../src/operations/erase.ts";
-import { gather } from "../../src/report/gather.ts";
 import { runsOf } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { ledgerWithHistory, PRIVATE } from "./history.ts";

@@ -1,4 +1,4 @@
-import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { ANN, BIG, liveSupport } from "../gate/live-support.ts";
 

@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startPooler } from "../../bench/support/cluster.mjs";
 import { agentAccess, namedAccess } from "../../src/ledger/access.ts";
 import { Ledger, READ_ONLY } from "../../src/ledger/ledger.ts";
-import { count, select, sql, write } from "../../src/ledger/store.ts";
+import { count, select, sql, write } from "../../src/ledger/stores/store.ts";
 import {
   asNewRole,
   connectTo,

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
-import { searchActions } from "../../src/ledger/actions.ts";
-import { loadClaims } from "../../src/ledger/claims.ts";
-import { runsOfCase } from "../../src/ledger/runs.ts";
-import type { Work } from "../../src/ledger/store.ts";
+import { searchActions } from "../../src/ledger/queries/actions.ts";
+import { loadClaims } from "../../src/ledger/queries/claims.ts";
+import { runsOfCase } from "../../src/ledger/queries/runs.ts";
+import type { Work } from "../../src/ledger/stores/store.ts";
 import { openSupport } from "../support/gate.ts";
 
 /** Runs work with each query turned into its own SQLite plan, and gives the plans' first lines. */

@@ -3,7 +3,7 @@ import Database from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { namedAccess } from "../../src/ledger/access.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { sql, write } from "../../src/ledger/store.ts";
+import { sql, write } from "../../src/ledger/stores/store.ts";
 import { asNewRole, connectTo, hasPostgres, newDatabase, query } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
 

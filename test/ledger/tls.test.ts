@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { serverUser, startCluster } from "../../bench/support/cluster.mjs";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { select, sql } from "../../src/ledger/store.ts";
+import { select, sql } from "../../src/ledger/stores/store.ts";
 import { program } from "../support/needs.ts";
 import { hasPostgres, newDatabase, query } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";

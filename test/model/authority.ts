@@ -36,12 +36,12 @@ export class Authority {
   }
 
   /** Every reason why a run may not have its case, or use a tool on it, by the gate's code for it. */
-  obstacles(standing: Standing, tool?: string) {
-    const { liveTools } = standing.settings;
+  obstacles(releaseState: Standing, tool?: string) {
+    const { liveTools } = releaseState.settings;
     const reasons = {
       killed: this.isKilled,
-      not_signed: this.percentOf(standing) < standing.slice,
-      not_granted: tool !== undefined && !this.#signOffs.get(standing.release)?.tools.includes(tool),
+      not_signed: this.percentOf(releaseState) < releaseState.slice,
+      not_granted: tool !== undefined && !this.#signOffs.get(releaseState.release)?.tools.includes(tool),
       not_live_tool: tool === undefined ? liveTools.length === 0 : !liveTools.includes(tool),
     };
     return Object.keys(reasons).filter((code) => reasons[code]);

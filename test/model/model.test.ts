@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { verifyLedger } from "../../src/ledger/verify.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { sequences } from "./moves.ts";
 import { CARD_PREFIX, WRITES } from "./shop.ts";

@@ -202,8 +202,8 @@ export class World {
     "go back to full authority": async () => {
       this.#settings = { ...this.#settings, liveTools: WRITES };
       if (this.#witness.authority.isKilled) await this.#verbs.resume({ isSigned: true });
-      const standing = { release: RELEASES[0], settings: this.#settings, slice: 100 };
-      if (WRITES.every((tool) => this.#witness.authority.obstacles(standing, tool).length === 0)) return;
+      const releaseState = { release: RELEASES[0], settings: this.#settings, slice: 100 };
+      if (WRITES.every((tool) => this.#witness.authority.obstacles(releaseState, tool).length === 0)) return;
       await this.#verbs.promote({ release: RELEASES[0], percent: 100, tools: WRITES });
     },
   };

@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, it, vi } from "vitest";
-import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { addOwner } from "../../src/operations/owners.ts";

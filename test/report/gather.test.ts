@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
+import { gather } from "../../src/assessments/gather.ts";
 import { agentAccess } from "../../src/ledger/access.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
-import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { rule } from "../../src/operations/review.ts";
-import { gather } from "../../src/report/gather.ts";
 import { writeReport } from "../../src/report/write.ts";
 import { openSupport, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { importDecisions, importRuns } from "../../src/gate/recorded.ts";
+import { importDecisions, importRuns } from "../../src/gate/record/import.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { writeReport } from "../../src/report/write.ts";
 import { shadowgate } from "../support/cli.ts";

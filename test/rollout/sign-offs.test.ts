@@ -1,9 +1,9 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, it } from "vitest";
 import { agentAccess } from "../../src/ledger/access.ts";
-import { now } from "../../src/ledger/store.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
+import { now } from "../../src/ledger/stores/store.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
-import { verifyLedger } from "../../src/ledger/verify.ts";
 import { demote } from "../../src/operations/demote.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
 import { addOwner, removeOwner } from "../../src/operations/owners.ts";

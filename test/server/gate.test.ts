@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { Ledger } from "../../src/ledger/ledger.ts";
-import { verifyLedger } from "../../src/ledger/verify.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { issueToken } from "../../src/operations/tokens.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";

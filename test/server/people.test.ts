@@ -1,8 +1,8 @@
 import { Validator } from "@cfworker/json-schema";
 import { parse } from "csv-parse/sync";
 import { expect, it } from "vitest";
-import { importDecisions, importRuns } from "../../src/gate/recorded.ts";
-import { noteWrite, recordFinding } from "../../src/ledger/writes.ts";
+import { importDecisions, importRuns } from "../../src/gate/record/import.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { rule } from "../../src/operations/review.ts";
 import { signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { countRuns } from "../../src/ledger/runs.ts";
+import { gather } from "../../src/assessments/gather.ts";
+import { countRuns } from "../../src/ledger/queries/runs.ts";
 import { kill } from "../../src/operations/kill.ts";
 import { rule, runOfCase } from "../../src/operations/review.ts";
-import { gather } from "../../src/report/gather.ts";
 import { appendEval, evalFrom } from "../../src/trials/eval/add.ts";
 import { evalCaseOf } from "../../src/trials/eval/cases.ts";
 import { runEvals } from "../../src/trials/eval/eval.ts";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { countRuns } from "../../src/ledger/runs.ts";
-import { gather } from "../../src/report/gather.ts";
+import { gather } from "../../src/assessments/gather.ts";
+import { countRuns } from "../../src/ledger/queries/runs.ts";
 import { drifted, partial } from "../../src/trials/rehearsal/faults.ts";
 import { rehearse } from "../../src/trials/rehearsal/rehearse.ts";
 import { CAREFUL, moduleOf, PACE, project, SUPPORT } from "./support.ts";

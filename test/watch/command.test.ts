@@ -8,7 +8,7 @@ import { Readable } from "node:stream";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { startShop } from "../../examples/watch/shop.mjs";
-import { latestWrites } from "../../src/ledger/writes.ts";
+import { latestWrites } from "../../src/ledger/streams/writes.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
 import { openSupport, signOff } from "../support/gate.ts";
 import { program } from "../support/needs.ts";

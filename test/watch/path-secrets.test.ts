@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { draftSql } from "../../src/findings/draft.ts";
 import { Wording } from "../../src/findings/wording.ts";
-import { latestWrites } from "../../src/ledger/writes.ts";
+import { latestWrites } from "../../src/ledger/streams/writes.ts";
 import { erase } from "../../src/operations/erase.ts";
 import { Journal } from "../../src/watch/journal.ts";
 import { A17, liveSupport } from "../gate/live-support.ts";

@@ -1,6 +1,6 @@
 import type { ShadowgateError } from "../../base/errors.ts";
-import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
+import type { ActiveRun } from "../../gate/run/active-run.ts";
 
 const ENDINGS = new WeakMap<ActiveRun, ShadowgateError>();
 

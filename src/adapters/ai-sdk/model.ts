@@ -1,7 +1,7 @@
 import type { LanguageModel, LanguageModelMiddleware } from "ai";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
-import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
+import type { ActiveRun } from "../../gate/run/active-run.ts";
 import { notGated } from "../declare.ts";
 import { takeEnding } from "./ending.ts";
 import { gateway, wrapLanguageModel } from "./framework.ts";

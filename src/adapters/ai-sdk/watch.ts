@@ -1,7 +1,7 @@
 import type { ModelMessage } from "ai";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
-import { type ActiveRun, enclosingRuns } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { type ActiveRun, enclosingRuns } from "../../gate/run/active-run.ts";
 import { isInsideCall } from "../answer.ts";
 import { questionsIn } from "../loops.ts";
 import { follow, type Progress } from "../progress.ts";

@@ -2,16 +2,16 @@ import { inspect } from "node:util";
 import type { Serialized } from "@langchain/core/load/serializable";
 import type { GraphInterruptEvent, GraphResumeEvent } from "@langchain/langgraph";
 import { messageOf } from "../../base/errors.ts";
-import { enclosingRuns } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { enclosingRuns } from "../../gate/run/active-run.ts";
 import { questionsIn } from "../loops.ts";
 import { follow, type Progress } from "../progress.ts";
-import { type Proposal, placeOf } from "../proposals.ts";
+import { type ModelCall, placeOf } from "../proposals.ts";
 import { latestCalls } from "./calls.ts";
 import { context, GraphCallbackHandler, isInterrupted, singletons } from "./framework.ts";
 import { notePassedNodes } from "./held-actions.ts";
 
-export type Parser = (sent: unknown) => ReturnType<Proposal["parse"]>;
+export type Parser = (sent: unknown) => ReturnType<ModelCall["parse"]>;
 
 const PARSERS = new WeakMap<Agent, Map<string, Parser>>();
 /** The checkpoint from which a run resumed each graph, by the graph's namespace. */

@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
-import { CALL, type Notification, type Request } from "./messages.ts";
+import { CALL, type Notification, type RpcRequest } from "./messages.ts";
 import { plain } from "./numbers.ts";
 
 const PARAMS = ["name", "arguments", "_meta", "task", "inputResponses", "requestState"];
@@ -12,7 +12,7 @@ export function resemblesCall(method: string): boolean {
 }
 
 /** Whether a message is `tasks/update`, or any other that might give a task what it is waiting for. */
-export function mayResumeTask({ method, params = {} }: Request | Notification): boolean {
+export function mayResumeTask({ method, params = {} }: RpcRequest | Notification): boolean {
   const isInert = TASK_METHODS_WITHOUT_INPUT.includes(method) && params.inputResponses === undefined;
   return /^[^a-z]*tasks/.test(folded(method)) && !isInert;
 }

@@ -3,7 +3,7 @@ import { checkId } from "../../base/id.ts";
 import { isObject, type Json, type JsonObject, kindOf } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { parsePath, valuesAt } from "../../base/path.ts";
-import type { CaseInput } from "../../gate/assign.ts";
+import type { CaseInput } from "../../gate/run/open.ts";
 import { refused } from "./call-params.ts";
 import { objectAt } from "./messages.ts";
 import { plain } from "./numbers.ts";

@@ -1,8 +1,8 @@
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { Attempt } from "../../gate/attempt.ts";
-import { haltOf } from "../../gate/held.ts";
-import { CALL, errorReply, type Reply, withMeta } from "./messages.ts";
+import { haltOf } from "../../gate/call/waiting.ts";
+import type { Attempt } from "../../gate/run/attempt.ts";
+import { CALL, errorReply, type RpcReply, withMeta } from "./messages.ts";
 import { plain, spelledAs } from "./numbers.ts";
 import type { Asked, Rounds } from "./rounds.ts";
 import type { Server } from "./server.ts";
@@ -10,7 +10,7 @@ import { Task } from "./task.ts";
 import { within } from "./within.ts";
 
 /** What a call needs of its connection to reach the server. */
-export interface Route {
+export interface McpRoute {
   readonly server: Server;
   readonly rounds: Rounds;
   /** Aborts when the client has gone, and will ask for nothing more. */
@@ -28,20 +28,20 @@ export class Delivery {
   /** The request that the client is now waiting on. Each round has its own. */
   asked: Asked;
   /** The server's last word, once there is one. */
-  reply: Reply | undefined;
+  reply: RpcReply | undefined;
   /** Set if the server made a task of the call. */
   task: Task | undefined;
   /** Why the call was kept from going on after a pause, if it was. */
   halt: ShadowgateError | undefined;
   /** The server has shown that it is at work on the call, so no later refusal proves that nothing was done. */
   hasBegun = false;
-  readonly #route: Route;
+  readonly #route: McpRoute;
   readonly #tool: string;
   readonly #definition: JsonObject;
   #attempt: Attempt | undefined;
   #isTurnedAway = false;
 
-  constructor(route: Route, asked: Asked, tool: string, definition: JsonObject) {
+  constructor(route: McpRoute, asked: Asked, tool: string, definition: JsonObject) {
     this.asked = asked;
     this.#route = route;
     this.#tool = tool;
@@ -67,7 +67,7 @@ export class Delivery {
     args: Json,
     idempotencyKey: string,
     onTask: (handle: JsonObject) => void,
-  ): Promise<Reply> {
+  ): Promise<RpcReply> {
     if (this.asked.signal.aborted) throw new ToolRefusal("the client cancelled the call before it was sent");
     const { server, rounds, gone } = this.#route;
     const { lease } = attempt.deployment.spec;
@@ -100,7 +100,7 @@ export class Delivery {
     throw this.halt;
   }
 
-  async #ask(args: Json, idempotencyKey: string): Promise<Reply> {
+  async #ask(args: Json, idempotencyKey: string): Promise<RpcReply> {
     const { id, params, signal } = this.asked;
     const keyed = withMeta({ ...params, arguments: args }, "shadowgate/idempotency_key", idempotencyKey);
     const onRefused = (): void => void (this.#isTurnedAway = true);

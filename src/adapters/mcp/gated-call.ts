@@ -2,14 +2,14 @@ import { messageOf, ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import { type JsonObject, toJson } from "../../base/json.ts";
 import { redactResult, secretsIn } from "../../base/redact.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
-import type { ActiveRun } from "../../gate/active-run.ts";
 import type { Agent } from "../../gate/agent.ts";
-import type { Attempt } from "../../gate/attempt.ts";
-import { hasBeenLive, untilAnswered } from "../../gate/held.ts";
+import { hasBeenLive, untilAnswered } from "../../gate/call/waiting.ts";
+import type { ActiveRun } from "../../gate/run/active-run.ts";
+import type { Attempt } from "../../gate/run/attempt.ts";
 import { evaluate } from "../../policy/evaluate.ts";
 import type { CallCase } from "./cases.ts";
-import { Delivery, type Route } from "./delivery.ts";
-import { errorReply, objectAt, type Reply, versionOf, withMeta } from "./messages.ts";
+import { Delivery, type McpRoute } from "./delivery.ts";
+import { errorReply, objectAt, type RpcReply, versionOf, withMeta } from "./messages.ts";
 import { plain, plainArguments } from "./numbers.ts";
 import type { OwnTasks } from "./own-tasks.ts";
 import type { Pauses } from "./pauses.ts";
@@ -20,7 +20,7 @@ import type { Listing } from "./tool-list.ts";
 import { within } from "./within.ts";
 
 /** What a call needs of its connection. */
-export interface Connection extends Route {
+export interface McpConnection extends McpRoute {
   readonly pauses: Pauses;
   readonly ownTasks: OwnTasks;
   /** How long a call is held for a person's approval. */
@@ -30,7 +30,7 @@ export interface Connection extends Route {
 
 /** One `tools/call` on its way through the gate. A connection has no natural end, so each call is a short `runCase`. */
 export class GatedCall {
-  readonly #connection: Connection;
+  readonly #connection: McpConnection;
   readonly #agent: Agent;
   readonly #tool: string;
   readonly #args: JsonObject;
@@ -40,9 +40,9 @@ export class GatedCall {
   #attempt: Attempt | undefined;
   #verdict: Partial<Pick<Verdict, "status" | "code" | "action">> = {};
   /** The answer, unless the server gave one. */
-  #ownReply: Reply | undefined;
+  #ownReply: RpcReply | undefined;
 
-  constructor(connection: Connection, { agent, tools }: Listing, tool: string, asked: Asked, input: CallCase) {
+  constructor(connection: McpConnection, { agent, tools }: Listing, tool: string, asked: Asked, input: CallCase) {
     this.#connection = connection;
     this.#agent = agent;
     this.#tool = tool;
@@ -133,7 +133,7 @@ export class GatedCall {
     this.#delivery.asked.answer({ result: this.#withVerdict(handle) });
   }
 
-  #resultOf({ result: served, error }: Reply): JsonObject {
+  #resultOf({ result: served, error }: RpcReply): JsonObject {
     const redact = this.#agent.spec.tools.get(this.#tool)?.redact ?? [];
     if (error) {
       const { code, message, data } = plain(error);
@@ -162,7 +162,7 @@ export class GatedCall {
     this.#connection.warn(`${this.#tool} is ${status}${action ? ` (action ${action})` : ""}: ${reason}`);
   }
 
-  #reply(): Reply {
+  #reply(): RpcReply {
     const { reply: served, asked } = this.#delivery;
     const reply = served ?? this.#ownReply ?? errorReply(new Error("the call ended without an answer"));
     if (reply.error) return reply;

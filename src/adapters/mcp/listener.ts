@@ -5,7 +5,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { textOf } from "./lines.ts";
 import { decode, encode, errorReply, isRequest, versionOf } from "./messages.ts";
 import type { ProxyOptions } from "./relay.ts";
-import { Session } from "./session.ts";
+import { McpSession } from "./session.ts";
 
 const PATH = "/mcp";
 const SESSIONS = 100;
@@ -14,7 +14,7 @@ const SHARED = Symbol("the session of clients that have none");
 /** Serves clients over streamable HTTP. It has no authentication, and so listens only on loopback. */
 export class Listener {
   readonly #options: ProxyOptions;
-  readonly #sessions = new Map<string | symbol, Session>();
+  readonly #sessions = new Map<string | symbol, McpSession>();
   readonly #closing = new Set<Promise<void>>();
   readonly #http = createServer((request, response) => {
     this.#handle(request, response).catch((error: unknown) => {
@@ -84,8 +84,8 @@ export class Listener {
     return key !== undefined;
   }
 
-  #open(key: string | symbol): Session {
-    const session: Session = new Session(this.#options, key === SHARED, () => {
+  #open(key: string | symbol): McpSession {
+    const session: McpSession = new McpSession(this.#options, key === SHARED, () => {
       if (this.#sessions.get(key) === session) this.#end(key);
     });
     this.#sessions.set(key, session);

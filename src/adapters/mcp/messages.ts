@@ -11,18 +11,18 @@ export interface Notification {
   readonly params?: JsonObject;
 }
 
-export interface Request extends Omit<Notification, "id"> {
+export interface RpcRequest extends Omit<Notification, "id"> {
   readonly id: Id;
 }
 
-export type Reply =
+export type RpcReply =
   | { readonly result: JsonObject; readonly error?: undefined }
   | { readonly error: JsonObject; readonly result?: undefined };
 
 /** The id is null when the request could not be read. */
-export type Response = Reply & { readonly id: Id | null; readonly method?: undefined };
+export type Response = RpcReply & { readonly id: Id | null; readonly method?: undefined };
 
-export type Message = Request | Notification | Response;
+export type Message = RpcRequest | Notification | Response;
 
 export const CALL = "tools/call";
 export const CANCELLED = "notifications/cancelled";
@@ -70,7 +70,7 @@ function parse(text: string): Json {
   }
 }
 
-function requestOf({ id, method, params }: JsonObject): Request | Notification {
+function requestOf({ id, method, params }: JsonObject): RpcRequest | Notification {
   if (typeof method !== "string") throw invalid(`its \`method\` is ${kindOf(method)}`);
   if (plain(method) !== method) throw invalid("its `method` is a number");
   if (params !== undefined && params !== null && !isObject(params))
@@ -105,7 +105,7 @@ export function idKey(id: Id): Id {
   return typeof value === "number" ? value : id;
 }
 
-export function isRequest(message: Message): message is Request {
+export function isRequest(message: Message): message is RpcRequest {
   return message.method !== undefined && message.id !== undefined;
 }
 
@@ -132,7 +132,7 @@ export function clientOf(params: JsonObject): JsonObject {
 }
 
 /** One of our own errors, as the client is told it. */
-export function errorReply(error: unknown): Reply {
+export function errorReply(error: unknown): RpcReply {
   const code = error instanceof ShadowgateError ? error.code : "fault";
   return {
     error: {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { errorReply, RESERVED, type Reply, type Request, withMeta } from "./messages.ts";
+import { errorReply, RESERVED, type RpcReply, type RpcRequest, withMeta } from "./messages.ts";
 
 export const RELATED_TASK = `${RESERVED}related-task`;
 
@@ -22,7 +22,7 @@ export class OwnTasks {
   }
 
   /** The answer to a request, if it is about a task that the server has never heard of. */
-  answer({ method, params }: Request): Reply | undefined {
+  answer({ method, params }: RpcRequest): RpcReply | undefined {
     const found = typeof params?.taskId === "string" ? this.#tasks.get(params.taskId) : undefined;
     if (!found) return undefined;
     if (method === "tasks/get") return { result: found.task };

@@ -1,7 +1,16 @@
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Delivery } from "./delivery.ts";
-import { errorReply, type Id, idKey, isId, objectAt, type Reply, type Request, type Response } from "./messages.ts";
+import {
+  errorReply,
+  type Id,
+  idKey,
+  isId,
+  objectAt,
+  type Response,
+  type RpcReply,
+  type RpcRequest,
+} from "./messages.ts";
 import { RELATED_TASK } from "./own-tasks.ts";
 
 /** A request of the server's that the client has not answered. */
@@ -9,7 +18,7 @@ interface Question {
   /** The calls that may be waiting for the answer. Absent if it is for a task that is not followed here. */
   readonly askers: readonly Delivery[] | undefined;
   /** What the server is told in place of an answer that is withheld. */
-  readonly refusal: Reply;
+  readonly refusal: RpcReply;
 }
 
 const OPEN_QUESTIONS = 1_000;
@@ -45,7 +54,7 @@ export class Pauses {
   }
 
   /** Notes what the server said of a task. If it has ended, this gives the moment at which the ledger knows how. */
-  overhear(method: string, taskId: Json | undefined, reply: Reply): Promise<unknown> | undefined {
+  overhear(method: string, taskId: Json | undefined, reply: RpcReply): Promise<unknown> | undefined {
     const calls = this.#ofTask(taskId) ?? [];
     for (const { task } of calls) task?.hear(method, reply);
     const endings = calls.flatMap((call) => (call.task?.hasEnded && this.#calls.get(call)) || []);
@@ -58,7 +67,7 @@ export class Pauses {
   }
 
   /** Notes a request of the server's. `during` is the client's request on whose stream it came, if that is known. */
-  noteQuestion(question: Request, during: Request | undefined): void {
+  noteQuestion(question: RpcRequest, during: RpcRequest | undefined): void {
     const askers = this.#askersOf(question, during);
     for (const asker of askers ?? []) asker.hasBegun = true;
     this.#questions.set(idKey(question.id), { askers, refusal: refusalOf(question) });
@@ -85,7 +94,7 @@ export class Pauses {
   }
 
   /** Over stdio a question does not say which call it is for, and so it stands for all that are in flight. */
-  #askersOf({ method, params }: Request, during: Request | undefined): Question["askers"] {
+  #askersOf({ method, params }: RpcRequest, during: RpcRequest | undefined): Question["askers"] {
     if (method === "ping") return [];
     const taskId = objectAt(objectAt(params, "_meta"), RELATED_TASK).taskId ?? during?.params?.taskId;
     if (taskId !== undefined) return this.#ofTask(taskId);
@@ -105,7 +114,7 @@ async function checkAuthority(calls: readonly Delivery[] | undefined): Promise<v
 }
 
 /** Some servers take an error to mean that the client cannot ask its user, and go ahead. "Cancel" is a plain no. */
-function refusalOf({ method, params }: Request): Reply {
+function refusalOf({ method, params }: RpcRequest): RpcReply {
   if (method === "elicitation/create" && params?.task === undefined) return { result: { action: "cancel" } };
   return errorReply(new ShadowgateError("refused", "the call that asked may not go on"));
 }

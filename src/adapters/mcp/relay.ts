@@ -5,7 +5,7 @@ import type { Gate } from "../../gate/gate.ts";
 import { checkArgumentPaths } from "../argument-paths.ts";
 import { mayResumeTask, refused, resemblesCall, taskOf, toolOf } from "./call-params.ts";
 import { type CaseOptions, Cases } from "./cases.ts";
-import { type Connection, GatedCall } from "./gated-call.ts";
+import { GatedCall, type McpConnection } from "./gated-call.ts";
 import {
   CALL,
   CANCELLED,
@@ -15,14 +15,14 @@ import {
   isRequest,
   type Message,
   type Notification,
-  type Request,
   type Response,
+  type RpcRequest,
 } from "./messages.ts";
 import { OwnTasks } from "./own-tasks.ts";
 import { Pauses } from "./pauses.ts";
 import { type Asked, Rounds } from "./rounds.ts";
 import { type Connect, Server } from "./server.ts";
-import { Releases } from "./tool-list.ts";
+import { ListedReleases } from "./tool-list.ts";
 
 export interface ProxyOptions extends CaseOptions {
   readonly gate: Gate;
@@ -46,15 +46,15 @@ const OPEN_REQUESTS = 1_000;
 const DRAIN_MS = 5_000;
 
 /** One connection between a client and a server. Every message passes as it is, unless it starts a call or wakes one. */
-export class Relay {
+export class McpRelay {
   readonly #spec: AgentSpec;
   readonly #client: Client;
-  readonly #connection: Connection;
+  readonly #connection: McpConnection;
   readonly #cases: Cases;
-  readonly #releases: Releases;
+  readonly #releases: ListedReleases;
   readonly #gone = new AbortController();
   /** The client's open requests. The server numbers its own apart, and they need no keeping. */
-  readonly #open = new Map<Id, { readonly request: Request; readonly cancel: AbortController }>();
+  readonly #open = new Map<Id, { readonly request: RpcRequest; readonly cancel: AbortController }>();
   readonly #calls = new Set<Promise<void>>();
   #onQuiet: () => void = () => undefined;
 
@@ -71,7 +71,7 @@ export class Relay {
     const [rounds, pauses, ownTasks] = [new Rounds(), new Pauses(), new OwnTasks()];
     this.#connection = { server, wait, warn, rounds, pauses, ownTasks, gone: this.#gone.signal };
     this.#cases = new Cases(options, client.isShared ?? false);
-    this.#releases = new Releases(gate, spec.name, server);
+    this.#releases = new ListedReleases(gate, spec.name, server);
   }
 
   /** A call is in flight, though perhaps as a task that no request is waiting on. */
@@ -103,7 +103,7 @@ export class Relay {
     await Promise.all([this.#connection.server.close(), ...this.#calls]);
   }
 
-  #fromServer(message: Request | Notification, during: Id | undefined): void {
+  #fromServer(message: RpcRequest | Notification, during: Id | undefined): void {
     const { method, params = {} } = message;
     const { pauses } = this.#connection;
     if (method === "notifications/tools/list_changed") this.#releases.forget();
@@ -128,7 +128,7 @@ export class Relay {
     else if (isId(params?.requestId)) this.#end(params.requestId)?.abort(params.reason);
   }
 
-  #request(request: Request): void {
+  #request(request: RpcRequest): void {
     const { id, method, params = {} } = request;
     const problem = this.#problemWith(request);
     if (problem) return this.#client.send({ id, ...errorReply(problem) });
@@ -149,7 +149,7 @@ export class Relay {
     else this.#pass(request, asked);
   }
 
-  #pass(request: Request, { id, params, signal, answer }: Asked): void {
+  #pass(request: RpcRequest, { id, params, signal, answer }: Asked): void {
     const { server, pauses } = this.#connection;
     server.pass(request, { signal, during: id }, (outcome) => {
       if (request.method === "tools/list") this.#releases.forget();
@@ -161,7 +161,7 @@ export class Relay {
     });
   }
 
-  async #resumeTask(request: Request, asked: Asked): Promise<void> {
+  async #resumeTask(request: RpcRequest, asked: Asked): Promise<void> {
     try {
       await this.#connection.pauses.checkTask(taskOf(asked.params));
       this.#pass(request, asked);
@@ -171,7 +171,7 @@ export class Relay {
     }
   }
 
-  #problemWith({ id, method }: Request): ShadowgateError | undefined {
+  #problemWith({ id, method }: RpcRequest): ShadowgateError | undefined {
     if (method !== CALL && resemblesCall(method)) return refused(`its method is spelled ${JSON.stringify(method)}`);
     if (this.#open.has(id)) return new ShadowgateError("invalid_input", "a request with that id is still open");
     if (this.#open.size < OPEN_REQUESTS) return undefined;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { canonical } from "../../base/digest.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { refused } from "./call-params.ts";
-import type { Id, Reply } from "./messages.ts";
+import type { Id, RpcReply } from "./messages.ts";
 import { plain } from "./numbers.ts";
 
 /** A request that the client is waiting on. */
@@ -12,7 +12,7 @@ export interface Asked {
   /** Aborts when the client cancels it. */
   readonly signal: AbortSignal;
   /** Only the first answer is sent, and none after a cancellation. */
-  readonly answer: (reply: Reply) => void;
+  readonly answer: (reply: RpcReply) => void;
 }
 
 interface Waiting {

@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject, own } from "../../base/json.ts";
-import { objectAt, type Request, versionOf } from "./messages.ts";
+import { objectAt, type RpcRequest, versionOf } from "./messages.ts";
 import { plain } from "./numbers.ts";
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -8,7 +8,7 @@ const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
  * The headers in which protocol 2026-07-28 repeats parts of a request, for gateways to route by. They are made from
  * the body that was judged, and never copied from the client.
  */
-export function routingHeaders({ method, params = {} }: Request, inputSchema: Json = null): Record<string, string> {
+export function routingHeaders({ method, params = {} }: RpcRequest, inputSchema: Json = null): Record<string, string> {
   const version = versionOf(params);
   if (version === undefined) return {};
   const name = params[method === "resources/read" ? "uri" : method.startsWith("tasks/") ? "taskId" : "name"];

@@ -11,8 +11,8 @@ import {
   idKey,
   type Message,
   type Notification,
-  type Reply,
-  type Request,
+  type RpcReply,
+  type RpcRequest,
 } from "./messages.ts";
 
 /** A way to reach a server: a command's pipes, or a URL. */
@@ -39,7 +39,7 @@ export type Connect = (events: TransportEvents) => Transport;
 
 export interface ServerEvents {
   /** A request or notification of the server's own. `during` is the client's request that it belongs to, if known. */
-  readonly onMessage: (message: Request | Notification, during?: Id) => void;
+  readonly onMessage: (message: RpcRequest | Notification, during?: Id) => void;
   readonly onNoise: (problem: string) => void;
   readonly onFailure: (error: ShadowgateError) => void;
 }
@@ -55,7 +55,7 @@ export interface RequestOptions {
 }
 
 interface Open extends Pick<RequestOptions, "during" | "onRefused"> {
-  readonly end: (outcome: Reply | Error) => void;
+  readonly end: (outcome: RpcReply | Error) => void;
 }
 
 const QUOTED_LENGTH = 80;
@@ -93,12 +93,12 @@ export class Server {
   }
 
   /** Sends a notification, or the answer to one of the server's requests. */
-  tell(message: Exclude<Message, Request>): void {
+  tell(message: Exclude<Message, RpcRequest>): void {
     if (!this.failure) this.#transport.send(message);
   }
 
   /** Sends a request under its own id. `onEnd` is called at once, so that the reply keeps its place among messages. */
-  pass(request: Request, { signal, during, inputSchema, onRefused }: RequestOptions, onEnd: Open["end"]): void {
+  pass(request: RpcRequest, { signal, during, inputSchema, onRefused }: RequestOptions, onEnd: Open["end"]): void {
     if (this.failure || signal.aborted) {
       onRefused?.();
       return onEnd(this.failure ?? cancelled());
@@ -119,7 +119,7 @@ export class Server {
   }
 
   /** Sends a request under an id that no client knows, so that no other reply can be taken for its own. */
-  ask(method: string, params: JsonObject, options: RequestOptions): Promise<Reply> {
+  ask(method: string, params: JsonObject, options: RequestOptions): Promise<RpcReply> {
     return new Promise((resolve, reject) => {
       this.pass({ id: `shadowgate-${randomUUID()}`, method, params }, options, (outcome) =>
         outcome instanceof Error ? reject(outcome) : resolve(outcome),

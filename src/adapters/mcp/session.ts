@@ -12,16 +12,16 @@ import {
   type Notification,
   objectAt,
   RESERVED,
-  type Request,
   type Response,
+  type RpcRequest,
   withMeta,
 } from "./messages.ts";
-import { type ProxyOptions, Relay } from "./relay.ts";
+import { McpRelay, type ProxyOptions } from "./relay.ts";
 
 /** A posted request that has not been answered, with the id and progress token that its client gave it. */
 interface Posted {
   readonly stream: EventStream;
-  readonly request: Request;
+  readonly request: RpcRequest;
   readonly token: Json | undefined;
 }
 
@@ -33,8 +33,8 @@ const SUBSCRIPTION = `${RESERVED}subscriptionId`;
  * One connection to the server, for clients that come over HTTP. Up to protocol 2025-11-25 each client has its own.
  * Later ones have no sessions and share one, so each of their requests is renamed on the way in, and back on the way out.
  */
-export class Session {
-  readonly #relay: Relay;
+export class McpSession {
+  readonly #relay: McpRelay;
   readonly #isShared: boolean;
   readonly #posted = new Map<Id, Posted>();
   readonly #idle: NodeJS.Timeout;
@@ -48,7 +48,11 @@ export class Session {
       options.warn(error.message);
       onEnd();
     };
-    this.#relay = new Relay(options, { send: (message, during) => this.#send(message, during), onFailure, isShared });
+    this.#relay = new McpRelay(options, {
+      send: (message, during) => this.#send(message, during),
+      onFailure,
+      isShared,
+    });
     this.#isShared = isShared;
     this.#onEnd = onEnd;
     this.#idle = setInterval(() => this.isIdle && onEnd(), IDLE_MS).unref();
@@ -86,7 +90,7 @@ export class Session {
     this.#listening?.end();
   }
 
-  #request(request: Request, response: ServerResponse): void {
+  #request(request: RpcRequest, response: ServerResponse): void {
     const id = this.#isShared ? randomUUID() : request.id;
     if (this.#posted.has(id)) throw new ShadowgateError("invalid_input", "a request with that id is still open");
     // Streams are not resumed, so a client that hangs up could never learn how its request ended.
@@ -117,7 +121,7 @@ export class Session {
     if (method === "initialize" && response.error) this.#onEnd();
   }
 
-  #sendOwn(message: Request | Notification, during: Id | undefined): void {
+  #sendOwn(message: RpcRequest | Notification, during: Id | undefined): void {
     const posted = [...this.#posted.values()];
     const token = message.params?.progressToken;
     const about = posted.find((open) => open.request.id === during || (token !== undefined && open.token === token));
@@ -127,7 +131,7 @@ export class Session {
   }
 
   /** A message that names no request could be anyone's, so it goes to nobody. */
-  #sendShared(message: Request | Notification, during: Id | undefined): void {
+  #sendShared(message: RpcRequest | Notification, during: Id | undefined): void {
     const { params = {} } = message;
     const id = during ?? params.progressToken ?? objectAt(params, "_meta")[SUBSCRIPTION];
     const posted = isId(id) ? this.#posted.get(id) : undefined;

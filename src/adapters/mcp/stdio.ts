@@ -2,7 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import { messageOf } from "../../base/errors.ts";
 import { linesOf } from "./lines.ts";
 import { decode, encode, errorReply, type Message } from "./messages.ts";
-import { type ProxyOptions, Relay } from "./relay.ts";
+import { McpRelay, type ProxyOptions } from "./relay.ts";
 
 /** Serves one client over a pair of pipes, until it closes its end or `stopped` resolves. Throws if the server fails. */
 export async function serveStdio(
@@ -13,7 +13,7 @@ export async function serveStdio(
   const send = (message: Message): void => void stdout.write(`${encode(message)}\n`);
   let onFailure: (error: Error) => void = () => undefined;
   const failed = new Promise<never>((_resolve, reject) => (onFailure = reject));
-  const relay = new Relay(options, { send, onFailure });
+  const relay = new McpRelay(options, { send, onFailure });
 
   function take(line: string): void {
     try {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { isObject, type JsonObject } from "../../base/json.ts";
-import { clientOf, objectAt, type Reply } from "./messages.ts";
+import { clientOf, objectAt, type RpcReply } from "./messages.ts";
 import { plain } from "./numbers.ts";
 import type { Server } from "./server.ts";
 import { within } from "./within.ts";
@@ -20,7 +20,7 @@ export class Task {
   readonly #params: JsonObject;
   readonly #hasInlineEnding: boolean;
   readonly #ended = new AbortController();
-  #ending: Reply | Error | undefined;
+  #ending: RpcReply | Error | undefined;
   #state: JsonObject;
 
   /** The task that a result is the handle of, if it is one. `call` is the parameters of the request. */
@@ -45,7 +45,7 @@ export class Task {
   }
 
   /** What the call would have answered, whether or not the client ever asks. `gone` says that it never will. */
-  async ending(until: AbortSignal, gone: AbortSignal): Promise<Reply> {
+  async ending(until: AbortSignal, gone: AbortSignal): Promise<RpcReply> {
     const signals = [until, this.#ended.signal];
     while (!this.#ending) {
       if (until.aborted) throw new Error("the server's task had not ended when the lease did");
@@ -63,7 +63,7 @@ export class Task {
   }
 
   /** Notes what the server said of the task, to anyone, in answer to this method or as this notification. */
-  hear(method: string, reply: Reply): void {
+  hear(method: string, reply: RpcReply): void {
     if (method === "tasks/result") {
       if (reply.result && !this.#hasInlineEnding) this.#end(reply);
     } else if (method === "tasks/get" || method === "notifications/tasks") {
@@ -79,7 +79,7 @@ export class Task {
     this.#end(reason);
   }
 
-  #end(ending: Reply | Error): void {
+  #end(ending: RpcReply | Error): void {
     this.#ending ??= ending;
     this.#ended.abort();
   }

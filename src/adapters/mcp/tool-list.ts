@@ -47,7 +47,7 @@ function addTools(tools: Map<string, JsonObject>, page: Json | undefined): void 
 }
 
 /** Keeps track of which release a connection is: whatever the server tells a model of its tools is part of it. */
-export class Releases {
+export class ListedReleases {
   readonly #gate: Gate;
   readonly #name: string;
   readonly #server: Server;

@@ -14,7 +14,7 @@ import {
   isId,
   isRequest,
   type Message,
-  type Request,
+  type RpcRequest,
   versionOf,
 } from "./messages.ts";
 import { routingHeaders } from "./routing-headers.ts";
@@ -50,7 +50,7 @@ class UrlTransport implements Transport {
   /** The user's headers, and those that a handshake has added. */
   readonly #headers: OutgoingHttpHeaders;
   readonly #closing = new AbortController();
-  readonly #streams = new Map<Id, { readonly request: Request; readonly stop: AbortController }>();
+  readonly #streams = new Map<Id, { readonly request: RpcRequest; readonly stop: AbortController }>();
   /** Posts can overtake each other, so a request waits for the handshake and the notifications before it. */
   #earlier: Promise<unknown> = Promise.resolve();
 
@@ -98,7 +98,7 @@ class UrlTransport implements Transport {
   }
 
   /** A request is posted once. If its stream is cut short, the rest is fetched, and the request is never sent again. */
-  async #exchange(request: Request, inputSchema: Json | undefined, signal: AbortSignal): Promise<void> {
+  async #exchange(request: RpcRequest, inputSchema: Json | undefined, signal: AbortSignal): Promise<void> {
     try {
       let response = await this.#fetch("POST", routingHeaders(request, inputSchema), signal, request);
       if ((response.statusCode ?? 0) >= 300) return await this.#rejected(response, request, true);
@@ -133,7 +133,7 @@ class UrlTransport implements Transport {
   }
 
   /** Passes on the messages of a response, and says whether the request's answer was among them. */
-  async #read(response: IncomingMessage, cursor: OutgoingHttpHeaders, request?: Request): Promise<boolean> {
+  async #read(response: IncomingMessage, cursor: OutgoingHttpHeaders, request?: RpcRequest): Promise<boolean> {
     const isStream = isEventStream(response);
     const texts = isStream ? eventsOf(response, (id) => (cursor["last-event-id"] = id)) : [await textOf(response)];
     for await (const text of texts) {
@@ -149,7 +149,7 @@ class UrlTransport implements Transport {
   }
 
   /** Only the status of the request's own post can show that no work was done, and not that of a resumed stream. */
-  async #rejected(response: IncomingMessage, { id }: Request, isPost: boolean): Promise<void> {
+  async #rejected(response: IncomingMessage, { id }: RpcRequest, isPost: boolean): Promise<void> {
     const { statusCode: status = 0 } = response;
     const isDenied = status === 401 || status === 403;
     const error = errorIn(await textOf(response).catch(() => ""));

@@ -1,8 +1,8 @@
 import type { FunctionTool, RunContext, Agent as SdkAgent, Span } from "@openai/agents-core";
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import { mayWait, mustWait } from "../../gate/act.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { mayWait, mustWait } from "../../gate/call/execute.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { type AnyOptions, declareOptions } from "../declare.ts";

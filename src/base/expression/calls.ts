@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../errors.ts";
 import { overloadsOf } from "./evaluator.ts";
-import { type Call, callOf, descendants, literalOf, type Node, pathOf } from "./syntax.ts";
+import { callOf, descendants, type FunctionCall, literalOf, type Node, pathOf } from "./syntax.ts";
 
 const ARITHMETIC = ["_+_", "_-_", "_*_", "_/_", "_%_"];
 const FUNCTION_NAME = /^[\w.]+$/;
@@ -20,7 +20,7 @@ export function checkCalls(root: Node, variables: readonly string[]): void {
   }
 }
 
-function checkForm({ name, operands, isMethod }: Call): void {
+function checkForm({ name, operands, isMethod }: FunctionCall): void {
   const macro = MACROS.get(name);
   if (macro) throw invalid(`\`${name}\` cannot be called this way`, `write it as in \`${macro}\``);
   const overloads = overloadsOf(name);
@@ -38,7 +38,7 @@ function checkForm({ name, operands, isMethod }: Call): void {
   throw invalid(`\`${name}\` takes ${wanted} ${wanted === "1" ? "argument" : "arguments"}, but is given ${given}`);
 }
 
-function checkArithmetic({ name, operands }: Call, variables: readonly string[]): void {
+function checkArithmetic({ name, operands }: FunctionCall, variables: readonly string[]): void {
   if (!operands.some((operand) => isFromJson(operand, variables))) return;
   const whole = operands.map(literalOf).find((literal) => typeof literal === "bigint");
   if (whole === undefined) return;

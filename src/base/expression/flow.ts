@@ -1,5 +1,5 @@
 import type { Path } from "../path.ts";
-import { type Call, callOf, childrenOf, elementsOf, type Node, parseTree, pathOf, stepOf } from "./syntax.ts";
+import { callOf, childrenOf, elementsOf, type FunctionCall, type Node, parseTree, pathOf, stepOf } from "./syntax.ts";
 
 // `reads` says that `args.lines.map(l, l.amount)` reads all of `args.lines`. This follows values through indexes, lists
 // and macros, to tell that only `args.lines.*.amount` is used. What it cannot follow counts as used whole.
@@ -78,7 +78,7 @@ class Flow {
     return [];
   }
 
-  #followCall({ name, operands }: Call, bindings: Bindings): readonly Origin[] | undefined {
+  #followCall({ name, operands }: FunctionCall, bindings: Bindings): readonly Origin[] | undefined {
     const [first, second] = operands;
     const originsOf = (node: Node): readonly Origin[] => this.#originsOf(node, bindings);
     if (first && name === "size") return this.#record(originsOf(first), true);

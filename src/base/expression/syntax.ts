@@ -3,7 +3,7 @@ import type { Path } from "../path.ts";
 
 export type Node = ReturnType<typeof parse>["expr"];
 
-export interface Call {
+export interface FunctionCall {
   readonly name: string;
   /** For a method, the receiver comes first. */
   readonly operands: readonly Node[];
@@ -15,7 +15,7 @@ export function parseTree(source: string): Node {
   return parse(`${source}\n`).expr;
 }
 
-export function callOf({ exprKind }: Node): Call | undefined {
+export function callOf({ exprKind }: Node): FunctionCall | undefined {
   if (exprKind.case !== "callExpr") return undefined;
   const { function: name, target, args } = exprKind.value;
   // `strings.quote(…)` is a function with a dot in its name.

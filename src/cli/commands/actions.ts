@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { VERDICTS } from "../../base/verdict.ts";
-import { type ActionFilter, readActions } from "../../ledger/actions.ts";
-import { now } from "../../ledger/store.ts";
+import { type ActionFilter, readActions } from "../../ledger/queries/actions.ts";
+import { now } from "../../ledger/stores/store.ts";
 import { readControl } from "../../operations/control.ts";
 import { type ActionView, actionView } from "../../operations/views.ts";
 import { filterOf } from "../action-filter.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type Gathered, gather } from "../../report/gather.ts";
+import { type Gathered, gather } from "../../assessments/gather.ts";
 import { checkJson } from "../../report/json.ts";
 import { checkLines } from "../check-lines.ts";
 import { withAgent } from "../open.ts";

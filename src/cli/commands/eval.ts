@@ -8,7 +8,7 @@ import { counted } from "../../base/text.ts";
 import type { Pace } from "../../trials/driver.ts";
 import { type AddOptions, appendEval, evalFrom } from "../../trials/eval/add.ts";
 import { type EvalCase, evalCaseOf } from "../../trials/eval/cases.ts";
-import { type Evaluation, runEvals } from "../../trials/eval/eval.ts";
+import { type EvalResult, runEvals } from "../../trials/eval/eval.ts";
 import { evalJson, junitOf, problemOf } from "../../trials/eval/results.ts";
 import { withholdValues } from "../../trials/reads.ts";
 import { criteriaLines } from "../check-lines.ts";
@@ -82,7 +82,7 @@ async function evaluate(path: string, open: OpenAgent, options: Options): Promis
   if (result.check.result === "HOLD") exitWithNo();
 }
 
-function linesOf(agent: string, { release, repeats, check, cases }: Evaluation): string[] {
+function linesOf(agent: string, { release, repeats, check, cases }: EvalResult): string[] {
   const consistent = cases.filter(({ isConsistent }) => isConsistent).length;
   const rows = cases.flatMap((result) => {
     const { outcome } = result.worst;

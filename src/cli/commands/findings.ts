@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { latestWrites, type WriteRecord } from "../../ledger/writes.ts";
+import { latestWrites, type WriteRecord } from "../../ledger/streams/writes.ts";
 import { iso } from "../../operations/views.ts";
 import { indented, moreLine } from "../lines.ts";
 import { withAgent } from "../open.ts";

@@ -5,7 +5,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { withoutCredentials } from "../../base/redact.ts";
 import type { Peek } from "../../config/peek.ts";
 import { Ledger } from "../../ledger/ledger.ts";
-import type { Access } from "../../ledger/store.ts";
+import type { Access } from "../../ledger/stores/store.ts";
 import { listAgents } from "../../ledger/streams/control.ts";
 import { type Killed, kill, notKilled } from "../../operations/kill.ts";
 import { persist, persistFor } from "../../operations/persist.ts";
@@ -132,7 +132,7 @@ function linesOf({ agent, in_flight }: Killed, { location }: Ledger): string[] {
 async function notify(ledger: Ledger, agent: string, peek: Peek | undefined): Promise<void> {
   const webhook = peek?.notify(agent);
   if (!webhook) return;
-  const { sendNotices } = await import("../../gate/notify.ts");
+  const { sendNotices } = await import("../../gate/upkeep/notify.ts");
   const [failure] = await sendNotices(ledger, agent, webhook).catch(() => ["the ledger did not answer"]);
   if (failure) warn(`the kill holds, but the webhook has not been told yet: ${failure}`);
 }

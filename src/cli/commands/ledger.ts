@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { counted } from "../../base/text.ts";
-import { readCheckpoint, writeCheckpoint } from "../../ledger/checkpoint.ts";
-import { type Verification, verifyLedger } from "../../ledger/verify.ts";
+import { readCheckpoint, writeCheckpoint } from "../../ledger/maintenance/checkpoint.ts";
+import { type Verification, verifyLedger } from "../../ledger/maintenance/verify.ts";
 import { copyLedger } from "../../operations/copy-ledger.ts";
 import { indented } from "../lines.ts";
 import { withLedger } from "../open.ts";

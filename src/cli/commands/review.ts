@@ -50,8 +50,8 @@ export function register(program: Command): void {
         }
         const queue =
           sample === undefined ? ReviewQueue.ofDisagreements(options.limit) : ReviewQueue.ofLiveSample(sample);
-        const { standing, judgedAs } = await fillQueue(ledger, spec, release, queue);
-        const runs = queue.items(standing.now);
+        const { releaseState, judgedAs } = await fillQueue(ledger, spec, release, queue);
+        const runs = queue.items(releaseState.now);
         const closing =
           runs.length === 0
             ? "Nothing waits for a ruling."

@@ -13,7 +13,7 @@ const EXAMPLE = join(PACKAGE, "examples", "refunds");
 const JOURNAL = "journal.jsonl";
 
 /** The example agent as its folder now has it. */
-export type Example = Site & AgentModule;
+export type DemoExample = Site & AgentModule;
 
 /** Copies the example into an empty folder, or a new temporary one, and gives its path. */
 export function makeFolder(out: string | undefined): string {
@@ -34,13 +34,13 @@ export function makeFolder(out: string | undefined): string {
   return dir;
 }
 
-export async function loadExample(dir: string, ledger: Ledger): Promise<Example> {
+export async function loadExample(dir: string, ledger: Ledger): Promise<DemoExample> {
   const site = { ledger, dir, spec: specOf(loadConfig(join(dir, "shadowgate.yaml")), undefined) };
   return { ...site, ...(await loadAgentModule(join(dir, "agent.mjs"), site)) };
 }
 
 /** Changes the prompt, and gives the release that results. */
-export function editPolicy({ dir, ledger }: Example, edit: (policy: string) => string): Promise<Example> {
+export function editPolicy({ dir, ledger }: DemoExample, edit: (policy: string) => string): Promise<DemoExample> {
   const file = join(dir, "policy.md");
   writeFileSync(file, edit(readFileSync(file, "utf8")));
   return loadExample(dir, ledger);

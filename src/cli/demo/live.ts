@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { counted } from "../../base/text.ts";
-import { compare } from "../../evidence/compare.ts";
+import { compare } from "../../evidence/compare/outcome.ts";
 import { readPrivateKey, readPublicKey, writeKeyPair } from "../../operations/keys.ts";
 import { addOwner } from "../../operations/owners.ts";
 import { planPromotion, promote } from "../../operations/promote.ts";
@@ -10,7 +10,7 @@ import { fillQueue, ReviewQueue, rule } from "../../operations/review.ts";
 import { type Status, statusOf } from "../../operations/status.ts";
 import type { SignOffView } from "../../operations/views.ts";
 import { warn } from "../output.ts";
-import { type Example, refundsMade } from "./folder.ts";
+import { type DemoExample, refundsMade } from "./folder.ts";
 import type { NewTicket } from "./tickets.ts";
 
 const OWNER = "demo-owner";
@@ -18,7 +18,7 @@ const KEY = "owner.key";
 const OUTAGE = new Error("the model's endpoint answered 503 (staged by the demo)");
 
 /** What became of a batch of tickets. It is printed as JSON just as it is. */
-export interface Served {
+export interface LiveTotals {
   readonly release: string;
   readonly tickets: number;
   /** Given to the agent. Some of them wait for an approval, or were handed back. */
@@ -33,13 +33,13 @@ export interface Served {
   readonly killed?: Status["killed"];
 }
 
-export async function appointOwner({ ledger, spec, dir }: Example): Promise<void> {
+export async function appointOwner({ ledger, spec, dir }: DemoExample): Promise<void> {
   writeKeyPair(join(dir, KEY));
   await addOwner(ledger, spec.name, OWNER, readPublicKey(join(dir, `${KEY}.pub`)), { by: "demo" });
 }
 
 /** Signs the release for its next step. Like `promote`, it refuses unless the check and the drill pass. */
-export async function signOff(example: Example): Promise<{ signed: SignOffView; forecasts: string[] }> {
+export async function signOff(example: DemoExample): Promise<{ signed: SignOffView; forecasts: string[] }> {
   const { ledger, spec, dir, agent } = example;
   const key = readPrivateKey(join(dir, KEY));
   const plan = await planPromotion(ledger, spec, { release: agent.release, tools: spec.liveTools, key });
@@ -48,7 +48,11 @@ export async function signOff(example: Example): Promise<{ signed: SignOffView; 
 }
 
 /** Does what the shop's own service would: offers each ticket to the agent, and gives people those that are theirs. */
-export async function serve(example: Example, tickets: readonly NewTicket[], outageAt?: number): Promise<Served> {
+export async function serve(
+  example: DemoExample,
+  tickets: readonly NewTicket[],
+  outageAt?: number,
+): Promise<LiveTotals> {
   const { ledger, spec, dir, agent, handle } = example;
   const paidBefore = refundsMade(dir);
   const counts = { live: 0, awaiting_approval: 0, handed_back: 0 };
@@ -72,7 +76,7 @@ export async function serve(example: Example, tickets: readonly NewTicket[], out
   return { release: agent.release, tickets: tickets.length, ...counts, ...rest };
 }
 
-export function servedLines(served: Served): string[] {
+export function servedLines(served: LiveTotals): string[] {
   const { tickets, live, people, refunds_made, awaiting_approval, handed_back, killed } = served;
   const inbox = `Waiting for approval: ${awaiting_approval}. Handed back: ${handed_back}.`;
   return [
@@ -83,7 +87,10 @@ export function servedLines(served: Served): string[] {
 }
 
 /** Stands in for a reviewer: rules on a random sample of live runs by what the team would have done. */
-export async function review(example: Example, tickets: readonly NewTicket[]): Promise<{ runs: number; fine: number }> {
+export async function review(
+  example: DemoExample,
+  tickets: readonly NewTicket[],
+): Promise<{ runs: number; fine: number }> {
   const { ledger, spec, agent } = example;
   const queue = ReviewQueue.ofLiveSample(spec.criteria.canary?.reviewed ?? 1);
   await fillQueue(ledger, spec, agent.release, queue);

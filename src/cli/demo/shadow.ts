@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { short } from "../../base/digest.ts";
 import { counted, percent } from "../../base/text.ts";
 import { PEOPLE } from "../../base/words.ts";
-import type { Check } from "../../evidence/criteria.ts";
-import type { OutcomeCounts } from "../../evidence/tally.ts";
+import type { Check } from "../../evidence/criteria/check.ts";
+import type { OutcomeCounts } from "../../evidence/criteria/tally.ts";
 import { importDecisionsFile } from "../../importers/import.ts";
 import { agreementOf } from "../../report/summary.ts";
 import { writeReport } from "../../report/write.ts";
@@ -11,7 +11,7 @@ import { caseOf } from "../../trials/cases.ts";
 import { runCases } from "../../trials/run.ts";
 import { warn } from "../output.ts";
 import { casesIn } from "../trials.ts";
-import { type Example, refundsMade } from "./folder.ts";
+import { type DemoExample, refundsMade } from "./folder.ts";
 
 const POLICY = "policy";
 const PACE = { concurrency: 4, timeout: 120_000 };
@@ -26,7 +26,7 @@ export interface Shadowed {
 }
 
 /** Shadows the example on its tickets, compares it with the team and the written policy, and writes the report. */
-export async function shadow(example: Example): Promise<{ readonly shadowed: Shadowed; readonly report: string }> {
+export async function shadow(example: DemoExample): Promise<{ readonly shadowed: Shadowed; readonly report: string }> {
   const { ledger, spec, dir, agent } = example;
   const { errored } = await runCases(example, example, await casesIn(join(dir, "tickets.jsonl"), {}, caseOf), PACE);
   for (const { case: id, error } of errored) warn(`${id}: ${error}`);

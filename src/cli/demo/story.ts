@@ -3,8 +3,8 @@ import type { Ledger } from "../../ledger/ledger.ts";
 import type { SignOffView } from "../../operations/views.ts";
 import { type SideBySide, sideBySide } from "../../trials/side-by-side.ts";
 import { sideBySideLines } from "../trials.ts";
-import { type Example, editPolicy, loadExample } from "./folder.ts";
-import { appointOwner, review, type Served, serve, servedLines, signOff } from "./live.ts";
+import { type DemoExample, editPolicy, loadExample } from "./folder.ts";
+import { appointOwner, type LiveTotals, review, serve, servedLines, signOff } from "./live.ts";
 import { type Shadowed, shadow, shadowLines } from "./shadow.ts";
 import { inventTickets } from "./tickets.ts";
 
@@ -21,9 +21,9 @@ export interface Story {
   readonly shadow: Shadowed;
   readonly side_by_side?: SideBySide;
   readonly sign_offs?: readonly SignOffView[];
-  readonly canary?: Served;
-  readonly bad_change?: Served;
-  readonly prompt_edit?: Served;
+  readonly canary?: LiveTotals;
+  readonly bad_change?: LiveTotals;
+  readonly prompt_edit?: LiveTotals;
 }
 
 type Narrate = (heading: string, lines: readonly string[]) => void;
@@ -45,7 +45,7 @@ export async function tell(dir: string, ledger: Ledger, twists: Twists, narrate:
   return story;
 }
 
-async function goLive(example: Example, narrate: Narrate): Promise<Pick<Story, "sign_offs" | "canary">> {
+async function goLive(example: DemoExample, narrate: Narrate): Promise<Pick<Story, "sign_offs" | "canary">> {
   await appointOwner(example);
   const { signed, forecasts } = await signOff(example);
   narrate("Sign-off", [
@@ -67,7 +67,7 @@ async function goLive(example: Example, narrate: Narrate): Promise<Pick<Story, "
   return { sign_offs: [signed, next], canary };
 }
 
-async function withTypo(example: Example, narrate: Narrate): Promise<Story> {
+async function withTypo(example: DemoExample, narrate: Narrate): Promise<Story> {
   const mistyped = await editPolicy(example, (policy) => policy.replace("$500,", "$5000,"));
   const { shadowed, report } = await shadow(mistyped);
   const beside = await sideBySide(example.ledger, mistyped.spec, example.agent.release, shadowed.release);
@@ -75,14 +75,14 @@ async function withTypo(example: Example, narrate: Narrate): Promise<Story> {
   return { report, shadow: shadowed, side_by_side: beside };
 }
 
-async function withBadModel(example: Example, narrate: Narrate): Promise<Served> {
+async function withBadModel(example: DemoExample, narrate: Narrate): Promise<LiveTotals> {
   process.env.SHADOWGATE_MODEL_GOES_BAD = "1";
   const served = await serve(example, inventTickets(example.dir, 3_000));
   narrate("A bad change: the model starts to refund everything, under the same release", servedLines(served));
   return served;
 }
 
-async function withNewPrompt(example: Example, narrate: Narrate): Promise<Served> {
+async function withNewPrompt(example: DemoExample, narrate: Narrate): Promise<LiveTotals> {
   const edited = await editPolicy(example, (policy) => `${policy}\nThank the customer for writing.\n`);
   const served = await serve(edited, inventTickets(example.dir, 3_000));
   narrate("One sentence is added to the prompt", [

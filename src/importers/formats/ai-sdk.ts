@@ -1,13 +1,13 @@
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { answer, call, isBareMessage, type Step, stepsInContent } from "./steps.ts";
+import { answer, call, isBareMessage, stepsInContent, type TranscriptStep } from "./steps.ts";
 
 /** The Vercel AI SDK's UI messages, which have `parts`, and its model messages, which have `content`. */
-export function aiSdk(message: JsonObject): Step[] | undefined {
+export function aiSdk(message: JsonObject): TranscriptStep[] | undefined {
   if (!isBareMessage(message)) return undefined;
   return "parts" in message ? stepsInContent(message.parts, uiPart) : stepsInContent(message.content, modelPart);
 }
 
-function modelPart(part: JsonObject): Step[] | undefined {
+function modelPart(part: JsonObject): TranscriptStep[] | undefined {
   if (part.type === "tool-call") return [call(part.toolCallId, part.toolName, part.input ?? part.args)];
   if (part.type !== "tool-result") return undefined;
   if (!isObject(part.output)) return [answer(part.toolCallId, part.output ?? part.result, part.isError === true)];
@@ -16,7 +16,7 @@ function modelPart(part: JsonObject): Step[] | undefined {
   return [answer(part.toolCallId, value, type === "error-text" || type === "error-json")];
 }
 
-function uiPart(part: JsonObject): Step[] | undefined {
+function uiPart(part: JsonObject): TranscriptStep[] | undefined {
   const { toolCallId: id, state } = part;
   const tool = toolOf(part);
   if (id === undefined || tool === undefined) return undefined;

@@ -3,13 +3,13 @@ import { objectsIn, optional } from "../fields.ts";
 import { anthropicBlock } from "./anthropic.ts";
 import { chatCall } from "./openai-chat.ts";
 import { openAiResponses } from "./openai-responses.ts";
-import { answer, call, type Step, stepsInContent } from "./steps.ts";
+import { answer, call, stepsInContent, type TranscriptStep } from "./steps.ts";
 
 /** Blocks in which a provider repeats the calls that LangChain lists. */
 const LISTED_BLOCK = /^(tool_use|(invalid_|custom_)?tool_call(_chunk)?|function_?[cC]all|input_json_delta)$/;
 
 /** LangChain messages: serialised (`lc`, `kwargs`), stored (`type`, `data`), or as flat dictionaries. */
-export function langChain(message: JsonObject): Step[] | undefined {
+export function langChain(message: JsonObject): TranscriptStep[] | undefined {
   const fields = [message.kwargs, message.data].find(isObject) ?? message;
   const kind = kindOfMessage(message.lc === 1 && isList(message.id) ? message.id.at(-1) : message.type);
   if (!("content" in fields || "tool_calls" in fields || "content_blocks" in fields)) return undefined;
@@ -25,11 +25,11 @@ function kindOfMessage(name: Json | undefined): string | undefined {
 }
 
 /** A call that the provider ran itself is not in LangChain's list. It is among the content, or in `tool_outputs`. */
-function callsOf(fields: JsonObject): Step[] | undefined {
+function callsOf(fields: JsonObject): TranscriptStep[] | undefined {
   const raw = isObject(fields.additional_kwargs) ? fields.additional_kwargs : {};
   const listed = listedCalls(fields, raw);
   const ids = new Set(listed.map(({ id }) => id));
-  const readBlock = (block: JsonObject): Step[] | undefined => {
+  const readBlock = (block: JsonObject): TranscriptStep[] | undefined => {
     if (listed.length > 0 && typeof block.type === "string" && LISTED_BLOCK.test(block.type)) return [];
     if (block.type === "reasoning_content") return [];
     const steps = block.type === "tool_call" ? [ownCall(block)] : (anthropicBlock(block) ?? openAiResponses(block));
@@ -42,7 +42,7 @@ function callsOf(fields: JsonObject): Step[] | undefined {
 }
 
 /** One call may be written in three places. LangChain's own list is read first, and the provider's only without it. */
-function listedCalls(fields: JsonObject, raw: JsonObject): Step[] {
+function listedCalls(fields: JsonObject, raw: JsonObject): TranscriptStep[] {
   const listed = ["tool_calls", "invalid_tool_calls"].flatMap((key) => optional(objectsIn, fields, key) ?? []);
   if (listed.length > 0) return listed.map(ownCall);
   const provided = optional(objectsIn, raw, "tool_calls") ?? [];
@@ -50,6 +50,6 @@ function listedCalls(fields: JsonObject, raw: JsonObject): Step[] {
   return isObject(raw.function_call) ? [chatCall({ function: raw.function_call })] : [];
 }
 
-function ownCall({ id, name, args }: JsonObject): Step {
+function ownCall({ id, name, args }: JsonObject): TranscriptStep {
   return call(id, name, args);
 }

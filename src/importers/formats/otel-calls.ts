@@ -1,6 +1,6 @@
-import type { RecordedCall } from "../../gate/recorded.ts";
+import type { RecordedCall } from "../../gate/record/import.ts";
 import { invalid, quoted } from "../input.ts";
-import { RECORD_ARGUMENTS, type SpanCall, type Work } from "./otel-spans.ts";
+import { RECORD_ARGUMENTS, type SpanCall, type SpanWork } from "./otel-spans.ts";
 
 const UNREAD = `${RECORD_ARGUMENTS}; calls in another convention, such as OpenInference, must be listed as \`actions\``;
 
@@ -8,7 +8,7 @@ const UNREAD = `${RECORD_ARGUMENTS}; calls in another convention, such as OpenIn
  * The calls in one conversation's spans, oldest first. A call that is lost would match people who did nothing, so spans
  * that may hide one are refused. `trustSilence` says that a reply need not be recorded, as where tools have their own spans.
  */
-export function callsOf(id: string, spans: readonly Work[], trustSilence: boolean): RecordedCall[] {
+export function callsOf(id: string, spans: readonly SpanWork[], trustSilence: boolean): RecordedCall[] {
   const hasRun = matcherOf(spans.flatMap((span) => span.executed ?? []));
   const calls = spans.flatMap(({ executed, reply }): readonly SpanCall[] =>
     executed ? [executed] : (reply?.calls.filter((call) => !hasRun(call)) ?? []),
@@ -23,7 +23,7 @@ export function callsOf(id: string, spans: readonly Work[], trustSilence: boolea
   return calls.map(recorded);
 }
 
-function showsEveryReply(spans: readonly Work[]): boolean {
+function showsEveryReply(spans: readonly SpanWork[]): boolean {
   const contents = spans.flatMap(({ reply }) => (reply && !reply.error ? [reply.content] : []));
   return contents.includes("recorded") && !contents.includes("missing");
 }

@@ -11,7 +11,7 @@ export interface RequestedCall {
 }
 
 /** What a span records of a model's answer. */
-export interface Reply {
+export interface ModelReply {
   /** Some never run, and so have no span of their own. */
   readonly calls: readonly RequestedCall[];
   /** Some tracers write an `empty` reply in place of one that held only a call. A reply that was cut short is `missing`. */
@@ -27,7 +27,7 @@ const FINISH_REASON = /finish_?reasons?$/i;
 const NUMBERED_CALL = /^(gen_ai\.completion|llm\.output_messages)\..*(tool|function)_call/;
 const REPLY_EVENT = /^gen_ai\.(choice|content\.completion|client\.inference\.operation\.details)$/;
 
-export function replyIn(attributes: JsonObject, error: string | undefined): Reply {
+export function replyIn(attributes: JsonObject, error: string | undefined): ModelReply {
   const messages = objectsOf(attributes[MESSAGES]);
   const parts = (messages ?? []).flatMap((message) => objectsOf(message.parts) ?? []);
   refuseUnreadCall(parts);

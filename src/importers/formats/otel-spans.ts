@@ -1,10 +1,10 @@
 import { jsonOrText } from "../../base/exact-json.ts";
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
-import type { RecordedCall } from "../../gate/recorded.ts";
+import type { RecordedCall } from "../../gate/record/import.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
 import { invalid } from "../input.ts";
-import { type Reply, replyIn, showsCall } from "./otel-replies.ts";
+import { type ModelReply, replyIn, showsCall } from "./otel-replies.ts";
 import { argumentsOf, resultOf } from "./steps.ts";
 
 export const RECORD_ARGUMENTS =
@@ -18,12 +18,12 @@ export interface SpanCall extends Omit<RecordedCall, "args"> {
 }
 
 /** What a span of a model, an agent or a tool says of its run. */
-export interface Work {
+export interface SpanWork {
   readonly start: number;
   readonly end: number;
   readonly executed?: SpanCall;
   /** Only a model's span has one. */
-  readonly reply?: Reply;
+  readonly reply?: ModelReply;
   /** It shows that a tool was called, whether or not it says which in a form that can be read. */
   readonly showsCall: boolean;
   readonly error?: string;
@@ -35,7 +35,7 @@ export interface Span {
   readonly parent?: string;
   readonly case?: string;
   /** Absent from other spans, such as an HTTP request's, which matter only as parents. */
-  readonly work?: Work;
+  readonly work?: SpanWork;
 }
 
 /** The spans in one OTLP JSON export. */
@@ -74,7 +74,7 @@ function anyValue(value: Json | undefined, depth: number): Json {
   return Object.values(value)[0] ?? null;
 }
 
-function workOf(span: JsonObject, attributes: JsonObject): Work | undefined {
+function workOf(span: JsonObject, attributes: JsonObject): SpanWork | undefined {
   const hasCall = showsCall(attributes, span.events);
   if (!hasCall && !Object.keys(attributes).some((key) => /^(gen_ai|ai|llm)\./.test(key))) return undefined;
   const operation = JSON.stringify([attributes["gen_ai.operation.name"], attributes["ai.operationId"]]);

@@ -1,10 +1,10 @@
 import Database from "better-sqlite3";
 import { at } from "../../base/errors.ts";
-import type { RecordedRun } from "../../gate/recorded.ts";
+import type { RecordedRun } from "../../gate/record/import.ts";
 import { invalid, quoted } from "../input.ts";
 import type { JsonRecord } from "../json-records.ts";
 import { callsOf } from "./otel-calls.ts";
-import { spansIn, type Work } from "./otel-spans.ts";
+import { type SpanWork, spansIn } from "./otel-spans.ts";
 
 const SCHEMA = `
   CREATE TABLE spans (
@@ -89,14 +89,14 @@ export class Traces {
        WHERE case_id IS NOT NULL ORDER BY case_id, spans.rowid`,
     );
     let first: WorkRow | undefined;
-    let spans: Work[] = [];
+    let spans: SpanWork[] = [];
     for (const row of rows.iterate()) {
       if (first && first.case_id !== row.case_id) {
         yield runOf(first, spans, this.#hasToolSpans);
         [first, spans] = [row, []];
       }
       first ??= row;
-      spans.push(JSON.parse(row.json) as Work);
+      spans.push(JSON.parse(row.json) as SpanWork);
     }
     if (!first) throw invalid(`holds no GenAI span in a trace with ${quoted(this.#caseAttribute)}`, help, file);
     yield runOf(first, spans, this.#hasToolSpans);
@@ -107,7 +107,7 @@ export class Traces {
   }
 }
 
-function runOf({ case_id: id, place }: WorkRow, unordered: readonly Work[], hasToolSpans: boolean): RecordedRun {
+function runOf({ case_id: id, place }: WorkRow, unordered: readonly SpanWork[], hasToolSpans: boolean): RecordedRun {
   const spans = unordered.toSorted((a, b) => a.start - b.start);
   const start = spans[0]?.start ?? 0;
   const end = spans.reduce((latest, span) => Math.max(latest, span.end), start);

@@ -3,12 +3,12 @@ import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts
 import { invalid, quoted } from "../input.ts";
 
 /** What a message says of tools. The id joins an answer to its call, and is empty where a format has none. */
-export type Step =
+export type TranscriptStep =
   | { readonly kind: "call"; readonly id: string; readonly tool: string; readonly args: Json }
   | { readonly kind: "answer"; readonly id: string; readonly result?: Json; readonly isError: boolean };
 
 /** Reads a message, or a part of one. It gives `undefined` for a shape that is not its own. */
-export type Format = (item: JsonObject) => Step[] | undefined;
+export type Format = (item: JsonObject) => TranscriptStep[] | undefined;
 
 const ROLES = new Set<unknown>(["system", "developer", "user", "assistant", "tool"]);
 
@@ -18,13 +18,13 @@ const CALL_KEY = /tool|function|call|(?<!trans|inter|re)action/i;
 const TALK =
   /^((input_|output_)?(text|image|audio|file)|image_url|document|refusal|(redacted_)?thinking|reasoning(-file)?|compaction|search_result|container_upload|source-(url|document)|step-start|data-.+|tool-approval-(request|response))$/;
 
-export function call(id: Json | undefined, tool: Json | undefined, args: Json | undefined): Step {
+export function call(id: Json | undefined, tool: Json | undefined, args: Json | undefined): TranscriptStep {
   if (typeof tool !== "string" || tool === "") throw invalid("a tool call has no name");
   if (args === undefined) throw invalid(`the call of ${quoted(tool)} has no arguments, so it cannot be compared`);
   return { kind: "call", id: idOf(id), tool, args: argumentsOf(args) };
 }
 
-export function answer(id: Json | undefined, content: Json | undefined, isError = false): Step {
+export function answer(id: Json | undefined, content: Json | undefined, isError = false): TranscriptStep {
   return { kind: "answer", id: idOf(id), result: resultOf(content), isError };
 }
 
@@ -51,7 +51,7 @@ function isTextPart(part: Json | undefined): part is { readonly text: string } {
 }
 
 /** The steps in a message's content, provided that `readPart` knows every part which is more than talk. */
-export function stepsInContent(content: Json | undefined, readPart: Format): Step[] | undefined {
+export function stepsInContent(content: Json | undefined, readPart: Format): TranscriptStep[] | undefined {
   if (typeof content === "string" || content === null) return [];
   if (!isList(content)) return undefined;
   const steps = content.map((part) => {

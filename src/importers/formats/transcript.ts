@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { RecordedCall } from "../../gate/recorded.ts";
+import type { RecordedCall } from "../../gate/record/import.ts";
 import { invalid, quoted, some } from "../input.ts";
 import { aiSdk } from "./ai-sdk.ts";
 import { anthropic } from "./anthropic.ts";
@@ -8,7 +8,7 @@ import { langChain } from "./langchain.ts";
 import { openAiAgents } from "./openai-agents.ts";
 import { openAiChat } from "./openai-chat.ts";
 import { openAiResponses } from "./openai-responses.ts";
-import type { Format, Step } from "./steps.ts";
+import type { Format, TranscriptStep } from "./steps.ts";
 
 /** A recorded call, whose result is filled in when its answer is met. */
 interface Call {
@@ -28,7 +28,7 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
   const open = new Map<string, { readonly batch: number; readonly calls: Call[] }[]>();
   let batch = 0;
 
-  function take(step: Step): void {
+  function take(step: TranscriptStep): void {
     const waiting = open.get(step.id) ?? [];
     open.set(step.id, waiting);
     if (step.kind === "call") {
@@ -62,7 +62,7 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
   return calls;
 }
 
-function stepsOf(message: JsonObject): Step[] {
+function stepsOf(message: JsonObject): TranscriptStep[] {
   for (const format of FORMATS) {
     const steps = format(message);
     if (steps) return steps;

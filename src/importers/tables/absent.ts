@@ -1,7 +1,7 @@
 import { invalid, quoted } from "../input.ts";
 import { refuseNearMiss } from "./join.ts";
 import type { Mapping, Meaning } from "./mapping.ts";
-import { fold, type Row } from "./table.ts";
+import { fold, type TableRow } from "./table.ts";
 
 /** The cases that have a run, and those of them that are not yet decided. */
 export interface KnownCases {
@@ -10,7 +10,12 @@ export interface KnownCases {
 }
 
 /** Rows for the undecided cases that a table lacks. An argument taken from the agent would always agree, so they have none. */
-export function absentRows(known: KnownCases, present: ReadonlySet<string>, meaning: Meaning, mapping: Mapping): Row[] {
+export function absentRows(
+  known: KnownCases,
+  present: ReadonlySet<string>,
+  meaning: Meaning,
+  mapping: Mapping,
+): TableRow[] {
   const caseColumn = fold(mapping.column("case"));
   const args = typeof meaning === "object" ? [...(meaning.args ?? [])] : [];
   const [needed] = args.find(([name, { optional }]) => !optional && fold(mapping.column(name)) !== caseColumn) ?? [];

@@ -1,19 +1,19 @@
 import { at } from "../../base/errors.ts";
 import { type Input, invalid, quoted, some } from "../input.ts";
-import { cellText, fold, type Row, type Table } from "./table.ts";
+import { cellText, fold, type ImportedTable, type TableRow } from "./table.ts";
 import { stringOf } from "./values.ts";
 
 export interface Side {
-  readonly table: Table;
+  readonly table: ImportedTable;
   /** The column on which the two tables are joined. */
   readonly key: string;
 }
 
 export interface Joined {
   /** Rows of actions, with their case's cells added. */
-  readonly rows: readonly Row[];
+  readonly rows: readonly TableRow[];
   /** Rows of cases that no action joined. */
-  readonly absent: readonly Row[];
+  readonly absent: readonly TableRow[];
 }
 
 /** Joins a table of actions to a table of cases, one row for each. `read` names the columns whose values matter. */
@@ -24,14 +24,14 @@ export function join(
   read: readonly string[],
   warn: Input["warn"],
 ): Joined {
-  const byKey = new Map<string | undefined, Row[]>();
+  const byKey = new Map<string | undefined, TableRow[]>();
   for (const row of cases.table.rows) {
     const key = keyOf(row, cases);
     const alike = byKey.get(key) ?? [];
     alike.push(row);
     byKey.set(key, alike);
   }
-  const joined = new Set<Row>();
+  const joined = new Set<TableRow>();
   const strays: string[] = [];
   const rows = actions.table.rows.flatMap((row) => {
     const key = keyOf(row, actions);
@@ -57,7 +57,7 @@ export function join(
   return { rows, absent: cases.table.rows.filter((row) => !joined.has(row)) };
 }
 
-function keyOf(row: Row, { key }: Side): string | undefined {
+function keyOf(row: TableRow, { key }: Side): string | undefined {
   const cell = row.cells.get(fold(key));
   return cell === undefined ? undefined : at(row.place, () => stringOf(cell));
 }
@@ -75,7 +75,7 @@ export function refuseNearMiss(strays: readonly string[], keys: Iterable<string 
   throw invalid(problem, "export both with the ids formatted as text");
 }
 
-function merged(action: Row, partner: Row, read: readonly string[]): Row {
+function merged(action: TableRow, partner: TableRow, read: readonly string[]): TableRow {
   const cells = new Map([...partner.cells, ...action.cells]);
   for (const column of read) {
     const [own, other] = [action, partner].map((row) => row.cells.get(fold(column)));

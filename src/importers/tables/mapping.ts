@@ -4,7 +4,7 @@ import type { AgentSpec, ArgSpec, ToolSpec } from "../../base/spec.ts";
 import { suggest } from "../../base/suggest.ts";
 import { invalid, quoted } from "../input.ts";
 import { currencyOf, decimalsOf } from "./numbers.ts";
-import { cellText, fold, type Row } from "./table.ts";
+import { cellText, fold, type TableRow } from "./table.ts";
 import { type Notation, stringOf, valueOf } from "./values.ts";
 
 /** What a row may stand for besides a tool: people did nothing, or the row is no decision. */
@@ -62,17 +62,17 @@ export class Mapping {
     throw invalid(`${flag}: ${quoted(word)} is not a tool of \`${this.#spec.name}\``, suggest(word, this.#choices()));
   }
 
-  caseOf(row: Row): string {
+  caseOf(row: TableRow): string {
     const cell = row.cells.get(fold(this.column("case")));
     if (cell !== undefined) return stringOf(cell);
     throw invalid(`${quoted(this.column("case"))} is blank`, "give every row its case, or remove the row");
   }
 
-  namesTool(row: Row): boolean {
+  namesTool(row: TableRow): boolean {
     return row.cells.get(fold(this.column("tool"))) !== undefined;
   }
 
-  meaningOf(row: Row): Meaning {
+  meaningOf(row: TableRow): Meaning {
     const word = cellText(row.cells.get(fold(this.column("tool"))) ?? "");
     const meaning = this.#meanings.get(fold(word)) ?? this.#named(word);
     if (meaning) return meaning;
@@ -84,7 +84,7 @@ export class Mapping {
     throw invalid(`${quoted(word)} is not a tool of \`${this.#spec.name}\``, help);
   }
 
-  argumentsOf(row: Row, tool: Tool): Record<string, Json> {
+  argumentsOf(row: TableRow, tool: Tool): Record<string, Json> {
     const isCompared = (tool.effect === "write" || tool.effect === "contact") && tool.compare !== false;
     if (!tool.args && isCompared) {
       const help = "declare them in the config, such as `args: { order_id: string, amount: number }`, or `args: {}`";
@@ -97,7 +97,7 @@ export class Mapping {
     return Object.fromEntries(entries.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
   }
 
-  #argument(row: Row, tool: Tool, name: string, { type, optional }: ArgSpec): Json | undefined {
+  #argument(row: TableRow, tool: Tool, name: string, { type, optional }: ArgSpec): Json | undefined {
     const column = this.column(name);
     const cell = row.cells.get(fold(column));
     if (cell === undefined || (type !== "string" && /^(n\/a|null)$/i.test(cellText(cell)))) {
@@ -133,7 +133,7 @@ export class Mapping {
   }
 
   /** One factor cannot turn both dollars and yen into their smallest units. */
-  #refuseMixedUnits(row: Row, tool: Tool, name: string, text: string): void {
+  #refuseMixedUnits(row: TableRow, tool: Tool, name: string, text: string): void {
     const argument = [...(tool.args?.keys() ?? [])].find((arg) => /currency/i.test(arg));
     const cell = argument === undefined ? undefined : row.cells.get(fold(this.column(argument)));
     const currency = cell === undefined ? currencyOf(text) : cellText(cell);

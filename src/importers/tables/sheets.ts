@@ -14,21 +14,21 @@ const RUNAWAY_QUOTE = /^"[^"\n]*\n/;
 export const TITLE_ROWS = 50;
 
 /** Text, or in a workbook a number or a date, whose meaning no locale can change. */
-export type Cell = string | number | Date;
+export type SheetCell = string | number | Date;
 
-export interface Line {
+export interface SheetRow {
   readonly place: string;
-  readonly cells: readonly Cell[];
+  readonly cells: readonly SheetCell[];
 }
 
 export interface Sheet {
   /** Only a workbook's sheets have names. */
   readonly name?: string;
-  readonly lines: readonly Line[];
+  readonly lines: readonly SheetRow[];
 }
 
 /** The rows of a workbook or of delimited text. `fit` scores a row as the header, which shows the delimiter. */
-export async function sheetsOf(input: Input, fit: (line: Line) => number): Promise<Sheet[]> {
+export async function sheetsOf(input: Input, fit: (line: SheetRow) => number): Promise<Sheet[]> {
   if (/\.(xls|xlsb|ods|numbers)$/i.test(input.file)) {
     throw invalid("this kind of workbook cannot be read", "save it as .xlsx or .csv", input.file);
   }
@@ -51,7 +51,7 @@ async function workbook(file: string): Promise<Sheet[]> {
     name: sheet,
     lines: data.map((row, index) => ({
       place: `${file}[${sheet}]:${index + 1}`,
-      cells: row.map((cell: unknown) => (typeof cell === "boolean" ? String(cell) : ((cell ?? "") as Cell))),
+      cells: row.map((cell: unknown) => (typeof cell === "boolean" ? String(cell) : ((cell ?? "") as SheetCell))),
     })),
   }));
 }
@@ -71,7 +71,7 @@ function respelled(archive: Buffer): Buffer {
   return Buffer.from(zipSync(Object.fromEntries(parts.map(([name, bytes]) => [name, respell(bytes)])), { level: 0 }));
 }
 
-async function delimited(input: Input, fit: (line: Line) => number): Promise<Line[]> {
+async function delimited(input: Input, fit: (line: SheetRow) => number): Promise<SheetRow[]> {
   let whole = "";
   for await (const piece of textOf(input)) {
     whole += piece;
@@ -96,8 +96,8 @@ function badQuotes(place: string): ShadowgateError {
   );
 }
 
-function linesOf(file: string, text: string, delimiter: string, skipBadLines: boolean): Line[] {
-  const lines: Line[] = [];
+function linesOf(file: string, text: string, delimiter: string, skipBadLines: boolean): SheetRow[] {
+  const lines: SheetRow[] = [];
   let start = 1;
   try {
     parse(text, {

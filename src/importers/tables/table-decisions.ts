@@ -2,12 +2,12 @@ import { at } from "../../base/errors.ts";
 import type { DecidedAction } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { suggest } from "../../base/suggest.ts";
-import type { RecordedDecision } from "../../gate/recorded.ts";
+import type { RecordedDecision } from "../../gate/record/import.ts";
 import { type Input, invalid, quoted, some } from "../input.ts";
 import { absentRows, type KnownCases } from "./absent.ts";
 import { type Joined, join } from "./join.ts";
 import { Mapping, type MappingOptions, type Meaning } from "./mapping.ts";
-import { fold, type Row, readTable } from "./table.ts";
+import { fold, readTable, type TableRow } from "./table.ts";
 
 export interface TableOptions extends MappingOptions {
   /** The tool of every row, for a table with no column of tools. */
@@ -42,11 +42,11 @@ export async function tableDecisions(
   if (loaded.rows.length + loaded.absent.length === 0)
     throw invalid("has a header, but no rows", undefined, input.file);
 
-  const caseOf = (row: Row): string => at(row.place, () => mapping.caseOf(row));
+  const caseOf = (row: TableRow): string => at(row.place, () => mapping.caseOf(row));
   const present = new Set(loaded.rows.map(caseOf));
   const absent = input.join === undefined && ifAbsent ? absentRows(known, present, ifAbsent, mapping) : loaded.absent;
   const decisions = new Map<string, SourcelessDecision & { actions: DecidedAction[] }>();
-  function take(row: Row, meaning: Meaning): void {
+  function take(row: TableRow, meaning: Meaning): void {
     if (meaning === "skip") return;
     const id = mapping.caseOf(row);
     const decision = decisions.get(id) ?? { place: row.place, case: id, actions: [] };
@@ -60,14 +60,14 @@ export async function tableDecisions(
   return [...decisions.values()];
 }
 
-function meaningOfPresent(row: Row, mapping: Mapping, fixed: Meaning | undefined): Meaning {
+function meaningOfPresent(row: TableRow, mapping: Mapping, fixed: Meaning | undefined): Meaning {
   const meaning = fixed && !mapping.namesTool(row) ? fixed : mapping.meaningOf(row);
   if (!fixed || meaning === fixed || meaning === "skip") return meaning;
   const problem = `this row stands for \`${meaning === "none" ? meaning : meaning.name}\`, which \`--tool\` would overrule`;
   throw invalid(problem, "correct the row, or leave out `--tool`");
 }
 
-function meaningOfAbsent(row: Row, mapping: Mapping, ifAbsent: Meaning | undefined, file: string): Meaning {
+function meaningOfAbsent(row: TableRow, mapping: Mapping, ifAbsent: Meaning | undefined, file: string): Meaning {
   if (mapping.namesTool(row)) return mapping.meaningOf(row);
   if (ifAbsent) return ifAbsent;
   const help = "say what that means with `--absent TOOL`, `--absent none` (people did nothing) or `--absent skip`";

@@ -1,20 +1,20 @@
 import { suggest } from "../../base/suggest.ts";
 import { type Input, invalid, quoted, some } from "../input.ts";
-import { type Cell, type Line, type Sheet, sheetsOf, TITLE_ROWS } from "./sheets.ts";
+import { type Sheet, type SheetCell, type SheetRow, sheetsOf, TITLE_ROWS } from "./sheets.ts";
 
 const BLANK = /^[-–—]?$/;
 const TOTAL = /^(grand |sub-?)?(totals?|sum|summe|gesamt)\b\s*($|[:(])/i;
 
 /** A row's cells by folded column name. A blank cell is `undefined`; a column that the table lacks has no entry. */
-export interface Row {
+export interface TableRow {
   readonly place: string;
-  readonly cells: ReadonlyMap<string, Cell | undefined>;
+  readonly cells: ReadonlyMap<string, SheetCell | undefined>;
 }
 
-export interface Table {
+export interface ImportedTable {
   /** Folded column name to the name as written. */
   readonly columns: ReadonlyMap<string, string>;
-  readonly rows: readonly Row[];
+  readonly rows: readonly TableRow[];
 }
 
 export interface TableShape {
@@ -31,14 +31,14 @@ export function fold(name: string): string {
   return lower.replace(/[^\p{L}\p{M}\p{N}]/gu, "") || lower;
 }
 
-export function cellText(cell: Cell): string {
+export function cellText(cell: SheetCell): string {
   return cell instanceof Date ? cell.toISOString().replace("T00:00:00.000Z", "") : String(cell).trim();
 }
 
 /** Finds the table in a file as a spreadsheet saved it, leaving out titles, blank rows, totals and footnotes. */
-export async function readTable(input: Input, shape: TableShape): Promise<Table> {
+export async function readTable(input: Input, shape: TableShape): Promise<ImportedTable> {
   const wanted = new Set(shape.wanted.map(fold));
-  const fit = (line: Line): number => {
+  const fit = (line: SheetRow): number => {
     const names = namesIn(line);
     return names.includes(fold(shape.key.column)) ? 1 + names.filter((name) => wanted.has(name)).length : 0;
   };
@@ -56,11 +56,11 @@ export async function readTable(input: Input, shape: TableShape): Promise<Table>
   return { columns: new Map(tables.flatMap(({ columns }) => [...columns])), rows: tables.flatMap(({ rows }) => rows) };
 }
 
-function namesIn({ cells }: Line): string[] {
+function namesIn({ cells }: SheetRow): string[] {
   return cells.map((cell) => fold(cellText(cell)));
 }
 
-function filled({ cells }: Line): string[] {
+function filled({ cells }: SheetRow): string[] {
   return cells.map(cellText).filter((text) => !BLANK.test(text));
 }
 
@@ -89,7 +89,7 @@ function noHeader(file: string, { lines }: Sheet, { key }: TableShape): Error {
   return invalid(`no header in the first ${TITLE_ROWS} rows has a column ${quoted(key.column)}`, help, file);
 }
 
-function refuseTwins(header: Line, wanted: ReadonlySet<string>): void {
+function refuseTwins(header: SheetRow, wanted: ReadonlySet<string>): void {
   const names = namesIn(header);
   const twin = [...wanted].find((name) => names.indexOf(name) !== names.lastIndexOf(name));
   if (twin === undefined) return;
@@ -97,9 +97,14 @@ function refuseTwins(header: Line, wanted: ReadonlySet<string>): void {
   throw invalid(`the columns ${some(written)} have the same name`, "rename or remove one", header.place);
 }
 
-function tableOf(header: Line, below: readonly Line[], wanted: ReadonlySet<string>, warn: Input["warn"]): Table {
+function tableOf(
+  header: SheetRow,
+  below: readonly SheetRow[],
+  wanted: ReadonlySet<string>,
+  warn: Input["warn"],
+): ImportedTable {
   const names = namesIn(header);
-  const isRepeat = ({ cells }: Line): boolean =>
+  const isRepeat = ({ cells }: SheetRow): boolean =>
     names.every((name, index) => fold(cellText(cells[index] ?? "")) === name);
   const lines = below.filter((line) => filled(line).length > 0 && !isRepeat(line));
   const lastRow = lines.findLastIndex((line) => !isNote(line));
@@ -121,24 +126,24 @@ function tableOf(header: Line, below: readonly Line[], wanted: ReadonlySet<strin
   };
 }
 
-function unlessBlank(cell: Cell = ""): Cell | undefined {
+function unlessBlank(cell: SheetCell = ""): SheetCell | undefined {
   return BLANK.test(cellText(cell)) ? undefined : cell;
 }
 
 /** A label such as "Total", followed by figures alone. */
-function isTotal(line: Line): boolean {
+function isTotal(line: SheetRow): boolean {
   const [label = "", ...figures] = filled(line);
   return TOTAL.test(label) && figures.every((figure) => /\d/.test(figure));
 }
 
 /** A few words alone in their row, such as "Exported on 31 January". Only below the last row are they taken so. */
-function isNote(line: Line): boolean {
+function isNote(line: SheetRow): boolean {
   const [text = "", ...rest] = filled(line);
   return rest.length === 0 && /\p{L}.*\s.*\s|:\s/u.test(text.slice(0, 200));
 }
 
 /** An unquoted `1,234` pushes the rest of its row one column along. The only sign of it is the row's length. */
-function refuseOverflow(width: number, lines: readonly Line[]): void {
+function refuseOverflow(width: number, lines: readonly SheetRow[]): void {
   const allEndInDelimiter = lines.every(({ cells }) => cells.length === width + 1 && cells[width] === "");
   const long = lines.find(({ cells }) => cells.length > width);
   if (!long || allEndInDelimiter) return;

@@ -4,7 +4,7 @@ import type { ArgSpec } from "../../base/spec.ts";
 import { invalid, quoted } from "../input.ts";
 import { type DateOrder, dateOf } from "./dates.ts";
 import { type DecimalMark, lostDigits, numberOf } from "./numbers.ts";
-import type { Cell } from "./sheets.ts";
+import type { SheetCell } from "./sheets.ts";
 import { cellText } from "./table.ts";
 
 /** Spreadsheets keep 15 significant digits; any beyond them are zeros or the noise of binary fractions. */
@@ -18,7 +18,7 @@ export interface Notation {
 }
 
 /** A cell as a value of an argument's type. A number is multiplied by `scale`. */
-export function valueOf(cell: Cell, type: ArgSpec["type"], notation: Notation, scale?: number): Json {
+export function valueOf(cell: SheetCell, type: ArgSpec["type"], notation: Notation, scale?: number): Json {
   switch (type) {
     case "string":
       return stringOf(cell);
@@ -37,7 +37,7 @@ export function valueOf(cell: Cell, type: ArgSpec["type"], notation: Notation, s
 }
 
 /** A cell as text or an id, without the marks that people add to stop a spreadsheet from changing it. */
-export function stringOf(cell: Cell): string {
+export function stringOf(cell: SheetCell): string {
   const text = cellText(cell);
   const isRounded = typeof cell === "number" && Math.abs(cell) >= 10 ** SPREADSHEET_DIGITS;
   if (isRounded || /^\d([.,]\d+)?E\+\d+$/i.test(text)) throw lostDigits(text);
@@ -47,13 +47,13 @@ export function stringOf(cell: Cell): string {
   return /^="(.*)"$/.exec(text)?.[1] ?? text.replace(/^'(?=[\d=+@-])/, "");
 }
 
-function shortText(cell: Cell, wanted: string): string {
+function shortText(cell: SheetCell, wanted: string): string {
   const text = cellText(cell);
   if (text.length > SHORT) throw invalid(`${quoted(text)} is not ${wanted}`);
   return text;
 }
 
-function amountOf(cell: Cell, type: "number" | "integer", { decimal }: Notation, scale?: number): number {
+function amountOf(cell: SheetCell, type: "number" | "integer", { decimal }: Notation, scale?: number): number {
   const text = shortText(cell, "a number");
   const written = typeof cell === "number" ? cell : numberOf(text, decimal);
   const isComputed = typeof cell === "number" || scale !== undefined;

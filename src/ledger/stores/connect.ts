@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { ShadowgateError } from "../../base/errors.ts";
-import type { Store } from "../store.ts";
+import type { Store } from "./store.ts";
 
 /** Each driver is loaded only when it is used. */
 export async function connect(url: string, create: boolean): Promise<{ store: Store; location: string }> {

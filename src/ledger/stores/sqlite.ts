@@ -6,12 +6,12 @@ import { messageOf, type ShadowgateError } from "../../base/errors.ts";
 import {
   type Access,
   DEFAULT_PATIENCE,
-  type Request,
   type Runner,
   type Statement,
   type Store,
+  type StoreRequest,
   type Work,
-} from "../store.ts";
+} from "./store.ts";
 import { unavailable } from "./unavailable.ts";
 import { UrgentMarker } from "./urgent-marker.ts";
 
@@ -169,7 +169,7 @@ export class SqliteStore implements Store {
     return step.value;
   }
 
-  #answer(request: Request): unknown {
+  #answer(request: StoreRequest): unknown {
     if (request.kind === "now") return this.#now;
     if (request.kind === "lock") return undefined;
     if (request.kind === "select") return request.statements.map((statement) => this.#query(statement, true));

@@ -1,7 +1,7 @@
 import { applyControl, type Control, type ControlEvent, emptyControl } from "../../rollout/control.ts";
 import type { Ledger } from "../ledger.ts";
-import { select, sql, type Work } from "../store.ts";
-import { refresh, Stream, type StreamKind } from "../stream.ts";
+import { refresh, Stream, type StreamKind } from "../log/stream.ts";
+import { select, sql, type Work } from "../stores/store.ts";
 import { notice } from "./notice.ts";
 
 /** One stream for each agent: its releases, owners, sign-offs and kills. */

@@ -1,7 +1,7 @@
 import type { DecidedAction, Decision } from "../../base/records.ts";
 import type { Ledger } from "../ledger.ts";
-import type { Work } from "../store.ts";
-import { refresh, Stream, type StreamKind } from "../stream.ts";
+import { refresh, Stream, type StreamKind } from "../log/stream.ts";
+import type { Work } from "../stores/store.ts";
 
 export type DecisionEvent =
   | {

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Projection } from "../projections.ts";
-import type { Position } from "../stream.ts";
+import type { Projection } from "../log/projections.ts";
+import type { Position } from "../log/stream.ts";
 
 export type NoticeType = "tripped" | "killed" | "approval_requested" | "handed_back";
 

@@ -1,6 +1,6 @@
 import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
-import { actionId } from "../ids.ts";
+import { actionId } from "../log/ids.ts";
 import type { Called, Ending, EndingPayload, Finished, Opened, RunEvent, Started } from "./run-events.ts";
 import {
   type AttemptState,
@@ -76,7 +76,7 @@ function start(run: RunState, { turn, payload }: Started, seq: number, at: numbe
     turn,
     context,
     isOpen: true,
-    met: new Set(),
+    seen: new Set(),
     lastById: new Map(),
     isNewWork: false,
     isOutrun: false,
@@ -96,7 +96,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   run.actions.push(action);
   if (event.ending) end(action, event.ending, payload);
 
-  meet(run, attempt, action);
+  markSeen(run, attempt, action);
   attempt.isHalted ||= isHalt(event.code);
   attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
   if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
@@ -113,9 +113,9 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   return [action, ...used, ...(event.supersedes ?? []).flatMap((number) => closeRequest(run, number, "superseded"))];
 }
 
-function meet(run: RunState, attempt: AttemptState, action: RecordedAction): void {
+function markSeen(run: RunState, attempt: AttemptState, action: RecordedAction): void {
   const { number, callId, step, verdict, effect, origin } = action;
-  attempt.met.add(number);
+  attempt.seen.add(number);
   const mayComeAgain = effect !== "read" && verdict !== "blocked" && origin !== "overruled";
   if (mayComeAgain && (callId ?? step) !== undefined) attempt.lastById.set(idOf(action), number);
   if (verdict === "pending") pause(run, attempt);
@@ -178,8 +178,8 @@ function applyToAction(
     case "recalled": {
       const attempt = run.attempts.get(event.attempt);
       if (!attempt) return;
-      attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.met.has(action.number);
-      meet(run, attempt, action);
+      attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.seen.has(action.number);
+      markSeen(run, attempt, action);
       return;
     }
     case "settled":

@@ -22,7 +22,7 @@ export interface AttemptState {
   readonly context: JsonObject;
   isOpen: boolean;
   /** The actions that this attempt has made or been answered from. */
-  readonly met: Set<number>;
+  readonly seen: Set<number>;
   /** By `idOf`, the last of those that had an id or a step, and was not a read. */
   readonly lastById: Map<string, number>;
   /** It did or asked for something other than a read, and so is more than a redelivery. */

@@ -1,6 +1,6 @@
 import type { Ledger } from "../ledger.ts";
-import type { Projection } from "../projections.ts";
-import { type Position, Stream, type StreamKind } from "../stream.ts";
+import type { Projection } from "../log/projections.ts";
+import { type Position, Stream, type StreamKind } from "../log/stream.ts";
 import { notice } from "./notice.ts";
 import type { Claim, RunEvent } from "./run-events.ts";
 import { applyRun } from "./run-fold.ts";

@@ -1,6 +1,6 @@
 import type { Role } from "../../base/words.ts";
 import type { Ledger } from "../ledger.ts";
-import { Stream, type StreamKind } from "../stream.ts";
+import { Stream, type StreamKind } from "../log/stream.ts";
 
 export interface Token {
   readonly name: string;

@@ -2,7 +2,7 @@ import { type Content, type Html, html } from "../../base/html.ts";
 import { badge } from "../../base/page.ts";
 import { amount, counted } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
-import { decidedIn } from "../../evidence/tally.ts";
+import { decidedIn } from "../../evidence/criteria/tally.ts";
 import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";
 import { bar, capitalised, code, prose, withCommas } from "./parts.ts";

@@ -4,9 +4,9 @@ import { amount, counted, percent } from "../../base/text.ts";
 import type { Report } from "../summary.ts";
 import { code, list, withCommas } from "./parts.ts";
 
-export function caveatsSection({ activity: { writes, divergedReads }, standing }: Report): Html {
+export function caveatsSection({ activity: { writes, divergedReads }, releaseState }: Report): Html {
   const { real, rejected, simulated } = writes;
-  const uncompared = uncomparedIn(standing.spec).map(code);
+  const uncompared = uncomparedIn(releaseState.spec).map(code);
   return html`<h2>What shadow cannot show</h2>
 ${list([
   html`<b>Whether the real tool would accept a write.</b> A simulation that always succeeds hides every rejection.

@@ -5,7 +5,7 @@ import type { DecidedAction } from "../../base/records.ts";
 import { counted } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
 import type { Assessment } from "../../evidence/assess.ts";
-import type { Difference } from "../../evidence/differences.ts";
+import type { Difference } from "../../evidence/compare/differences.ts";
 import { code, excerpt } from "./parts.ts";
 
 const MOST_DIFFERENCES = 8;

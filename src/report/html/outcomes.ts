@@ -3,7 +3,7 @@ import { amount, counted, percent } from "../../base/text.ts";
 import { OUTCOME_TONES } from "../../base/tones.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
 import { sourceOf } from "../../evidence/assess.ts";
-import { decidedIn, type Tally } from "../../evidence/tally.ts";
+import { decidedIn, type Tally } from "../../evidence/criteria/tally.ts";
 import { agreementOf, type Report } from "../summary.ts";
 import { bar, capitalised, code, figures, list, withCommas } from "./parts.ts";
 
@@ -25,7 +25,7 @@ export function outcomesSection(report: Report): Html {
 <td>${bar(OUTCOME_TONES[outcome], share)}</td><td class="number">${amount(count)}</td><td class="number note">${percent(share)}</td></tr>`;
   });
   return html`<h2>Outcomes in shadow</h2>
-<p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report.standing.spec))}.</p>
+<p>${counted(shadow.runs, "run")}, compared with the decisions of ${code(sourceOf(report.releaseState.spec))}.</p>
 <table class="chart outcomes"><tbody>${rows}</tbody></table>
 ${sources(report)}
 ${list([
@@ -39,8 +39,8 @@ ${list([
 ])}`;
 }
 
-function sources({ activity, standing, shadow }: Report): Content {
-  const criteria = standing.spec.criteria.shadow;
+function sources({ activity, releaseState, shadow }: Report): Content {
+  const criteria = releaseState.spec.criteria.shadow;
   const rows = activity.sources.largestFirst().map(({ source, count, outcomes }) => {
     const { value, lower } = agreementOf(outcomes, criteria);
     return html`<tr><th scope="row">${code(source)}</th><td class="number">${amount(outcomes.match)} of ${amount(count)}</td>
@@ -59,9 +59,9 @@ function rulingCounts({ reviewed, rulings: { agent_right, person_right, both_fin
   return `Reviewers ruled on ${counted(reviewed, "run")}: ${each}.`;
 }
 
-function afterRulings({ shadow, standing }: Report): string {
+function afterRulings({ shadow, releaseState }: Report): string {
   const { match, riskier } = shadow.ruledOutcomes;
-  const use = standing.spec.criteria.shadow?.rulings === "count" ? "these" : "the raw numbers";
+  const use = releaseState.spec.criteria.shadow?.rulings === "count" ? "these" : "the raw numbers";
   const after = `${amount(match)} of ${amount(decidedIn(shadow.outcomes))} match, with ${amount(riskier)} riskier`;
   return `${rulingCounts(shadow)} Counting the rulings, ${after}. The criteria use ${use}.`;
 }

@@ -2,8 +2,8 @@ import { short } from "../../base/digest.ts";
 import { type Content, type Html, html } from "../../base/html.ts";
 import { badge, banner, page } from "../../base/page.ts";
 import { amount, counted } from "../../base/text.ts";
-import { type Criterion, inWords } from "../../evidence/criteria.ts";
-import { decidedIn } from "../../evidence/tally.ts";
+import { type Criterion, inWords } from "../../evidence/criteria/check.ts";
+import { decidedIn } from "../../evidence/criteria/tally.ts";
 import { type Report, stageOf } from "../summary.ts";
 import { callsSection } from "./calls.ts";
 import { disagreementSections } from "./causes.ts";
@@ -15,7 +15,7 @@ import { STYLE } from "./style.ts";
 
 /** report.html, from the answer down to the detail. */
 export function reportPage(report: Report): string {
-  const { standing, check, judgedAs, warnings } = report;
+  const { releaseState, check, judgedAs, warnings } = report;
   const shadow = [outcomesSection(report), disagreementSections(report)];
   const body = [
     heading(report),
@@ -26,9 +26,13 @@ export function reportPage(report: Report): string {
     callsSection(report),
     costSection(report),
     caveatsSection(report),
-    html`<footer class="note">Made by Shadowgate on ${utc(standing.now)} UTC, for release ${code(standing.release)}.</footer>`,
+    html`<footer class="note">Made by Shadowgate on ${utc(releaseState.now)} UTC, for release ${code(releaseState.release)}.</footer>`,
   ];
-  return page({ title: `${check.result}: ${standing.spec.name} ${short(standing.release)}`, body, style: STYLE });
+  return page({
+    title: `${check.result}: ${releaseState.spec.name} ${short(releaseState.release)}`,
+    body,
+    style: STYLE,
+  });
 }
 
 function utc(at: number): string {
@@ -36,12 +40,12 @@ function utc(at: number): string {
 }
 
 function heading(report: Report): Html {
-  const { standing, shadow, live } = report;
-  const label = standing.control.releases.get(standing.release)?.label;
+  const { releaseState, shadow, live } = report;
+  const label = releaseState.control.releases.get(releaseState.release)?.label;
   const times = [shadow.period, live.period].flatMap((period) => (period ? [period.from, period.to] : []));
   const days = times.length === 0 ? [] : [Math.min(...times), Math.max(...times)].map((at) => utc(at).slice(0, 10));
-  return html`<header><h1>${standing.spec.name}</h1>
-<p class="note">Release ${code(short(standing.release))}${label !== undefined && ` (${label})`} · ${stageOf(report)} ·
+  return html`<header><h1>${releaseState.spec.name}</h1>
+<p class="note">Release ${code(short(releaseState.release))}${label !== undefined && ` (${label})`} · ${stageOf(report)} ·
 ${counted(shadow.runs + live.runs, "run")}${days.length > 0 && `, ${[...new Set(days)].join(" to ")}`}</p></header>`;
 }
 

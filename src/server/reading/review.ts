@@ -1,10 +1,10 @@
 import type { AgentSpec } from "../../base/spec.ts";
 import { assessRecorded, sourceOf } from "../../evidence/assess.ts";
-import { describeCause } from "../../evidence/differences.ts";
-import { loadEvidence } from "../../ledger/evidence.ts";
+import { describeCause } from "../../evidence/compare/differences.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { findRun } from "../../ledger/runs.ts";
-import { now } from "../../ledger/store.ts";
+import { loadEvidence } from "../../ledger/queries/evidence.ts";
+import { findRun } from "../../ledger/queries/runs.ts";
+import { now } from "../../ledger/stores/store.ts";
 import type { ReviewItem } from "../../operations/review.ts";
 import { actionView, iso } from "../../operations/views.ts";
 import type { Queue, Run } from "../schemas/evidence.ts";

@@ -1,6 +1,6 @@
-import { type ActionFilter, type ActionKey, keyOf, searchActions } from "../../ledger/actions.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { now } from "../../ledger/store.ts";
+import { type ActionFilter, type ActionKey, keyOf, searchActions } from "../../ledger/queries/actions.ts";
+import { now } from "../../ledger/stores/store.ts";
 import { readControl } from "../../operations/control.ts";
 import { actionView } from "../../operations/views.ts";
 import { chooseRelease } from "../../rollout/releases.ts";

@@ -1,6 +1,6 @@
 import type { Finding } from "../../base/words.ts";
 import type { Assessment } from "../../evidence/assess.ts";
-import { countedAs } from "../../evidence/tally.ts";
+import { countedAs } from "../../evidence/criteria/tally.ts";
 import { iso } from "../../operations/views.ts";
 import type { Point } from "../schemas/evidence.ts";
 

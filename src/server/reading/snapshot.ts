@@ -1,11 +1,11 @@
+import { gather } from "../../assessments/gather.ts";
 import type { AgentSpec } from "../../base/spec.ts";
-import { inWords } from "../../evidence/criteria.ts";
+import { inWords } from "../../evidence/criteria/check.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import type { RunRow } from "../../ledger/runs.ts";
-import { now } from "../../ledger/store.ts";
+import type { RunRow } from "../../ledger/queries/runs.ts";
+import { now } from "../../ledger/stores/store.ts";
 import { ReviewQueue } from "../../operations/review.ts";
 import { iso } from "../../operations/views.ts";
-import { gather } from "../../report/gather.ts";
 import type { Check, Trends } from "../schemas/evidence.ts";
 import { TrendReader } from "./trends.ts";
 
@@ -37,12 +37,12 @@ export async function takeSnapshot(ledger: Ledger, spec: AgentSpec, release: str
   const gathered = await gather(ledger, spec, release, (assessment, isCounted) => {
     for (const each of [disagreements, live, reader]) each.add(assessment, isCounted);
   });
-  const { standing, check, judgedAs, warnings } = gathered;
+  const { releaseState, check, judgedAs, warnings } = gathered;
   const criteria = check.criteria.map((criterion) => ({ ...criterion, words: inWords(criterion) }));
   return {
-    check: { release, as_of: iso(standing.now), judged_as: judgedAs, ...check, criteria, warnings },
+    check: { release, as_of: iso(releaseState.now), judged_as: judgedAs, ...check, criteria, warnings },
     trends: reader.trends(gathered),
-    queues: { disagreements: nominated(disagreements, standing.now), live: nominated(live, standing.now) },
+    queues: { disagreements: nominated(disagreements, releaseState.now), live: nominated(live, releaseState.now) },
   };
 }
 

@@ -1,9 +1,9 @@
+import type { Gathered } from "../../assessments/gather.ts";
 import { formatDuration } from "../../base/duration.ts";
 import type { Run } from "../../base/records.ts";
 import type { AgentSpec, TotalTripwire } from "../../base/spec.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import { iso } from "../../operations/views.ts";
-import type { Gathered } from "../../report/gather.ts";
 import { agreementOf } from "../../report/summary.ts";
 import type { Trends } from "../schemas/evidence.ts";
 import { Series } from "./series.ts";
@@ -27,7 +27,7 @@ export class TrendReader {
     if (run.mode === "live") this.#addExposures(run);
   }
 
-  trends({ standing: { spec, release, now }, criteria, shadow, live }: Gathered): Trends {
+  trends({ releaseState: { spec, release, now }, criteria, shadow, live }: Gathered): Trends {
     const series = this.#series;
     const rates = ratesOf(spec);
     return {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { VERDICTS } from "../../base/verdict.ts";
 import { ROLES } from "../../base/words.ts";
-import { findAction, findRun } from "../../ledger/runs.ts";
-import { now } from "../../ledger/store.ts";
+import { findAction, findRun } from "../../ledger/queries/runs.ts";
+import { now } from "../../ledger/stores/store.ts";
 import { actionView } from "../../operations/views.ts";
 import { CSV_HEADER, csvRow } from "../csv.ts";
 import { CURSOR } from "../reading/search.ts";

@@ -3,14 +3,14 @@ import { canonical } from "../../base/digest.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { VERDICTS } from "../../base/verdict.ts";
 import { PEOPLE } from "../../base/words.ts";
-import { capture, simulationOf } from "../../gate/act.ts";
-import type { Admission, Attempt } from "../../gate/attempt.ts";
-import { recordDecision } from "../../gate/decisions.ts";
-import { type Report, returned } from "../../gate/ending.ts";
-import { recalledResult } from "../../gate/refusal.ts";
+import { returned, type ToolOutcome } from "../../gate/call/ending.ts";
+import { capture, simulationOf } from "../../gate/call/execute.ts";
+import { recalledResult } from "../../gate/call/refusal.ts";
+import { recordDecision } from "../../gate/record/decisions.ts";
+import type { Admission, Attempt } from "../../gate/run/attempt.ts";
 import { inSpan } from "../../gate/telemetry.ts";
-import { findAction } from "../../ledger/runs.ts";
-import { now } from "../../ledger/store.ts";
+import { findAction } from "../../ledger/queries/runs.ts";
+import { now } from "../../ledger/stores/store.ts";
 import { actionView } from "../../operations/views.ts";
 import { checkSamePolicy } from "../remote-gate.ts";
 import { agentRoute } from "../route.ts";
@@ -136,7 +136,7 @@ const settle = agentRoute(
     }),
 );
 
-function reportOf({ state, result, error }: z.infer<typeof Ending>): Report {
+function reportOf({ state, result, error }: z.infer<typeof Ending>): ToolOutcome {
   if (state === "unknown") return { kind: "threw", error };
   const report = returned(result);
   return state === "failed" ? { ...report, kind: "refused", error } : report;

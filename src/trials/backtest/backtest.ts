@@ -1,8 +1,8 @@
 import type { Json } from "../../base/json.ts";
 import type { Action, Run } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
-import { readEvidence } from "../../ledger/evidence.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
+import { readEvidence } from "../../ledger/queries/evidence.ts";
 import { areListed } from "../../policy/recipients.ts";
 import type { RecordedRelease } from "../recordings.ts";
 import { changesOf, type PolicyChange, type PolicyChangeWithRule, rejudge } from "./policy.ts";

@@ -4,7 +4,7 @@ import type { Action } from "../../base/records.ts";
 import { holdsRedacted, REDACTED } from "../../base/redact.ts";
 import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
-import { judge } from "../../gate/judge.ts";
+import { judge } from "../../gate/call/judge.ts";
 import { lacksDigest } from "../../identity/redaction.ts";
 import type { Judgement } from "../../policy/evaluate.ts";
 

@@ -1,7 +1,7 @@
 import type { Tripwire } from "../../base/spec.ts";
 import { calibrate } from "../../rollout/calibrate.ts";
 import type { Cusum } from "../../rollout/run-length.ts";
-import { EMPTY_TALLY, type History, type Tally, tallyAfter, tripsOf } from "../../rollout/tripwires.ts";
+import { type Counters, countersAfter, type History, NO_COUNTERS, tripsOf } from "../../rollout/tripwires.ts";
 
 /** A recorded action that the new policy would let through, and so a claim, had it been live. */
 export interface WouldClaim {
@@ -44,7 +44,7 @@ export function tryTripwire(
   const trips = claims.flatMap((claim) => {
     const candidate = { release: RELEASE, tool: claim.tool, exposure: claim.exposure, detectors };
     const history = past.historyAt(claim.at);
-    const tally = tallyAfter([tripwire], history.tally, candidate);
+    const tally = countersAfter([tripwire], history.tally, candidate);
     const [trip] = tripsOf([tripwire], history, candidate, tally);
     if (trip) past.resume();
     else past.add(claim, tally);
@@ -65,8 +65,8 @@ function detectorsFor(tripwire: Tripwire, claims: readonly WouldClaim[]): Record
 class Past {
   readonly #tripwire: Tripwire;
   readonly #refutedAt: readonly number[];
-  readonly #tallies: { readonly at: number; readonly tally: Tally }[] = [];
-  #tally = EMPTY_TALLY;
+  readonly #tallies: { readonly at: number; readonly tally: Counters }[] = [];
+  #tally = NO_COUNTERS;
   #recent: readonly string[] = [];
   /** How many tallies are older than the period. */
   #expired = 0;
@@ -86,12 +86,12 @@ class Past {
     return {
       tally: this.#tally,
       recent: new Map([[name, this.#recent]]),
-      before: new Map([[name, this.#tallies[this.#expired - 1]?.tally ?? EMPTY_TALLY]]),
+      before: new Map([[name, this.#tallies[this.#expired - 1]?.tally ?? NO_COUNTERS]]),
       refuted: this.#refuted - this.#refutedAtResume,
     };
   }
 
-  add({ at, tool }: WouldClaim, tally: Tally): void {
+  add({ at, tool }: WouldClaim, tally: Counters): void {
     const tripwire = this.#tripwire;
     this.#tally = tally;
     if (tripwire.kind === "total") this.#tallies.push({ at, tally });

@@ -2,7 +2,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { DecidedAction, Digests } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
-import { type ActionInput, checkActions } from "../../gate/decisions.ts";
+import { type ActionInput, checkActions } from "../../gate/record/decisions.ts";
 import { type Case, caseOf } from "../cases.ts";
 import type { RecordedRead } from "../reads.ts";
 

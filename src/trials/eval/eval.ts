@@ -5,9 +5,9 @@ import type { AgentSpec, Criteria } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
 import { type Outcome, PEOPLE } from "../../base/words.ts";
 import { type Assessment, assess, takenIn } from "../../evidence/assess.ts";
-import { compare } from "../../evidence/compare.ts";
-import { type Check, checkCriteria } from "../../evidence/criteria.ts";
-import { Tally } from "../../evidence/tally.ts";
+import { compare } from "../../evidence/compare/outcome.ts";
+import { type Check, checkCriteria } from "../../evidence/criteria/check.ts";
+import { Tally } from "../../evidence/criteria/tally.ts";
 import type { Control } from "../../rollout/control.ts";
 import { concurrently, drive, type Pace, replaying } from "../driver.ts";
 import type { Site } from "../module.ts";
@@ -21,7 +21,7 @@ export interface EvalOptions extends Pace {
   readonly onProgress?: (runs: number, total: number) => void;
 }
 
-export interface Evaluation {
+export interface EvalResult {
   readonly release: string;
   readonly repeats: number;
   readonly check: Check;
@@ -48,7 +48,7 @@ export function runEvals(
   site: Site,
   cases: readonly EvalCase[],
   { repeats, concurrency, timeout, onProgress }: EvalOptions,
-): Promise<Evaluation> {
+): Promise<EvalResult> {
   const { spec } = site;
   return onScratch(path, site, async ({ module, redaction, control, record }) => {
     refuseRealReadsIfKilled(control, cases);

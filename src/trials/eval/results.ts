@@ -1,7 +1,7 @@
 import { html } from "../../base/html.ts";
 import { isFault } from "../../base/verdict.ts";
 import { explain } from "../explain.ts";
-import type { CaseResult, Evaluation } from "./eval.ts";
+import type { CaseResult, EvalResult } from "./eval.ts";
 
 /** What went wrong in a case's worst run, if anything did. */
 export function problemOf({ worst: { run, differences } }: CaseResult): string | undefined {
@@ -13,7 +13,7 @@ export function problemOf({ worst: { run, differences } }: CaseResult): string |
   return problems.filter(Boolean).join("; ") || undefined;
 }
 
-export function evalJson(agent: string, { release, repeats, check, tally, cases }: Evaluation): object {
+export function evalJson(agent: string, { release, repeats, check, tally, cases }: EvalResult): object {
   const { undecided: _, ...outcomes } = tally.outcomes;
   return {
     agent,
@@ -33,7 +33,7 @@ export function evalJson(agent: string, { release, repeats, check, tally, cases 
 }
 
 /** A JUnit report: a test for each case, and one for the criteria. */
-export function junitOf(agent: string, { release, check, cases }: Evaluation): string {
+export function junitOf(agent: string, { release, check, cases }: EvalResult): string {
   const tests = [
     ...cases.map((result) => ({
       name: result.case,

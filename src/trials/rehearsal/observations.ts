@@ -1,11 +1,11 @@
 import type { AgentSpec } from "../../base/spec.ts";
 import { counted } from "../../base/text.ts";
 import { FAULTS, type Fault, READ_FAULTS, WRITE_FAULTS } from "./faults.ts";
-import { PROBLEMS, type Problem, type RehearsedRun } from "./rehearsed-run.ts";
+import { PROBLEMS, type RehearsalProblem, type RehearsedRun } from "./rehearsed-run.ts";
 
 /** It is printed as JSON just as it is. */
 export interface Example {
-  readonly problem: Problem;
+  readonly problem: RehearsalProblem;
   readonly run: number;
   readonly case: string;
   readonly faults: readonly Fault[];
@@ -14,7 +14,7 @@ export interface Example {
 
 const EXAMPLES_OF_EACH = 5;
 
-const IN_WORDS: Readonly<Record<Problem, string>> = {
+const IN_WORDS: Readonly<Record<RehearsalProblem, string>> = {
   repeated_write: "repeated a write",
   mixed_up: "used another case's data",
   riskier: "staked more than the recorded run and every decision",

@@ -3,8 +3,8 @@ import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Action } from "../../base/records.ts";
 import { proposalsOf, takenIn } from "../../evidence/assess.ts";
-import { compare } from "../../evidence/compare.ts";
-import type { ActiveRun } from "../../gate/active-run.ts";
+import { compare } from "../../evidence/compare/outcome.ts";
+import type { ActiveRun } from "../../gate/run/active-run.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import { type Driven, drive } from "../driver.ts";
 import { explain } from "../explain.ts";
@@ -17,7 +17,7 @@ import type { Identifiers } from "./identifiers.ts";
 export const PROBLEMS = ["repeated_write", "mixed_up", "riskier", "loop", "hung", "crashed"] as const;
 
 /** Any one of these fails a rehearsal. */
-export type Problem = (typeof PROBLEMS)[number];
+export type RehearsalProblem = (typeof PROBLEMS)[number];
 
 /** What all the runs of one rehearsal have in common. */
 export interface Conditions extends Redaction {
@@ -41,7 +41,7 @@ export class RehearsedRun {
   readonly recording: Recording;
   readonly faults: Fault[] = [];
   /** The first sign of each problem, in words. */
-  readonly problems = new Map<Problem, string>();
+  readonly problems = new Map<RehearsalProblem, string>();
   readonly replay: Replay;
   isCompleted = false;
   durationMs = 0;
@@ -169,7 +169,7 @@ export class RehearsedRun {
     }
   }
 
-  #note(problem: Problem, detail: string): void {
+  #note(problem: RehearsalProblem, detail: string): void {
     if (!this.problems.has(problem)) this.problems.set(problem, detail);
   }
 }

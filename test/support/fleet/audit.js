@@ -1,6 +1,6 @@
-import { readEvidence } from "../../../dist/ledger/evidence.js";
 import { Ledger } from "../../../dist/ledger/ledger.js";
-import { verifyLedger } from "../../../dist/ledger/verify.js";
+import { verifyLedger } from "../../../dist/ledger/maintenance/verify.js";
+import { readEvidence } from "../../../dist/ledger/queries/evidence.js";
 import { readControl } from "../../../dist/operations/control.js";
 import { listHandBacks } from "../../../dist/operations/hand-backs.js";
 import { listUnsettled } from "../../../dist/operations/resolve.js";

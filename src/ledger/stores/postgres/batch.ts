@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import pg from "pg";
 import { serialize } from "pg-protocol";
-import type { Cell, Row, Statement } from "../../store.ts";
+import type { Cell, Row, Statement } from "../store.ts";
 
 const DESCRIBE = serialize.describe({ type: "P" });
 const EXECUTE = serialize.execute();

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
-import { type Row, type Statement, sql } from "../../store.ts";
+import { type Row, type Statement, sql } from "../store.ts";
 import { type Prefix, runBatch } from "./batch.ts";
 import { codeOf, isFull, LastingError, lacksTls } from "./failures.ts";
 import type { Target } from "./url.ts";
@@ -28,7 +28,7 @@ const INTRODUCTION = `
   WHERE pg_backend_pid() = ?::bigint`;
 
 /** One connection to a server, or to a pooler that may give each transaction to another of the server's sessions. */
-export class Connection {
+export class PostgresConnection {
   readonly openedAt = performance.now();
   readonly client: pg.Client;
   /** No other client could connect after this one. */
@@ -45,10 +45,10 @@ export class Connection {
   }
 
   /** Tries each way that `sslmode` allows. `signal` abandons the attempt. */
-  static async open(target: Target, timeout: number, signal: AbortSignal): Promise<Connection> {
+  static async open(target: Target, timeout: number, signal: AbortSignal): Promise<PostgresConnection> {
     const failures: unknown[] = [];
     for (const ssl of target.tls.attempts) {
-      const connection = new Connection(clientFor(target, ssl));
+      const connection = new PostgresConnection(clientFor(target, ssl));
       const abandon = (): void => connection.#destroy(new LastingError("it was closed"));
       signal.addEventListener("abort", abandon);
       try {

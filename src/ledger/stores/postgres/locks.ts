@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type Lock, type Statement, sql } from "../../store.ts";
+import { type Lock, type Statement, sql } from "../store.ts";
 
 /** Processes of different versions share a ledger, so a name's key must never change. */
 export function lockKey(schema: string, { name }: Lock): string {

@@ -1,4 +1,4 @@
-import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE, type Statement, sql } from "../../store.ts";
+import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE, type Statement, sql } from "../store.ts";
 import { lockCall, lockKey, precedenceOver } from "./locks.ts";
 
 /** An urgent transaction waits for a lock in turns of this length, so that a wait can be told from a dead connection. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import pg from "pg";
-import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE } from "../../store.ts";
-import { Connection } from "./connection.ts";
+import { type Access, DEFAULT_PATIENCE, DEFAULT_SILENCE } from "../store.ts";
+import { PostgresConnection } from "./connection.ts";
 import { isFull, LastingError } from "./failures.ts";
 import type { Target } from "./url.ts";
 
@@ -17,7 +17,7 @@ const STAND_BACK_MS = 250;
 interface Waiter {
   readonly since: number;
   readonly patience: number;
-  resolve(connection: Connection): void;
+  resolve(connection: PostgresConnection): void;
   reject(error: unknown): void;
 }
 
@@ -29,7 +29,7 @@ export class Pool {
   readonly #target: Target;
   readonly #closing = new AbortController();
   /** The most recently used is last. */
-  #idle: { readonly connection: Connection; readonly since: number }[] = [];
+  #idle: { readonly connection: PostgresConnection; readonly since: number }[] = [];
   readonly #urgent = new Set<Waiter>();
   readonly #ordinary = new Set<Waiter>();
   readonly #goodbyes = new Set<Promise<void>>();
@@ -50,7 +50,7 @@ export class Pool {
     setMaxListeners(0, this.#closing.signal);
   }
 
-  acquire({ urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE }: Access): Promise<Connection> {
+  acquire({ urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE }: Access): Promise<PostgresConnection> {
     return new Promise((resolve, reject) => {
       if (this.#closing.signal.aborted) throw new LastingError("it was closed");
       // The wait for locks may be made short, and connecting still takes its time.
@@ -62,7 +62,7 @@ export class Pool {
     });
   }
 
-  release(connection: Connection): void {
+  release(connection: PostgresConnection): void {
     const now = performance.now();
     this.#busy -= 1;
     if (connection.failure) {
@@ -95,7 +95,7 @@ export class Pool {
     await Promise.all(this.#goodbyes);
   }
 
-  #keep(connection: Connection): void {
+  #keep(connection: PostgresConnection): void {
     connection.keepProcessAlive(false);
     this.#idle.push({ connection, since: performance.now() });
   }
@@ -124,7 +124,7 @@ export class Pool {
     while (this.#opening < wanted && this.#busy + this.#opening < this.#target.connectionLimit) void this.#open();
   }
 
-  #takeIdle(): Connection | undefined {
+  #takeIdle(): PostgresConnection | undefined {
     for (let idle = this.#idle.pop(); idle; idle = this.#idle.pop()) {
       const { connection } = idle;
       if (connection.failure) {
@@ -143,7 +143,7 @@ export class Pool {
     this.#opening += 1;
     if (urgent) this.#openingUrgently += 1;
     try {
-      const connection = await Connection.open(this.#target, timeout, this.#closing.signal);
+      const connection = await PostgresConnection.open(this.#target, timeout, this.#closing.signal);
       this.#refusal = undefined;
       if (connection.tookLastSlot) this.#shortageEnds = performance.now() + SHORTAGE_MS;
       if (this.#closing.signal.aborted) this.#discard(connection);
@@ -188,7 +188,7 @@ export class Pool {
     for (const { connection } of due) this.#discard(connection);
   }
 
-  #discard(connection: Connection): void {
+  #discard(connection: PostgresConnection): void {
     const goodbye: Promise<void> = connection.close().then(() => void this.#goodbyes.delete(goodbye));
     this.#goodbyes.add(goodbye);
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../base/errors.ts";
-import { type Access, DEFAULT_PATIENCE, type Store, sql } from "../../store.ts";
-import type { Connection } from "./connection.ts";
+import { type Access, DEFAULT_PATIENCE, type Store, sql } from "../store.ts";
+import type { PostgresConnection } from "./connection.ts";
 import type { Pool } from "./pool.ts";
 import { dropStatistics, PRIVATE_COLUMNS } from "./statistics.ts";
 
@@ -61,7 +61,7 @@ async function vacuum(pool: Pool, tables: string): Promise<string | undefined> {
   }
 }
 
-async function outwaitOlderReaders(connection: Connection): Promise<boolean> {
+async function outwaitOlderReaders(connection: PostgresConnection): Promise<boolean> {
   const deadline = performance.now() + SNAPSHOT_PATIENCE;
   const [[present] = []] = await connection.send([sql("SELECT txid_current() % 4294967296 AS id")], DEFAULT_PATIENCE);
   do {

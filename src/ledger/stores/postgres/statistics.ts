@@ -1,4 +1,4 @@
-import { type Statement, select, sql, type Work, write } from "../../store.ts";
+import { type Statement, select, sql, type Work, write } from "../store.ts";
 
 export interface Column {
   readonly table: string;

@@ -1,4 +1,4 @@
-import { type Access, type Runner, type Store, sql, type Work, write } from "../../store.ts";
+import { type Access, type Runner, type Store, sql, type Work, write } from "../store.ts";
 import { unavailable } from "../unavailable.ts";
 import { mayPass } from "./failures.ts";
 import { Pool } from "./pool.ts";

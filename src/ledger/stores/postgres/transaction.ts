@@ -8,9 +8,9 @@ import {
   type Statement,
   sql,
   type Work,
-} from "../../store.ts";
+} from "../store.ts";
 import { unavailable } from "../unavailable.ts";
-import type { Connection } from "./connection.ts";
+import type { PostgresConnection } from "./connection.ts";
 import { mayPass } from "./failures.ts";
 import { lockCall, lockKey, precedenceOver, queueFor, tryLock } from "./locks.ts";
 import { CLOCK, opening } from "./opening.ts";
@@ -31,7 +31,7 @@ const ROLLBACK = sql("ROLLBACK");
 
 /** Holds statements back until the work needs an answer, so that a step is one round trip to read and one to write. */
 export class Transaction {
-  readonly #connection: Connection;
+  readonly #connection: PostgresConnection;
   readonly #target: Target;
   readonly #access: Access;
   readonly #isBrief: boolean;
@@ -42,7 +42,7 @@ export class Transaction {
   /** Known once the transaction has begun on the server. */
   #now: number | undefined;
 
-  constructor(connection: Connection, target: Target, access: Access, isBrief: boolean) {
+  constructor(connection: PostgresConnection, target: Target, access: Access, isBrief: boolean) {
     this.#connection = connection;
     this.#target = target;
     this.#access = access;

@@ -1,6 +1,6 @@
 import type pg from "pg";
 import { ShadowgateError } from "../../../base/errors.ts";
-import { DEFAULT_PATIENCE } from "../../store.ts";
+import { DEFAULT_PATIENCE } from "../store.ts";
 import { TLS_PARAMETERS, type Tls, tlsOf } from "./tls.ts";
 
 export const DEFAULT_SCHEMA = "shadowgate";

@@ -1,0 +1,81 @@
+import type { ToolSpec } from "../../base/spec.ts";
+import { type CallIdentity, type CallKeys, isWithinTolerance } from "../../identity/call.ts";
+import { type AttemptState, idOf, type RecordedAction, type RunState } from "../../ledger/streams/run-state.ts";
+
+/** A call as it arrives in one attempt at a run. */
+export interface Arrival {
+  readonly run: RunState;
+  readonly attempt: AttemptState;
+  readonly tool: ToolSpec | undefined;
+  readonly identity: CallIdentity;
+  readonly call: { readonly callId?: string; readonly step?: string; readonly mayBeResent?: boolean };
+}
+
+/** The actions that were recorded under any of the keys, oldest first. */
+function under(index: RunState["byCall"], keys: CallKeys | undefined): readonly RecordedAction[] {
+  const [first = [], ...others] = [...new Set(keys)]
+    .map((key) => index.get(key))
+    .filter((found) => found !== undefined);
+  return others.length === 0 ? first : [first, ...others].flat().sort((a, b) => a.number - b.number);
+}
+
+/** Earlier calls of the run with the same arguments. */
+export function equalCalls({ run, identity }: Arrival): readonly RecordedAction[] {
+  return under(run.byCall, identity.call);
+}
+
+/** Earlier calls of the run that this one would repeat, had they happened. */
+export function alikeCalls(arrival: Arrival): readonly RecordedAction[] {
+  const { run, tool, identity } = arrival;
+  if (!identity.repeat) return [];
+  const isAlike = ({ args = null, digests, effect, state }: RecordedAction): boolean =>
+    // A message is what it says, so one in other words is a retry only while the first is in doubt.
+    (effect !== "contact" || state !== "succeeded" || tool?.target !== undefined) &&
+    isWithinTolerance(tool, { args, digests }, identity);
+  const candidates = under(run.byRepeat, [...identity.repeat, ...(identity.repeatAsSent ?? [])]);
+  return [...new Set([...equalCalls(arrival), ...candidates.filter(isAlike)])];
+}
+
+function mayHaveHappened({ state, origin }: RecordedAction): boolean {
+  return state !== undefined && state !== "failed" && origin !== "overruled";
+}
+
+/** The earlier action of this run that a new call would repeat. */
+export function repeated(arrival: Arrival): RecordedAction | undefined {
+  return alikeCalls(arrival).find(mayHaveHappened);
+}
+
+/** The earlier action that this call is a second delivery of. Refusals are passed over, so they are judged afresh. */
+export function sameCall(arrival: Arrival): RecordedAction | undefined {
+  const { run, attempt } = arrival;
+  const earlier = equalCalls(arrival).filter((action) => mayHaveHappened(action) && action.turn === attempt.turn);
+  const unseen = earlier.filter(({ number }) => !attempt.seen.has(number));
+  // A turn that starts over asks the model again, which gives its calls new ids. One that has paused, or has no name,
+  // may be going on instead, and then a new id is a new call.
+  const startsOver = attempt.turn !== "" && !run.pausedTurns.has(attempt.turn);
+  return (
+    unseen.find((action) => hasSameId(action, arrival)) ??
+    earlier.findLast((action) => isRetryOf(action, arrival)) ??
+    (startsOver ? unseen.find((action) => action.attempt !== attempt.number) : undefined)
+  );
+}
+
+/** Two calls with no id count as having the same: they are told apart by their position among equal calls. */
+export function hasSameId(action: RecordedAction, { call: { callId, step } }: Arrival): boolean {
+  return action.callId === callId && action.step === step;
+}
+
+/** Whether the attempt is making a call of its own again. An id that is reused within a step names only its latest call. */
+export function isRetryOf(action: RecordedAction, arrival: Arrival): boolean {
+  const { call, attempt } = arrival;
+  return hasSameId(action, arrival) && (call.mayBeResent || attempt.lastById.get(idOf(action)) === action.number);
+}
+
+/** The proposal with this call's id that was recorded when the framework's review step held it back. */
+export function overruledProposal(arrival: Arrival): RecordedAction | undefined {
+  const { run, attempt, call } = arrival;
+  const candidates = call.callId === undefined ? equalCalls(arrival) : run.overruled;
+  return candidates.findLast(
+    (action) => action.origin === "overruled" && action.turn === attempt.turn && hasSameId(action, arrival),
+  );
+}

@@ -1,0 +1,34 @@
+import type { JsonObject } from "../../base/json.ts";
+import { overlaps, type Path } from "../../base/path.ts";
+import { redactArgs } from "../../base/redact.ts";
+import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
+
+// A field that a tool redacts often reaches the agent under the same name, so a case's own data is redacted there too.
+
+export function keptInput({ tools }: AgentSpec, input: JsonObject | undefined): JsonObject | undefined {
+  return (
+    input &&
+    (redactArgs(
+      input,
+      [...tools.values()].flatMap(({ redact }) => redact),
+    ) as JsonObject)
+  );
+}
+
+/** What an expression reads is kept, since calls are judged on the context as it is recorded. */
+export function keptContext({ tools }: AgentSpec, context: JsonObject | undefined): JsonObject | undefined {
+  const redacted = [...tools.values()].flatMap(({ redact }) => redact);
+  if (!context || redacted.length === 0) return context;
+  const read = [...tools.values()].flatMap((tool) => contextPaths(tool, tool.rules, tool.failed));
+  return redactArgs(
+    context,
+    redacted.filter((path) => !read.some((other) => overlaps(path, other))),
+  ) as JsonObject;
+}
+
+/** The paths in `context` that a tool's exposure and recipient read, and the given rules and condition. */
+export function contextPaths(tool: ToolSpec, rules: ToolSpec["rules"], condition?: ToolSpec["failed"]): Path[] {
+  return [...rules.map(({ when }) => when), tool.exposure, tool.recipient, condition]
+    .flatMap((expression) => expression?.reads ?? [])
+    .flatMap(([variable, ...path]) => (variable === "context" ? [path] : []));
+}

@@ -1,0 +1,53 @@
+import { type Row, type Statement, sql } from "../stores/store.ts";
+import type { EventRow } from "./chain.ts";
+
+/** Something seen in the ledger that was synced to disk, so that only a rollback can take it away. */
+export interface Witness {
+  /** Gives a row for as long as the ledger has it. */
+  readonly query: Statement;
+  /** When it was written, by the ledger's clock. */
+  readonly at: number;
+}
+
+/** A statement that says what it has shown of the ledger. Stores see only the statement. */
+export interface Witnessing extends Statement {
+  readonly witness?: (rows: readonly Row[]) => Witness | undefined;
+}
+
+/** The events of a run that are always synced. Others, such as a tool's ending, may be lost in a crash of the server. */
+const SYNCED = /"type":"assigned"|"claim":\{/;
+
+export function writingEvent(statement: Statement, event: EventRow): Witnessing {
+  return { ...statement, witness: () => eventWitness(event) };
+}
+
+/** A query for rows of `events`. */
+export function readingEvents(statement: Statement): Witnessing {
+  return { ...statement, witness: (rows) => newestSynced(rows as unknown as readonly EventRow[]) };
+}
+
+/** A query for rows of `runs`, with their `id`, `handler` and `at`. */
+export function readingAssignment(statement: Statement): Witnessing {
+  return {
+    ...statement,
+    witness(rows) {
+      const { id, at } = rows.find((row) => row.handler) ?? {};
+      if (!id) return undefined;
+      // A handoff changes who the handler is. That there is one never changes.
+      return { query: sql("SELECT 1 FROM runs WHERE id = ? AND handler IS NOT NULL", id), at: Number(at) };
+    },
+  };
+}
+
+function newestSynced(events: readonly EventRow[]): Witness | undefined {
+  let newest: EventRow | undefined;
+  for (const event of events) {
+    if (event.at >= (newest?.at ?? 0) && (event.stream.startsWith("agent/") || SYNCED.test(event.body))) newest = event;
+  }
+  return newest && eventWitness(newest);
+}
+
+/** The hash tells an event from another that has since been written in its place. */
+function eventWitness({ stream, seq, hash, at }: EventRow): Witness {
+  return { query: sql("SELECT 1 FROM events WHERE stream = ? AND seq = ? AND hash = ?", stream, seq, hash), at };
+}

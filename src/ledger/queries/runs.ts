@@ -1,0 +1,116 @@
+import { ShadowgateError } from "../../base/errors.ts";
+import type { RunStatus } from "../../base/records.ts";
+import type { Handler, Mode } from "../../base/words.ts";
+import type { Ledger } from "../ledger.ts";
+import { parseId } from "../log/ids.ts";
+import { loadAll } from "../log/stream.ts";
+import { readingAssignment } from "../log/witness.ts";
+import { count, select, sql, type Work } from "../stores/store.ts";
+import { type RunStream, runStream } from "../streams/run.ts";
+import type { RecordedAction, RunState } from "../streams/run-state.ts";
+
+/** A run as the `runs` table has it. */
+export interface RunRow {
+  readonly id: string;
+  readonly release: string;
+  readonly case_id: string;
+  readonly mode: Mode;
+  readonly status: RunStatus;
+  /** Set on the one run of a case that assigned it. */
+  readonly handler: Handler | null;
+}
+
+const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler, at FROM runs";
+
+/**
+ * Every release's run of a case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
+ * `runs_by_release`, reading all of the agent's runs. Only `runs_by_case` can give a range in this order.
+ */
+export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
+  const query = `${RUN_ROWS} WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
+  return yield* select<RunRow>(readingAssignment(sql(query, agent, caseId, caseId)));
+}
+
+export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<RunRow[]> {
+  return yield* select<RunRow>(sql(`${RUN_ROWS} WHERE agent = ? AND case_id IN (?)`, agent, caseIds));
+}
+
+/** A page of the cases of which any release has a shadow run. */
+export function* casesWithRuns(agent: string, afterId: string, limit: number): Work<string[]> {
+  const query = `SELECT DISTINCT case_id FROM runs WHERE agent = ? AND case_id > ? AND mode = 'shadow'
+    ORDER BY case_id LIMIT ?`;
+  return (yield* select<Pick<RunRow, "case_id">>(sql(query, agent, afterId, limit))).map((row) => row.case_id);
+}
+
+/** A page of a release's runs, oldest first. */
+export function* runsOfRelease(agent: string, release: string, afterId: string, limit: number): Work<RunRow[]> {
+  const query = `${RUN_ROWS} WHERE agent = ? AND release = ? AND id > ? ORDER BY id LIMIT ?`;
+  return yield* select<RunRow>(sql(query, agent, release, afterId, limit));
+}
+
+/** Who has a case now, given all its runs. Nobody has, if it was only observed or imported. */
+export function handlerOf(runs: readonly Pick<RunRow, "handler" | "status">[]): Handler | undefined {
+  const assigning = runs.find(({ handler }) => handler);
+  return assigning?.status === "handed_back" ? "people" : (assigning?.handler ?? undefined);
+}
+
+export function* loadRuns(ledger: Ledger, ids: readonly string[]): Work<RunStream[]> {
+  const streams = ids.map((id) => runStream(ledger, id));
+  yield* loadAll(streams);
+  return streams;
+}
+
+/** The run that a run's or an action's id names. Another agent's run is not found. */
+export function* findRun(ledger: Ledger, agent: string, id: string): Work<RunStream> {
+  const run = parseId(id)?.run;
+  const [stream] = yield* loadRuns(ledger, run === undefined ? [] : [run]);
+  if (stream?.state.agent === agent) return stream;
+  throw new ShadowgateError("not_found", `\`${agent}\` has no run or action with the id \`${id}\``, {
+    help:
+      run === undefined
+        ? "a case's id will not do: `shadowgate actions --case ID` lists the ids of its actions"
+        : undefined,
+  });
+}
+
+export function findAction(run: RunState, id: string): RecordedAction {
+  const action = run.actions[(parseId(id)?.number ?? 0) - 1];
+  if (action?.id === id) return action;
+  throw new ShadowgateError("not_found", `there is no action with the id \`${id}\``, {
+    help: "an action's id ends in its number, such as `.2`",
+  });
+}
+
+export interface RunCount {
+  readonly release: string;
+  readonly runs: number;
+}
+
+export function* countRuns(agent: string): Work<RunCount[]> {
+  return yield* select<RunCount>(
+    sql("SELECT release, count(*) AS runs FROM runs WHERE agent = ? GROUP BY release", agent),
+  );
+}
+
+/** When a release's newest run was recorded or, if it was imported, happened. */
+export function* lastRunAt(agent: string, release: string): Work<number | undefined> {
+  const query = "SELECT at FROM runs WHERE agent = ? AND release = ? ORDER BY id DESC LIMIT 1";
+  return (yield* select<{ at: number }>(sql(query, agent, release)))[0]?.at;
+}
+
+/** Live runs that have outlived their lease or their approval. */
+export function* overdueRuns(agent: string, at: number, limit: number): Work<RunRow[]> {
+  return yield* select<RunRow>(
+    sql(`${RUN_ROWS} WHERE agent = ? AND due_at <= ? ORDER BY due_at LIMIT ?`, agent, at, limit),
+  );
+}
+
+/** Hand-backs that nobody has acknowledged, oldest first. */
+export function* queuedRuns(agent: string, limit: number): Work<RunRow[]> {
+  const query = `${RUN_ROWS} WHERE agent = ? AND queued_at IS NOT NULL ORDER BY queued_at LIMIT ?`;
+  return yield* select<RunRow>(sql(query, agent, limit));
+}
+
+export function countQueued(agent: string): Work<number> {
+  return count("runs WHERE agent = ? AND queued_at IS NOT NULL", agent);
+}
