@@ -1,0 +1,5 @@
+import type { Syntax } from "./syntax.ts";
+
+export function assessmentTables(_syntax: Syntax): string[] {
+  return [];
+}

@@ -1,0 +1,3 @@
+export function claimChanges(): string[] {
+  return [];
+}
