@@ -201,3 +201,26 @@ it("hands back a batch of graphs of which one fails, and completes a retry", asy
     "completed",
   ]);
 });
+
+it.each([
+  ["is sent on by a reviewer", { cents: 4000 }, "review", ["deny_request", "issue_refund overruled"]],
+  ["was the agent's choice", {}, "review", ["deny_request"]],
+  ["was next at the pause", { cents: 4000 }, "deny", ["deny_request"]],
+])("judges in shadow a graph that reaches another gated node, which %s", async (_, state, first, expected) => {
+  const { agent, recorded } = await openDesk(supportWith({}, { deny_request: {} }));
+  const graph = new StateGraph(State)
+    .addNode(
+      "pay",
+      gateNode(agent, "issue_refund", () => ({}), { args }),
+    )
+    .addNode(
+      "deny",
+      gateNode(agent, "deny_request", () => ({}), { args: ({ order }: any) => ({ order }) }),
+    )
+    .addNode("review", () => new Command({ goto: "deny" }), { ends: ["pay", "deny"] })
+    .addConditionalEdges(START, () => first)
+    .compile({ checkpointer: new MemorySaver(), interruptBefore: [first as "deny"] });
+  for (const input of [{ order: "A1", ...state }, null])
+    await agent.runCase({ id: "T-1" }, () => graph.invoke(input, THREAD));
+  expect((await recorded()).actions.map(({ tool, origin }) => [tool, origin].join(" ").trim())).toEqual(expected);
+});

@@ -10,6 +10,7 @@ type ArgsOf = (state: never) => object | Promise<object>;
 
 /** Each agent's gated nodes, by the name of their tool. */
 const NODES = new WeakMap<Agent, Map<string, ArgsOf>>();
+const AS_PLANNED = new WeakSet<Progress>();
 
 export function watchNode(agent: Agent, tool: string, argsOf: ArgsOf): void {
   NODES.set(agent, (NODES.get(agent) ?? new Map()).set(tool, argsOf));
@@ -41,13 +42,17 @@ export async function heldAction(
   }
 }
 
-/** In shadow, a graph that held an action when it was resumed, and reached no gated node, was routed past it. */
+/** Notes that a graph was paused just before a gated node, and went on to it untouched. */
+export function noteAsPlanned(progress: Progress): void {
+  AS_PLANNED.add(progress);
+}
+
+/** In shadow, an action that a graph held when it was resumed, and never reached, may have been routed past. */
 export async function notePassedNodes(agent: Agent, progress: Progress, resumedWith: unknown): Promise<void> {
   const { context, attempt } = progress.run;
-  const nodes = NODES.get(agent);
-  if (!nodes || context.mode !== "shadow") return;
-  if (attempt.run.actions.some((action) => action.attempt === attempt.number && nodes.has(action.tool))) return;
-  for (const [tool, argsOf] of nodes) {
+  if (AS_PLANNED.delete(progress) || context.mode !== "shadow") return;
+  for (const [tool, argsOf] of NODES.get(agent) ?? []) {
+    if (attempt.run.actions.some((action) => action.attempt === attempt.number && action.tool === tool)) continue;
     const args = await heldAction(agent, progress, tool, () => argsOf(resumedWith as never));
     if (args) await agent.overruled({ tool, args });
   }

@@ -9,7 +9,7 @@ import { type AnyOptions, declareOptions } from "../declare.ts";
 import { type Progress, progressOf } from "../progress.ts";
 import { pause, recordable, revived, stop } from "./control.ts";
 import { Command, isCommand } from "./framework.ts";
-import { heldAction, steadyPartOf, watchNode } from "./held-actions.ts";
+import { heldAction, noteAsPlanned, steadyPartOf, watchNode } from "./held-actions.ts";
 import { resumedFrom, watchGraphs } from "./watch.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
@@ -89,7 +89,7 @@ async function argsBeforeReview<State>(
   agent: Agent,
   progress: Progress | undefined,
   tool: string,
-  { configurable = {} }: LangGraphRunnableConfig,
+  { configurable = {}, metadata }: LangGraphRunnableConfig,
   argsOf: (state: State) => object | Promise<object>,
 ): Promise<object | undefined> {
   if (progress?.run.context.mode !== "shadow") return undefined;
@@ -102,6 +102,8 @@ async function argsBeforeReview<State>(
   let saved = await saver.getTuple({
     configurable: { thread_id: configurable.thread_id, checkpoint_ns, checkpoint_id },
   });
+  const isNext = saved?.metadata?.source === "loop" && metadata?.langgraph_step === saved.metadata.step + 1;
+  if (isNext) noteAsPlanned(progress);
   while (saved?.metadata?.source === "update" && saved.parentConfig) saved = await saver.getTuple(saved.parentConfig);
   return heldAction(agent, progress, tool, () => argsOf(saved?.checkpoint.channel_values as State));
 }
