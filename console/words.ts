@@ -1,5 +1,5 @@
+import type { Tone } from "../src/base/html/tones.ts";
 import { percent } from "../src/base/text.ts";
-import type { Tone } from "../src/base/tones.ts";
 import type { Mode, Ruling } from "../src/base/words.ts";
 import type { Action, Status } from "../src/server/schemas/records.ts";
 

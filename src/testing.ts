@@ -4,7 +4,7 @@ import { type ConfigInput, loadConfig } from "./config/load.ts";
 import { Ledger } from "./ledger/ledger.ts";
 import { readControl } from "./operations/control.ts";
 import { readSignOffs } from "./operations/sign-off-file.ts";
-import { unsignedTools } from "./rollout/grants.ts";
+import { unsignedTools } from "./rollout/authority.ts";
 import { drill } from "./trials/drill.ts";
 
 export interface CheckOptions {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
+import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
 import { amount } from "../../src/base/text.ts";
-import { OUTCOME_TONES } from "../../src/base/tones.ts";
 import type { Queue, Run } from "../../src/server/schemas/evidence.ts";
 import { pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Tone } from "../../src/base/tones.ts";
+import type { Tone } from "../../src/base/html/tones.ts";
 import type { ApiError, Reading } from "../api.ts";
 import { type BadgeText, fromNow, visible } from "../words.ts";
 

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
+import type { Tone } from "../../src/base/html/tones.ts";
 import { amount } from "../../src/base/text.ts";
-import type { Tone } from "../../src/base/tones.ts";
 import type { Point } from "../../src/server/schemas/evidence.ts";
 import { clock } from "../words.ts";
 

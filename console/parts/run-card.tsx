@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { OUTCOME_TONES } from "../../src/base/tones.ts";
+import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
 import { PEOPLE, RULINGS, type Ruling } from "../../src/base/words.ts";
 import type { Run } from "../../src/server/schemas/evidence.ts";
 import { change, pathOf, useApi } from "../api.ts";

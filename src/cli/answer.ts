@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { answer } from "../operations/approvals.ts";
-import { callText } from "./lines.ts";
 import { withKnownAgent } from "./open.ts";
-import { byOption, noteOption, optionsOf, personOf } from "./options.ts";
-import { print } from "./output.ts";
+import { byOption, noteOption, optionsOf, personOf } from "./options/common.ts";
+import { print } from "./terminal/output.ts";
+import { callText } from "./terminal/records.ts";
 
 /** Gives a command the arguments and the work that `approve` and `reject` share. */
 export function answering(command: Command, approved: boolean): void {

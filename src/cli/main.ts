@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { fail } from "./output.ts";
 import { buildProgram } from "./program.ts";
+import { fail } from "./terminal/output.ts";
 
 // A reader such as `head` may close the pipe before the last line; that is no fault.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

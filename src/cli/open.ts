@@ -5,8 +5,8 @@ import type { AgentConfig, Config } from "../config/load.ts";
 import type { Peek } from "../config/peek.ts";
 import { Ledger, type OpenOptions, READ_ONLY } from "../ledger/ledger.ts";
 import { listAgents } from "../ledger/streams/control.ts";
-import type { CommonOptions } from "./options.ts";
-import { warn } from "./output.ts";
+import type { CommonOptions } from "./options/common.ts";
+import { warn } from "./terminal/output.ts";
 
 export interface OpenAgent {
   readonly config: Config;

@@ -10,7 +10,7 @@ import { lastRunAt } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Release } from "../rollout/control.ts";
-import { type Forecast, forecast } from "../rollout/forecast.ts";
+import { type Forecast, forecast } from "../rollout/tripwires/forecast.ts";
 import { type Drill, drill } from "../trials/drill.ts";
 import { changeControl, refused } from "./control.ts";
 import { appendSigned, ownerOf } from "./signing.ts";

@@ -21,23 +21,23 @@ export interface Permission {
 }
 
 /** What the policy says of a call, before any question of mode or authority. */
-export type Judgement = Denial | Permission;
+export type PolicyResult = Denial | Permission;
 
 const NO_AUDITS: readonly string[] = Object.freeze([]);
 
 /** The one evaluator: the kernel, the gate in both modes, imports and backtests all judge a call here. */
-export function evaluate(policy: ToolPolicy | undefined, scope: CallScope): Judgement {
+export function evaluate(policy: ToolPolicy | undefined, scope: CallScope): PolicyResult {
   const { agent, tool, args } = scope;
   if (!policy) return deny("unlisted_tool", `\`${tool}\` is not a tool of \`${agent}\``);
   if (!isObject(args)) return deny("invalid_args", `the arguments must be an object, but are ${kindOf(args)}`);
   const problem = policy.args && argumentProblem(policy.args, args);
   if (problem) return deny("invalid_args", problem);
-  const judgement = applyRules(policy, scope);
-  return judgement.answer === "deny" ? judgement : measure(policy, scope, judgement);
+  const result = applyRules(policy, scope);
+  return result.answer === "deny" ? result : measure(policy, scope, result);
 }
 
 /** Every rule is evaluated, so that their order never matters and a blocked call keeps its audit marks. */
-function applyRules({ rules }: ToolPolicy, scope: CallScope): Judgement {
+function applyRules({ rules }: ToolPolicy, scope: CallScope): PolicyResult {
   let denial: Denial | undefined;
   let approval: string | undefined;
   let audits = NO_AUDITS;
@@ -55,7 +55,7 @@ function applyRules({ rules }: ToolPolicy, scope: CallScope): Judgement {
 }
 
 /** Adds what is at stake and who is addressed. A call for which either cannot be told is denied. */
-function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permission: Permission): Judgement {
+function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permission: Permission): PolicyResult {
   if (!exposure && !recipient) return permission;
   const { answer, rule, audits } = permission;
   const measured: { exposure?: number; recipients?: string[] } = {};

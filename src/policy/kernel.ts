@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Verdict } from "../base/verdict.ts";
 import type { PolicyEngine } from "./engine.ts";
-import { approvalReason, evaluate, type Judgement } from "./evaluate.ts";
+import { approvalReason, evaluate, type PolicyResult } from "./evaluate.ts";
 
 export interface KernelOptions {
   readonly policyEngine: PolicyEngine;
@@ -51,13 +51,13 @@ export class AgentKernel {
   }
 }
 
-/** Turns a judgement into a verdict. `withhold` stands a simulation in for whatever the policy does not deny. */
-function verdictOf(agent: string, tool: string, judgement: Judgement, withhold: boolean): Verdict {
-  const { rule, audits } = judgement;
-  if (judgement.answer === "deny") {
-    return { status: "blocked", agent, tool, mute: true, code: judgement.code, rule, reason: judgement.reason, audits };
+/** Turns the result of the policy into a verdict. With `withhold`, every call that is not denied is simulated. */
+function verdictOf(agent: string, tool: string, result: PolicyResult, withhold: boolean): Verdict {
+  const { rule, audits } = result;
+  if (result.answer === "deny") {
+    return { status: "blocked", agent, tool, mute: true, code: result.code, rule, reason: result.reason, audits };
   }
-  if (judgement.answer === "allow")
+  if (result.answer === "allow")
     return { status: withhold ? "simulated" : "allowed", agent, tool, mute: false, audits };
   if (withhold) return { status: "simulated", agent, tool, mute: false, rule, audits, needsApproval: true };
   const reason = approvalReason(rule);

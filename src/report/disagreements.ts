@@ -1,4 +1,4 @@
-import type { Html } from "../base/html.ts";
+import type { Html } from "../base/html/markup.ts";
 import type { Outcome } from "../base/words.ts";
 import type { Assessment } from "../evidence/assess.ts";
 import { type Difference, describeCause } from "../evidence/compare/differences.ts";

@@ -90,3 +90,9 @@ export function effectOf({ spec, control }: Pick<ReleaseState, "spec" | "control
   const effect = spec.tools.get(tool)?.effect ?? "write";
   return effect === "read" && control.notRead.has(tool) ? "write" : effect;
 }
+
+/** Tools that a deployment would run for real, and that no owner has ever signed for. */
+export function unsignedTools({ liveTools, tools }: AgentSpec, { everGranted, notRead }: Control): string[] {
+  const acts = (tool: string): boolean => tools.get(tool)?.effect !== "read" || notRead.has(tool);
+  return liveTools.filter((tool) => acts(tool) && !everGranted.has(tool));
+}

@@ -1,7 +1,7 @@
 import type { Trial } from "../base/records.ts";
 import type { ReleaseParts } from "../base/spec.ts";
-import type { Cusum } from "./run-length.ts";
 import { type Binding, isSignedBy, type Signature } from "./signature.ts";
+import type { Cusum } from "./tripwires/run-length.ts";
 
 /** What an owner grants to one release. */
 export interface SignOff {

@@ -1,7 +1,7 @@
-import { type Content, type Html, html } from "../base/html.ts";
-import { badge, banner, page } from "../base/page.ts";
+import { type Content, type Html, html } from "../base/html/markup.ts";
+import { badge, banner, page } from "../base/html/page.ts";
+import type { Tone } from "../base/html/tones.ts";
 import { amount, counted } from "../base/text.ts";
-import type { Tone } from "../base/tones.ts";
 import type { Finding } from "../base/words.ts";
 import { WATCH_LIMITS } from "./limits.ts";
 import type { ReportedWrite, WatchReport } from "./report.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { html } from "../../src/base/html.ts";
+import { html } from "../../src/base/html/markup.ts";
 
 it("keeps values as text, between tags and in attributes", () => {
   const text = `<b class='x'>"&`;

@@ -4,7 +4,7 @@ import { afterEach, expect, it, vi } from "vitest";
 import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { readControl } from "../../src/operations/control.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
-import { countersAfter, NO_COUNTERS, tripsOf } from "../../src/rollout/tripwires.ts";
+import { countersAfter, NO_COUNTERS, tripsOf } from "../../src/rollout/tripwires/check.ts";
 import { OWNER } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { ANN, liveSupport } from "./live-support.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { upperBound } from "../../src/base/binomial.ts";
-import { calibrate } from "../../src/rollout/calibrate.ts";
-import { cusumRunLength, windowRunLength, windowTripChance } from "../../src/rollout/run-length.ts";
+import { calibrate } from "../../src/rollout/tripwires/calibrate.ts";
+import { cusumRunLength, windowRunLength, windowTripChance } from "../../src/rollout/tripwires/run-length.ts";
 
 /** A seeded xorshift source of hits. */
 function hitsAt(rate) {

@@ -4,11 +4,11 @@ import { type ActionFilter, readActions } from "../../ledger/queries/actions.ts"
 import { now } from "../../ledger/stores/store.ts";
 import { readControl } from "../../operations/control.ts";
 import { type ActionView, actionView } from "../../operations/views.ts";
-import { filterOf } from "../action-filter.ts";
-import { actionLines, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
-import { limitOption, moment, optionsOf } from "../options.ts";
-import { print } from "../output.ts";
+import { filterOf } from "../options/action-filter.ts";
+import { limitOption, moment, optionsOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { actionLines, moreLine } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { listApprovals } from "../../operations/approvals.ts";
-import { callText, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
-import { limitOption, optionsOf } from "../options.ts";
-import { print, table } from "../output.ts";
+import { limitOption, optionsOf } from "../options/common.ts";
+import { print, table } from "../terminal/output.ts";
+import { callText, moreLine } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

@@ -6,9 +6,9 @@ import { POLICY_CHANGES, type PolicyChange } from "../../trials/backtest/policy.
 import type { TripwireResult } from "../../trials/backtest/tripwires.ts";
 import { recordedRelease } from "../../trials/recordings.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { print, progress } from "../output.ts";
-import { firstRows } from "../trials.ts";
+import { optionsOf } from "../options/common.ts";
+import { print, progress } from "../terminal/output.ts";
+import { firstRows } from "../terminal/trials.ts";
 
 const ARGS_SHOWN = 100;
 

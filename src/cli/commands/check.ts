@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { type Gathered, gather } from "../../assessments/gather.ts";
 import { checkJson } from "../../report/json.ts";
-import { checkLines } from "../check-lines.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { exitWithNo, print, progress, warn } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { checkLines } from "../terminal/check.ts";
+import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

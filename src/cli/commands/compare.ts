@@ -4,9 +4,9 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { recordedRelease } from "../../trials/recordings.ts";
 import { sideBySide } from "../../trials/side-by-side.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { exitWithNo, print } from "../output.ts";
-import { sideBySideLines } from "../trials.ts";
+import { optionsOf } from "../options/common.ts";
+import { exitWithNo, print } from "../terminal/output.ts";
+import { sideBySideLines } from "../terminal/trials.ts";
 
 export function register(program: Command): void {
   program

@@ -4,10 +4,10 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { makeFolder } from "../demo/folder.ts";
 import { type Story, type Twists, tell } from "../demo/story.ts";
-import { indented } from "../lines.ts";
-import { type CommonOptions, optionsOf } from "../options.ts";
-import { print, show, warn } from "../output.ts";
-import { DEFAULT_ADDRESS, serveUntilStopped } from "../serving.ts";
+import { type CommonOptions, optionsOf } from "../options/common.ts";
+import { DEFAULT_ADDRESS, serveUntilStopped } from "../process/serve.ts";
+import { print, show, warn } from "../terminal/output.ts";
+import { indented } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError } from "commander";
 import { short } from "../../base/digest.ts";
 import { demote } from "../../operations/demote.ts";
 import { withKnownAgent } from "../open.ts";
-import { byOption, optionsOf, personOf } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, optionsOf, personOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

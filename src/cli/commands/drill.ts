@@ -5,8 +5,8 @@ import { specOf } from "../../config/choose.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { drill } from "../../trials/drill.ts";
 import { configOf } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { exitWithNo, print, table, warn } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { exitWithNo, print, table, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { counted } from "../../base/text.ts";
 import { erase } from "../../operations/erase.ts";
-import { indented } from "../lines.ts";
 import { withAgent } from "../open.ts";
-import { byOption, optionsOf, personOf } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, optionsOf, personOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { indented } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

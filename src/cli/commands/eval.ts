@@ -11,11 +11,13 @@ import { type EvalCase, evalCaseOf } from "../../trials/eval/cases.ts";
 import { type EvalResult, runEvals } from "../../trials/eval/eval.ts";
 import { evalJson, junitOf, problemOf } from "../../trials/eval/results.ts";
 import { withholdValues } from "../../trials/reads.ts";
-import { criteriaLines } from "../check-lines.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
-import { type CommonOptions, optionsOf } from "../options.ts";
-import { exitWithNo, print, progress, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial, upTo } from "../trials.ts";
+import { type CommonOptions, optionsOf } from "../options/common.ts";
+import { concurrencyOption, durationOption, upTo } from "../options/trials.ts";
+import { casesIn, hostingTrial } from "../process/host-trial.ts";
+import { criteriaLines } from "../terminal/check.ts";
+import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
+import { firstRows } from "../terminal/trials.ts";
 
 const MOST_REPEATS = 100;
 

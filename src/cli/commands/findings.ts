@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { latestWrites, type WriteRecord } from "../../ledger/streams/writes.ts";
 import { iso } from "../../operations/views.ts";
-import { indented, moreLine } from "../lines.ts";
 import { withAgent } from "../open.ts";
-import { limitOption, optionsOf } from "../options.ts";
-import { print } from "../output.ts";
+import { limitOption, optionsOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { indented, moreLine } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

@@ -3,10 +3,10 @@ import { specOf } from "../../config/choose.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { readControl } from "../../operations/control.ts";
 import { readSignOffs, writeSignOffs } from "../../operations/sign-off-file.ts";
-import { unsignedTools } from "../../rollout/grants.ts";
+import { unsignedTools } from "../../rollout/authority.ts";
 import { configOf } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { exitWithNo, print } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { exitWithNo, print } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { acknowledge, type HandBackView, listHandBacks } from "../../operations/hand-backs.ts";
 import type { ActionView } from "../../operations/views.ts";
-import { callText, indented, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
-import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { callText, indented, moreLine } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

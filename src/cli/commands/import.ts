@@ -6,10 +6,10 @@ import { PEOPLE } from "../../base/words.ts";
 import { isJsonFile } from "../../importers/decisions.ts";
 import { importDecisionsFile, importRunsFile } from "../../importers/import.ts";
 import type { TableOptions } from "../../importers/tables/table-decisions.ts";
-import { caseAttributeOption, encodingOption, tableOptions } from "../file-options.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { print, progress, warn } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { caseAttributeOption, encodingOption, tableOptions } from "../options/files.ts";
+import { print, progress, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   const group = program.command("import").description("load recorded runs or decisions, all or nothing");

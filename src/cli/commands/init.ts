@@ -9,10 +9,10 @@ import { type DraftTool, draftConfig } from "../../importers/draft.ts";
 import { observedTools } from "../../importers/observed-tools.ts";
 import { readRuns } from "../../importers/runs.ts";
 import { schemaTools } from "../../importers/schema-tools.ts";
-import { caseAttributeOption, encodingOption } from "../file-options.ts";
-import { type ServerOptions, serverOf, withServerOptions } from "../mcp-options.ts";
-import { optionsOf } from "../options.ts";
-import { print, progress, warn } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { caseAttributeOption, encodingOption } from "../options/files.ts";
+import { type ServerOptions, serverOf, withServerOptions } from "../options/mcp-server.ts";
+import { print, progress, warn } from "../terminal/output.ts";
 
 interface InitOptions extends ServerOptions {
   readonly runs?: string;

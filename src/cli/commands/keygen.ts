@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { writeKeyPair } from "../../operations/keys.ts";
-import { optionsOf } from "../options.ts";
-import { print } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

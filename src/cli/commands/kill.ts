@@ -9,10 +9,10 @@ import type { Access } from "../../ledger/stores/store.ts";
 import { listAgents } from "../../ledger/streams/control.ts";
 import { type Killed, kill, notKilled } from "../../operations/kill.ts";
 import { persist, persistFor } from "../../operations/persist.ts";
-import { actionLines, indented } from "../lines.ts";
 import { agentName, findLedger } from "../open.ts";
-import { byOption, type CommonOptions, optionsOf, personOf } from "../options.ts";
-import { fail, print, show, warn } from "../output.ts";
+import { byOption, type CommonOptions, optionsOf, personOf } from "../options/common.ts";
+import { fail, print, show, warn } from "../terminal/output.ts";
+import { actionLines, indented } from "../terminal/records.ts";
 
 const SLOW_MS = 2_000;
 const REMIND_MS = 10_000;

@@ -4,10 +4,10 @@ import { counted } from "../../base/text.ts";
 import { readCheckpoint, writeCheckpoint } from "../../ledger/maintenance/checkpoint.ts";
 import { type Verification, verifyLedger } from "../../ledger/maintenance/verify.ts";
 import { copyLedger } from "../../operations/copy-ledger.ts";
-import { indented } from "../lines.ts";
 import { withLedger } from "../open.ts";
-import { byOption, optionsOf, personOf } from "../options.ts";
-import { exitWithNo, print, progress, warn } from "../output.ts";
+import { byOption, optionsOf, personOf } from "../options/common.ts";
+import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
+import { indented } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   const ledger = program.command("ledger").description("verify, checkpoint or copy the ledger");

@@ -10,11 +10,11 @@ import { withoutCredentials } from "../../base/redact.ts";
 import { specOf } from "../../config/choose.ts";
 import { Gate } from "../../gate/gate.ts";
 import { Ledger } from "../../ledger/ledger.ts";
-import { type ServerOptions, serverOf, withServerOptions } from "../mcp-options.ts";
 import { configOf } from "../open.ts";
-import { type CommonOptions, optionsOf } from "../options.ts";
-import { print, warn } from "../output.ts";
-import { firstSignal } from "../signals.ts";
+import { type CommonOptions, optionsOf } from "../options/common.ts";
+import { type ServerOptions, serverOf, withServerOptions } from "../options/mcp-server.ts";
+import { firstSignal } from "../process/signals.ts";
+import { print, warn } from "../terminal/output.ts";
 
 interface McpOptions extends CaseOptions, ServerOptions {
   readonly listen?: string;

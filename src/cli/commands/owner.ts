@@ -3,8 +3,8 @@ import { readControl } from "../../operations/control.ts";
 import { readPublicKey, signerOf } from "../../operations/keys.ts";
 import { addOwner, type OwnerView, ownersOf, removeOwner } from "../../operations/owners.ts";
 import { withAgent, withKnownAgent } from "../open.ts";
-import { byOption, type CommonOptions, optionsOf, personOf, signingKeyOption } from "../options.ts";
-import { print, table } from "../output.ts";
+import { byOption, type CommonOptions, optionsOf, personOf, signingKeyOption } from "../options/common.ts";
+import { print, table } from "../terminal/output.ts";
 
 interface Flags {
   readonly signingKey?: string;

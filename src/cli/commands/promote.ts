@@ -6,12 +6,12 @@ import { counted } from "../../base/text.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { readPrivateKey } from "../../operations/keys.ts";
 import { activeReleases, type Promotion, planPromotion, promote } from "../../operations/promote.ts";
-import { ask, confirm } from "../ask.ts";
-import { checkLines } from "../check-lines.ts";
-import { indented, signOffText } from "../lines.ts";
 import { withAgent } from "../open.ts";
-import { commaList, optionsOf, signingKeyOption } from "../options.ts";
-import { print, show, table, warn } from "../output.ts";
+import { commaList, optionsOf, signingKeyOption } from "../options/common.ts";
+import { ask, confirm } from "../terminal/ask.ts";
+import { checkLines } from "../terminal/check.ts";
+import { print, show, table, warn } from "../terminal/output.ts";
+import { indented, signOffText } from "../terminal/records.ts";
 
 interface Flags {
   readonly signingKey: string;

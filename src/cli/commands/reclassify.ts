@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { signerOf } from "../../operations/keys.ts";
 import { reclassify } from "../../operations/reclassify.ts";
 import { withAgent } from "../open.ts";
-import { byOption, optionsOf, personOf, signingKeyOption } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, optionsOf, personOf, signingKeyOption } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

@@ -6,11 +6,13 @@ import { amount, counted, percent } from "../../base/text.ts";
 import { caseOf } from "../../trials/cases.ts";
 import { recordedRelease, recordingsOf } from "../../trials/recordings.ts";
 import { type Rehearsal, type RehearsalOptions, rehearse } from "../../trials/rehearsal/rehearse.ts";
-import { encodingOption } from "../file-options.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
-import { type CommonOptions, optionsOf, positiveInteger } from "../options.ts";
-import { exitWithNo, print, progress, table, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial } from "../trials.ts";
+import { type CommonOptions, optionsOf, positiveInteger } from "../options/common.ts";
+import { encodingOption } from "../options/files.ts";
+import { concurrencyOption, durationOption } from "../options/trials.ts";
+import { casesIn, hostingTrial } from "../process/host-trial.ts";
+import { exitWithNo, print, progress, table, warn } from "../terminal/output.ts";
+import { firstRows } from "../terminal/trials.ts";
 
 interface Options extends CommonOptions, RehearsalOptions {
   readonly cases?: string;

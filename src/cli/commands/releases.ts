@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
 import { listReleases } from "../../operations/releases.ts";
 import { withKnownAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { print, table } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { print, table } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

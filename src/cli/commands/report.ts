@@ -3,11 +3,11 @@ import type { Command } from "commander";
 import { amount, counted } from "../../base/text.ts";
 import { OUTCOMES } from "../../base/words.ts";
 import { type WrittenReport, writeReport } from "../../report/write.ts";
-import { checkLines } from "../check-lines.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { print, printJsonFile, progress, warn } from "../output.ts";
-import { exitOnSignal } from "../signals.ts";
+import { optionsOf } from "../options/common.ts";
+import { exitOnSignal } from "../process/signals.ts";
+import { checkLines } from "../terminal/check.ts";
+import { print, printJsonFile, progress, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program

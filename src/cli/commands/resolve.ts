@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { listUnsettled, type Resolution, resolve } from "../../operations/resolve.ts";
-import { actionLines, moreLine } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
-import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { actionLines, moreLine } from "../terminal/records.ts";
 
 interface Flags {
   readonly as?: Resolution["state"];

@@ -2,10 +2,10 @@ import { type Command, Option } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { signerOf } from "../../operations/keys.ts";
 import { resume } from "../../operations/kill.ts";
-import { indented, signOffText } from "../lines.ts";
 import { withKnownAgent } from "../open.ts";
-import { byOption, optionsOf, personOf, signingKeyOption } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, optionsOf, personOf, signingKeyOption } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { indented, signOffText } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

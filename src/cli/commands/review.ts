@@ -2,10 +2,10 @@ import { type Command, Option } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { RULINGS, type Ruling } from "../../base/words.ts";
 import { fillQueue, type ReviewItem, ReviewQueue, rule, runOfCase } from "../../operations/review.ts";
-import { callText, indented } from "../lines.ts";
 import { withAgent } from "../open.ts";
-import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options.ts";
-import { print } from "../output.ts";
+import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options/common.ts";
+import { print } from "../terminal/output.ts";
+import { callText, indented } from "../terminal/records.ts";
 
 interface Flags {
   readonly ruling?: Ruling;

@@ -8,11 +8,13 @@ import { loadAgentModule, type Site } from "../../trials/module.ts";
 import { recordedRelease, recordingsOf } from "../../trials/recordings.ts";
 import { type RunTotals, runCases } from "../../trials/run.ts";
 import { type SideBySide, sideBySide } from "../../trials/side-by-side.ts";
-import { encodingOption } from "../file-options.ts";
 import { withAgent } from "../open.ts";
-import { type CommonOptions, optionsOf } from "../options.ts";
-import { exitWithNo, print, progress, warn } from "../output.ts";
-import { casesIn, concurrencyOption, durationOption, firstRows, hostingTrial, sideBySideLines } from "../trials.ts";
+import { type CommonOptions, optionsOf } from "../options/common.ts";
+import { encodingOption } from "../options/files.ts";
+import { concurrencyOption, durationOption } from "../options/trials.ts";
+import { casesIn, hostingTrial } from "../process/host-trial.ts";
+import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
+import { firstRows, sideBySideLines } from "../terminal/trials.ts";
 
 interface Options extends CommonOptions, Pace {
   readonly cases?: string;

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { optionsOf } from "../options.ts";
-import { DEFAULT_ADDRESS, type ServeFlags, serveUntilStopped } from "../serving.ts";
+import { optionsOf } from "../options/common.ts";
+import { DEFAULT_ADDRESS, type ServeFlags, serveUntilStopped } from "../process/serve.ts";
 
 export function register(program: Command): void {
   program

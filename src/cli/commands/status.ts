@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
 import { type Status, statusOf } from "../../operations/status.ts";
 import type { KillView } from "../../operations/views.ts";
-import { signOffText } from "../lines.ts";
 import { withAgent } from "../open.ts";
-import { optionsOf } from "../options.ts";
-import { print, table, warn } from "../output.ts";
+import { optionsOf } from "../options/common.ts";
+import { print, table, warn } from "../terminal/output.ts";
+import { signOffText } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program

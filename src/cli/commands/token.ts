@@ -4,8 +4,8 @@ import { specOf } from "../../config/choose.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { issueToken, listTokens, revokeToken, type TokenView } from "../../operations/tokens.ts";
 import { configOf, withLedger } from "../open.ts";
-import { byOption, optionsOf, personOf } from "../options.ts";
-import { print, table } from "../output.ts";
+import { byOption, optionsOf, personOf } from "../options/common.ts";
+import { print, table } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   const token = program.command("token").description("create, list and revoke the tokens that `serve` accepts");

@@ -4,13 +4,13 @@ import { counted } from "../../base/text.ts";
 import { readControl } from "../../operations/control.ts";
 import { planUndo, type Undone, type UndoPlan, undoAction } from "../../operations/undo.ts";
 import { loadAgentModule } from "../../trials/module.ts";
-import { filterOf } from "../action-filter.ts";
-import { confirm } from "../ask.ts";
-import { hostingAgent } from "../hosting.ts";
-import { actionLines, callText, indented } from "../lines.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
-import { byOption, type CommonOptions, moment, optionsOf, personOf } from "../options.ts";
-import { exitWithNo, print, progress, show, warn } from "../output.ts";
+import { filterOf } from "../options/action-filter.ts";
+import { byOption, type CommonOptions, moment, optionsOf, personOf } from "../options/common.ts";
+import { hostingAgent } from "../process/host-agent.ts";
+import { confirm } from "../terminal/ask.ts";
+import { exitWithNo, print, progress, show, warn } from "../terminal/output.ts";
+import { actionLines, callText, indented } from "../terminal/records.ts";
 
 interface Options extends CommonOptions {
   readonly since?: number;

@@ -7,9 +7,9 @@ import type { Entry } from "../../watch/journal.ts";
 import { reportedWrite, reportOf, type WatchReport } from "../../watch/report.ts";
 import { reportPage } from "../../watch/report-page.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
-import { type CommonOptions, optionsOf } from "../options.ts";
-import { exitWithNo, print, show, warn } from "../output.ts";
-import { firstSignal } from "../signals.ts";
+import { type CommonOptions, optionsOf } from "../options/common.ts";
+import { firstSignal } from "../process/signals.ts";
+import { exitWithNo, print, show, warn } from "../terminal/output.ts";
 
 interface Options extends CommonOptions {
   readonly listen: string;

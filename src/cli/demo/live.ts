@@ -9,7 +9,7 @@ import { planPromotion, promote } from "../../operations/promote.ts";
 import { fillQueue, ReviewQueue, rule } from "../../operations/review.ts";
 import { type Status, statusOf } from "../../operations/status.ts";
 import type { SignOffView } from "../../operations/views.ts";
-import { warn } from "../output.ts";
+import { warn } from "../terminal/output.ts";
 import { type DemoExample, refundsMade } from "./folder.ts";
 import type { NewTicket } from "./tickets.ts";
 

@@ -9,8 +9,8 @@ import { agreementOf } from "../../report/summary.ts";
 import { writeReport } from "../../report/write.ts";
 import { caseOf } from "../../trials/cases.ts";
 import { runCases } from "../../trials/run.ts";
-import { warn } from "../output.ts";
-import { casesIn } from "../trials.ts";
+import { casesIn } from "../process/host-trial.ts";
+import { warn } from "../terminal/output.ts";
 import { type DemoExample, refundsMade } from "./folder.ts";
 
 const POLICY = "policy";

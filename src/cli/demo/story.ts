@@ -2,7 +2,7 @@ import { short } from "../../base/digest.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { SignOffView } from "../../operations/views.ts";
 import { type SideBySide, sideBySide } from "../../trials/side-by-side.ts";
-import { sideBySideLines } from "../trials.ts";
+import { sideBySideLines } from "../terminal/trials.ts";
 import { type DemoExample, editPolicy, loadExample } from "./folder.ts";
 import { appointOwner, type LiveTotals, review, serve, servedLines, signOff } from "./live.ts";
 import { type Shadowed, shadow, shadowLines } from "./shadow.ts";

@@ -13,7 +13,7 @@ import { approvalReason, deny, type Permission } from "../../policy/evaluate.ts"
 import { areListed } from "../../policy/recipients.ts";
 import { effectOf, type Halt, type ReleaseState, switchedOff, unlock } from "../../rollout/authority.ts";
 import type { ControlEvent, Grant } from "../../rollout/control.ts";
-import { countersAfter, tripsOf } from "../../rollout/tripwires.ts";
+import { countersAfter, tripsOf } from "../../rollout/tripwires/check.ts";
 import { approvedArgs, isOnSameTerms, requestFor, superseded } from "./approval.ts";
 import { equalCalls, hasSameId, overruledProposal, repeated, sameCall } from "./duplicates.ts";
 import { endingOf, type ToolOutcome } from "./ending.ts";

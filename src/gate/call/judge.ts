@@ -3,7 +3,7 @@ import { holdsRedacted, redactArgs } from "../../base/redact.ts";
 import type { CallScope, ToolSpec } from "../../base/spec.ts";
 import type { FaultCode } from "../../base/verdict.ts";
 import { hasTarget } from "../../identity/call.ts";
-import { deny, evaluate, type Judgement } from "../../policy/evaluate.ts";
+import { deny, evaluate, type PolicyResult } from "../../policy/evaluate.ts";
 
 /** Why a call's arguments could not be taken as JSON. */
 export interface Malformed {
@@ -24,7 +24,7 @@ export function malformedBy(error: unknown): Malformed {
 }
 
 /** What the policy says of a call that is to be recorded. Its reason gives away nothing that is redacted. */
-export function judge(tool: ToolSpec | undefined, scope: CallScope, malformed: Malformed | undefined): Judgement {
+export function judge(tool: ToolSpec | undefined, scope: CallScope, malformed: Malformed | undefined): PolicyResult {
   const judgement = malformed ? deny("invalid_args", malformed.reason) : evaluate(tool, scope);
   if (judgement.answer !== "deny" && tool && tool.effect !== "read" && !hasTarget(tool, scope.args)) {
     const paths = tool.target?.map((path) => `\`${path.join(".")}\``).join(", ");

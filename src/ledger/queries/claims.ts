@@ -1,5 +1,5 @@
 import type { Tripwire } from "../../base/spec.ts";
-import { type Counters, type History, NO_COUNTERS } from "../../rollout/tripwires.ts";
+import { type Counters, type History, NO_COUNTERS } from "../../rollout/tripwires/check.ts";
 import { type Statement, selectAll, sql, type Work } from "../stores/store.ts";
 
 export interface ClaimQuery {

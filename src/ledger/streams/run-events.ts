@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../../base/json.ts";
 import type { ActionState, Digests, Erasure, Origin, Tokens } from "../../base/records.ts";
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
 import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
-import type { Counters } from "../../rollout/tripwires.ts";
+import type { Counters } from "../../rollout/tripwires/check.ts";
 
 // The stored form of a run. Ledgers hold these for good: a field may be added, and none may change its meaning.
 // `action` is an action's number within the run, and `attempt` is the position of a `started` event.

@@ -1,5 +1,5 @@
-import { type Content, type Html, html } from "../../base/html.ts";
-import { badge } from "../../base/page.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import { badge } from "../../base/html/page.ts";
 import { amount, counted } from "../../base/text.ts";
 import type { Report } from "../summary.ts";
 import { capitalised, code, list, prose } from "./parts.ts";

@@ -1,7 +1,7 @@
-import { type Content, type Html, html } from "../../base/html.ts";
-import { badge } from "../../base/page.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import { badge } from "../../base/html/page.ts";
+import { OUTCOME_TONES } from "../../base/html/tones.ts";
 import { amount, counted } from "../../base/text.ts";
-import { OUTCOME_TONES } from "../../base/tones.ts";
 import { decidedIn } from "../../evidence/criteria/tally.ts";
 import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";

@@ -1,4 +1,4 @@
-import { type Html, html } from "../../base/html.ts";
+import { type Html, html } from "../../base/html/markup.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { amount, counted, percent } from "../../base/text.ts";
 import type { Report } from "../summary.ts";

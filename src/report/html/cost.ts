@@ -1,5 +1,5 @@
 import { formatDuration } from "../../base/duration.ts";
-import { type Html, html } from "../../base/html.ts";
+import { type Html, html } from "../../base/html/markup.ts";
 import { amount, counted } from "../../base/text.ts";
 import type { Report } from "../summary.ts";
 import { figures } from "./parts.ts";

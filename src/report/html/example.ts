@@ -1,9 +1,9 @@
-import { type Content, type Html, html } from "../../base/html.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import { badge } from "../../base/html/page.ts";
+import { OUTCOME_TONES } from "../../base/html/tones.ts";
 import type { Json } from "../../base/json.ts";
-import { badge } from "../../base/page.ts";
 import type { DecidedAction } from "../../base/records.ts";
 import { counted } from "../../base/text.ts";
-import { OUTCOME_TONES } from "../../base/tones.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import type { Difference } from "../../evidence/compare/differences.ts";
 import { code, excerpt } from "./parts.ts";

@@ -1,6 +1,6 @@
-import { type Content, type Html, html } from "../../base/html.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import { OUTCOME_TONES } from "../../base/html/tones.ts";
 import { amount, counted, percent } from "../../base/text.ts";
-import { OUTCOME_TONES } from "../../base/tones.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
 import { sourceOf } from "../../evidence/assess.ts";
 import { decidedIn, type Tally } from "../../evidence/criteria/tally.ts";

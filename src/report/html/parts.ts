@@ -1,6 +1,6 @@
-import { type Content, type Html, html } from "../../base/html.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import type { Tone } from "../../base/html/tones.ts";
 import { clipped } from "../../base/text.ts";
-import type { Tone } from "../../base/tones.ts";
 
 const MOST_CHARACTERS = 300;
 

@@ -1,6 +1,6 @@
 import { short } from "../../base/digest.ts";
-import { type Content, type Html, html } from "../../base/html.ts";
-import { badge, banner, page } from "../../base/page.ts";
+import { type Content, type Html, html } from "../../base/html/markup.ts";
+import { badge, banner, page } from "../../base/html/page.ts";
 import { amount, counted } from "../../base/text.ts";
 import { type Criterion, inWords } from "../../evidence/criteria/check.ts";
 import { decidedIn } from "../../evidence/criteria/tally.ts";

@@ -6,7 +6,7 @@ import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
 import { judge } from "../../gate/call/judge.ts";
 import { lacksDigest } from "../../identity/redaction.ts";
-import type { Judgement } from "../../policy/evaluate.ts";
+import type { PolicyResult } from "../../policy/evaluate.ts";
 
 export const POLICY_CHANGES = ["blocked", "needs_approval", "allowed", "audited"] as const;
 
@@ -16,8 +16,8 @@ export type PolicyChange = (typeof POLICY_CHANGES)[number];
 /** A recorded call under the new policy. */
 export interface Rejudged {
   /** Absent where a tripwire stopped it: the policy let it by, with or without an approval. */
-  readonly before?: Judgement["answer"];
-  readonly judgement: Judgement;
+  readonly before?: PolicyResult["answer"];
+  readonly judgement: PolicyResult;
   /** The rules whose condition the call meets. */
   readonly matched: readonly string[];
 }
@@ -62,7 +62,7 @@ function wasJudged(action: Action): boolean {
 }
 
 /** What the policy said then. A call stopped by a kill or a lock does not show it. */
-function answerOf({ verdict, code, rule }: Action): Judgement["answer"] | undefined {
+function answerOf({ verdict, code, rule }: Action): PolicyResult["answer"] | undefined {
   if (verdict !== "blocked") return rule === undefined ? "allow" : "approve";
   return isFault(code) && code !== "too_many_actions" ? "deny" : undefined;
 }

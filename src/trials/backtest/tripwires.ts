@@ -1,7 +1,7 @@
 import type { Tripwire } from "../../base/spec.ts";
-import { calibrate } from "../../rollout/calibrate.ts";
-import type { Cusum } from "../../rollout/run-length.ts";
-import { type Counters, countersAfter, type History, NO_COUNTERS, tripsOf } from "../../rollout/tripwires.ts";
+import { calibrate } from "../../rollout/tripwires/calibrate.ts";
+import { type Counters, countersAfter, type History, NO_COUNTERS, tripsOf } from "../../rollout/tripwires/check.ts";
+import type { Cusum } from "../../rollout/tripwires/run-length.ts";
 
 /** A recorded action that the new policy would let through, and so a claim, had it been live. */
 export interface WouldClaim {

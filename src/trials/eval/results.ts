@@ -1,4 +1,4 @@
-import { html } from "../../base/html.ts";
+import { html } from "../../base/html/markup.ts";
 import { isFault } from "../../base/verdict.ts";
 import { explain } from "../explain.ts";
 import type { CaseResult, EvalResult } from "./eval.ts";

@@ -1,6 +1,6 @@
-import { formatDuration } from "../base/duration.ts";
-import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../base/spec.ts";
-import { amount, percent as asPercent, counted } from "../base/text.ts";
+import { formatDuration } from "../../base/duration.ts";
+import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../../base/spec.ts";
+import { amount, percent as asPercent, counted } from "../../base/text.ts";
 import { calibrate } from "./calibrate.ts";
 import { type Cusum, cusumRunLength, windowRunLength, windowTripChance } from "./run-length.ts";
 

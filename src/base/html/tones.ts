@@ -1,4 +1,4 @@
-import type { Outcome } from "./words.ts";
+import type { Outcome } from "../words.ts";
 
 /** What a colour means, in the reports and in the console alike. */
 export type Tone = "good" | "bad" | "warn" | "info" | "quiet";

@@ -1,6 +1,6 @@
 import { Decimal } from "decimal.js";
-import { formatDuration } from "../base/duration.ts";
-import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../base/spec.ts";
+import { formatDuration } from "../../base/duration.ts";
+import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../../base/spec.ts";
 import type { Cusum } from "./run-length.ts";
 
 /** It has room for every digit of any sum of doubles, so adding never rounds. */

@@ -1,6 +1,6 @@
-import { configOf } from "./open.ts";
-import type { CommonOptions } from "./options.ts";
-import { print, warn } from "./output.ts";
+import { configOf } from "../open.ts";
+import type { CommonOptions } from "../options/common.ts";
+import { print, warn } from "../terminal/output.ts";
 import { firstSignal } from "./signals.ts";
 
 export const DEFAULT_ADDRESS = "127.0.0.1:7420";
@@ -14,7 +14,7 @@ export interface ServeFlags {
 
 /** Runs the server until SIGINT or SIGTERM, and then lets its requests finish. */
 export async function serveUntilStopped(options: CommonOptions & ServeFlags): Promise<void> {
-  const { serve } = await import("../server/serve.ts");
+  const { serve } = await import("../../server/serve.ts");
   // A service's output is kept in a log, and whoever reads an operator's token there can approve payments.
   const withFirstToken = options.printLink ?? process.stdout.isTTY === true;
   const { url, firstToken, isLoopback, close } = await serve(await configOf(options), { ...options, withFirstToken });

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { repeated } from "./options.ts";
+import { repeated } from "./common.ts";
 
 type Pair<Value> = readonly [string, Value];
 

@@ -1,4 +1,4 @@
-import { upperBound } from "../base/binomial.ts";
+import { upperBound } from "../../base/binomial.ts";
 import { type Cusum, cusumRunLength } from "./run-length.ts";
 
 const CONFIDENCE = 0.95;

@@ -1,8 +1,8 @@
-import { suggest } from "../base/suggest.ts";
-import type { ActionFilter } from "../ledger/queries/actions.ts";
-import type { Control } from "../rollout/control.ts";
-import { chooseRelease } from "../rollout/releases.ts";
-import { warn } from "./output.ts";
+import { suggest } from "../../base/suggest.ts";
+import type { ActionFilter } from "../../ledger/queries/actions.ts";
+import type { Control } from "../../rollout/control.ts";
+import { chooseRelease } from "../../rollout/releases.ts";
+import { warn } from "../terminal/output.ts";
 
 const TOOL_PART = "tools/";
 

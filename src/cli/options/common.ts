@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseDuration } from "../base/duration.ts";
+import { parseDuration } from "../../base/duration.ts";
 
 /** The flags that every command takes. */
 export interface CommonOptions {

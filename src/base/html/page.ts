@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type Content, type Html, html } from "./html.ts";
+import { type Content, type Html, html } from "./markup.ts";
 import type { Tone } from "./tones.ts";
 
 const STYLE = `

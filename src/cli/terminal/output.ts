@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
-import { messageOf, ShadowgateError } from "../base/errors.ts";
-import { withoutCredentials } from "../base/redact.ts";
-import type { CommonOptions } from "./options.ts";
+import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import { withoutCredentials } from "../../base/redact.ts";
+import type { CommonOptions } from "../options/common.ts";
 
 /** Control characters, and those that reorder text. Either could let recorded text pose as our own output. */
 const UNSAFE = /[\p{Cc}\u202A-\u202E\u2066-\u2069]/gu;

@@ -1,7 +1,7 @@
-import type { Gathered } from "../assessments/gather.ts";
-import { short } from "../base/digest.ts";
-import { type Check, inWords } from "../evidence/criteria/check.ts";
-import { stageOf } from "../report/summary.ts";
+import type { Gathered } from "../../assessments/gather.ts";
+import { short } from "../../base/digest.ts";
+import { type Check, inWords } from "../../evidence/criteria/check.ts";
+import { stageOf } from "../../report/summary.ts";
 import { table } from "./output.ts";
 
 /** A check for a terminal: the answer, then each criterion with what was measured beside what is required. */

@@ -1,10 +1,10 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import type { Command } from "commander";
-import { commandTransport } from "../adapters/mcp/command-transport.ts";
-import type { Connect } from "../adapters/mcp/server.ts";
-import { urlTransport } from "../adapters/mcp/url-transport.ts";
-import { ShadowgateError } from "../base/errors.ts";
-import { repeated } from "./options.ts";
+import { commandTransport } from "../../adapters/mcp/command-transport.ts";
+import type { Connect } from "../../adapters/mcp/server.ts";
+import { urlTransport } from "../../adapters/mcp/url-transport.ts";
+import { ShadowgateError } from "../../base/errors.ts";
+import { repeated } from "./common.ts";
 
 export interface ServerOptions {
   readonly url?: string;
