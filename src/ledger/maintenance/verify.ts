@@ -78,7 +78,8 @@ function* checkStreams(ledger: Ledger, heads: readonly NamedHead[], report: Repo
     }
     const stream: AnyStream = new Stream(ledger.id, kind, name.slice(kind.prefix.length + 1));
     try {
-      for (const projection of latest(stream.rebuild(rows, head))) projections.push(projection);
+      for (const projection of latest(stream.rebuild(rows, head)))
+        if (isKept(projection.table)) projections.push(projection);
     } catch (error) {
       if (!(error instanceof ShadowgateError)) throw error;
       report(error.problem);
@@ -88,6 +89,11 @@ function* checkStreams(ledger: Ledger, heads: readonly NamedHead[], report: Repo
       report(`${name}: event ${seq} claims authority without a valid signature, and grants nothing`);
   }
   return projections;
+}
+
+/** Readers remove stale marks. One that is missing too soon shows as an assessment that is out of date. */
+function isKept(table: string): boolean {
+  return table !== "stale_marks";
 }
 
 function* checkProjections(projections: readonly Projection[], report: Report): Work<void> {
@@ -102,7 +108,7 @@ function* checkProjections(projections: readonly Projection[], report: Report): 
 }
 
 function* checkCounts(expected: ReadonlyMap<string, number>, report: Report): Work<void> {
-  for (const table of ["events", ...Object.keys(PROJECTION_KEYS)]) {
+  for (const table of ["events", ...Object.keys(PROJECTION_KEYS).filter(isKept)]) {
     const strays = (yield* count(table)) - (expected.get(table) ?? 0);
     if (strays !== 0) report(`${table}: ${strays} of its rows belong to no stream`);
   }
