@@ -15,6 +15,19 @@ export function redactArgs(args: Json, paths: readonly Path[]): Json {
   return paths.length > 0 && !isObject(args) ? REDACTED : paths.reduce(redactAt, args);
 }
 
+/** Arguments without the values at `paths`, also where another argument quotes one, as a memo may. */
+export function maskedArgs(args: Json, paths: readonly Path[]): Json {
+  const secrets = secretsIn(args, paths);
+  const mask = (value: Json): Json => {
+    if (typeof value === "string") return withoutSecrets(value, secrets);
+    if (isList(value)) return value.map(mask);
+    return isObject(value)
+      ? Object.fromEntries(Object.entries(value).map(([key, child]) => [key, mask(child)]))
+      : value;
+  };
+  return mask(redactArgs(args, paths));
+}
+
 /** A path goes on into text that holds JSON. `null` is no value, so it stays. */
 function redactAt(value: Json, [step, ...rest]: Path): Json {
   if (step === undefined) return value === null ? null : REDACTED;

@@ -2,7 +2,7 @@ import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { releaseId } from "../config/release.ts";
 import { agentAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { type AnyStream, refresh } from "../ledger/log/stream.ts";
+import { refresh } from "../ledger/log/stream.ts";
 import { now, type Work } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { type RunStream, runStream } from "../ledger/streams/run.ts";
@@ -46,12 +46,9 @@ export function takeRun({ ledger, recent }: Deployment, id: string): RunStream {
   return (at < 0 ? undefined : recent.splice(at, 1)[0]) ?? runStream(ledger, id);
 }
 
-/** Loads the agent's authority as it is now, together with any other streams that the step needs. */
-export function* loadReleaseState(
-  { spec, release, control }: Deployment,
-  ...others: readonly AnyStream[]
-): Work<ReleaseState> {
-  yield* refresh(control, ...others);
+/** Loads the agent's authority as it is now. */
+export function* loadReleaseState({ spec, release, control }: Deployment): Work<ReleaseState> {
+  yield* refresh(control);
   return { spec, release: release.id, control: control.state, now: yield* now() };
 }
 

@@ -18,6 +18,7 @@ export interface CallIdentity extends KeptArgs {
   readonly repeatAsSent?: CallKeys;
   /** For `once_per: target`, what no other case may claim. */
   readonly target?: CallKeys;
+  readonly targetAsSent?: CallKeys;
 }
 
 interface Call {
@@ -58,10 +59,15 @@ export function identify(tool: ToolSpec | undefined, given: Call, key: Redaction
   const { family, identity } = shapeOf(values, rules);
   const sent = given.sent === undefined ? undefined : shapeOf(withNumbers(given.sent), rules);
   const asSent = sent?.identity === identity ? undefined : sent;
-  const texts = [asSent?.identity ?? identity, identity, shapeOf(values, EXACTLY).identity];
-  const target = isAcrossCases ? keysOf(texts, isSecret, exact) : undefined;
+  const target = isAcrossCases ? keysOf([identity, shapeOf(values, EXACTLY).identity], isSecret, exact) : undefined;
+  const targetAsSent = target && asSent && keysOf([asSent.identity], isSecret, exact);
   const repeatAsSent = asSent && keysOf([asSent.family], isSecret, exact);
-  return { args, digests, call, repeat: keysOf([family], isSecret, exact), repeatAsSent, target };
+  return { args, digests, call, repeat: keysOf([family], isSecret, exact), repeatAsSent, target, targetAsSent };
+}
+
+/** Every key under which another case may hold a call's target. */
+export function targetKeys({ target, targetAsSent }: CallIdentity): string[] {
+  return [...(target ?? []), ...(targetAsSent ?? [])];
 }
 
 /** Calls with one `repeat` key may still differ by more than a tolerance. */

@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
 import { ShadowgateError } from "../base/errors.ts";
 import { isList, isObject, type Json, own } from "../base/json.ts";
-import { overlaps, type Path } from "../base/path.ts";
+import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Digests } from "../base/records.ts";
-import { REDACTED, redactArgs } from "../base/redact.ts";
+import { maskedArgs, REDACTED } from "../base/redact.ts";
 import type { ToolSpec } from "../base/spec.ts";
 import { type Shape, shapeAt, shapeOf, withNumbers } from "./shape.ts";
 
@@ -32,8 +32,11 @@ export function noRedactionKey(): ShadowgateError {
 /** Takes the redacted values out of arguments, and gives a keyed digest of each one's normal form in its place. */
 export function conceal(tool: ToolSpec | undefined, given: Json, key: RedactionKey | undefined): KeptArgs {
   if (!tool?.redact.length) return { args: given };
-  const args = redactArgs(given, tool.redact);
-  const places = isObject(given) ? placeholdersIn(args, tool.redact) : [];
+  const args = maskedArgs(given, tool.redact);
+  const isMasked = (path: Path): boolean => valuesAt(args, path)[0] !== valuesAt(given, path)[0];
+  const places = isObject(given)
+    ? [...placeholdersIn(args, tool.redact), ...placeholdersIn(args, [[]]).filter(isMasked)]
+    : [];
   if (places.length === 0) return { args };
   // A digest cannot be near another, so no tolerance applies.
   const shape = shapeOf(withNumbers(given), { ignore: [], unordered: [], ...tool.compare, tolerance: [] });

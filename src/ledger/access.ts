@@ -21,9 +21,20 @@ export function authorityAccess(agent: string): LedgerAccess {
   return { agent, locks: [agentLock(agent, true)] };
 }
 
-/** Any other step of a case. Different cases do not wait for each other, and a kill waits for all of them. */
+/** Any other change of a case. Different cases do not wait for each other, and a kill waits for all of them. */
 export function caseAccess(agent: string, caseId: string, durable: boolean): LedgerAccess {
-  return { agent, locks: [agentLock(agent, true), { name: `case/${agent}/${caseId}` }], durable };
+  return casesAccess(agent, [caseId], { durable, claims: false });
+}
+
+/** Steps of several cases. Locks are taken in one order, so that no two transactions wait for each other. */
+export function casesAccess(
+  agent: string,
+  cases: readonly string[],
+  { durable, claims }: { readonly durable: boolean; readonly claims: boolean },
+): LedgerAccess {
+  if (claims) return agentAccess(agent);
+  const locks = cases.toSorted().map((id) => ({ name: `case/${agent}/${id}` }));
+  return { agent, locks: [agentLock(agent, true), ...locks], durable };
 }
 
 /** A stream that belongs to no case, or a long job that must not hold up a kill. */

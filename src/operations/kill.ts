@@ -72,7 +72,7 @@ function* controlEvenIfDamaged(ledger: Ledger, agent: string): Work<ControlStrea
   try {
     yield* refresh(control);
   } catch (error) {
-    const [head] = yield* readHeads([control]);
+    const head = (yield* readHeads([control])).get(control.name);
     if (!(error instanceof ShadowgateError) || !head) throw error;
     control.head = head;
   }

@@ -19,6 +19,7 @@ onBothLedgers("a redacted value", (newLedger) => {
   it.for([
     ["account", (account) => ({ account })],
     ["to.*.account", (account) => ({ to: [{ account: "XX00-EXAMPLE-0003" }, { account }] })],
+    ["account", (account) => ({ account, memo: `Sent to ${account}.` })],
     ["payee", (account) => ({ payee: { account } })],
     ["body.account", (account) => ({ body: JSON.stringify({ account }) })],
   ] as const)("at %s is compared with people's, run or imported, and is not in the ledger", async ([path, argsOf]) => {

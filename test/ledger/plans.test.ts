@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { searchActions } from "../../src/ledger/queries/actions.ts";
-import { loadClaims } from "../../src/ledger/queries/claims.ts";
+import { Claims } from "../../src/ledger/queries/claims.ts";
 import { runsOfCase } from "../../src/ledger/queries/runs.ts";
 import type { Work } from "../../src/ledger/stores/store.ts";
 import { openSupport } from "../support/gate.ts";
@@ -22,13 +22,20 @@ it("a claim and a search each narrow by an index, so neither slows as the ledger
   const common = { name: "wire", tools: ["pay"] };
   const tripwires = [
     { ...common, kind: "total", total: 1, per: 1 },
+    { ...common, kind: "window", among: ["pay", "rare"], window: 8, above: 0.5 },
     { ...common, kind: "refuted", refuted: 1 },
   ] as const;
-  const claim = { agent: "support", tool: "pay", tripwires, target: ["a digest"], epoch: 0, refutedSince: 0 };
-  const [, ...claimPlans] = await ledger.read<string[]>(() => plansOf(loadClaims(claim)) as any);
-  expect(claimPlans).toEqual(
-    ["at<", "found_at>", "target="].map((column) => expect.stringContaining(`agent=? AND ${column}`)),
-  );
+  const claim = {
+    agent: "support",
+    requests: [{ tool: "pay", target: ["a digest"] }],
+    tripwires,
+    epoch: 0,
+    refutedSince: 0,
+  };
+  const claimPlans = String(await ledger.read(() => plansOf(Claims.load(claim)) as any));
+  for (const column of ["tool>", "at<", "found_at>", "target=", "sent_target="])
+    expect(claimPlans).toContain(`agent=? AND ${column}`);
+  expect(claimPlans).not.toMatch(/SCAN (claims|writes)/);
   expect(await ledger.read(() => plansOf(runsOfCase("support", "T-1")) as any)).toEqual([
     expect.stringContaining("agent=? AND case_id"),
   ]);

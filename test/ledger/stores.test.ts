@@ -6,7 +6,7 @@ import { importRuns } from "../../src/gate/record/import.ts";
 import { agentAccess, namedAccess } from "../../src/ledger/access.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { refresh } from "../../src/ledger/log/stream.ts";
-import { loadClaims } from "../../src/ledger/queries/claims.ts";
+import { Claims } from "../../src/ledger/queries/claims.ts";
 import { casesWithRuns, runsOfCase } from "../../src/ledger/queries/runs.ts";
 import { count, select, sql, type Work, write } from "../../src/ledger/stores/store.ts";
 import { controlStream } from "../../src/ledger/streams/control.ts";
@@ -23,7 +23,7 @@ async function open(url: string) {
   return ledger;
 }
 
-const insert = (name: string) => write(sql("INSERT INTO streams (name, seq, hash) VALUES (?, 1, '')", name));
+const insert = (name: string) => write(sql("INSERT INTO streams (stream, seq, hash) VALUES (?, 1, '')", name));
 
 async function* emptyRuns(length: number) {
   for (let n = 0; n < length; n++) yield { place: "test", case: `T-${n}`, calls: [] };
@@ -67,7 +67,7 @@ onEveryLedger("a store", (newLedger) => {
       for (const name of [...names, "a", "b"]) yield* insert(name);
     });
     const among = (list) =>
-      ledger.read(() => select(sql("SELECT name FROM streams WHERE name IN (?) ORDER BY name", list)));
+      ledger.read(() => select(sql("SELECT stream AS name FROM streams WHERE stream IN (?) ORDER BY stream", list)));
     expect(await among(names)).toEqual(names.map((name) => ({ name })));
     expect(await among([])).toEqual([]);
   });
@@ -117,10 +117,17 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     const ledger = await open(url);
     const tripwires = [
       { name: "rate", kind: "window", tools: ["pay"], among: ["pay", "deny"], window: 8, above: 0.9 },
+      { name: "rare", kind: "window", tools: ["pay"], among: ["close"], window: 8, above: 0.5 },
       { name: "payout", kind: "total", tools: ["pay"], total: 1, per: 1 },
     ] as const;
-    const claim = { agent: "support", tool: "pay", tripwires, target: ["new"], epoch: 0, refutedSince: 0 };
-    const readByClaim = () => ledger.transact(agentAccess("support"), () => rowsRead("claims", loadClaims(claim)));
+    const claim = {
+      agent: "support",
+      requests: [{ tool: "pay", target: ["new"] }],
+      tripwires,
+      epoch: 0,
+      refutedSince: 0,
+    };
+    const readByClaim = () => ledger.transact(agentAccess("support"), () => rowsRead("claims", Claims.load(claim)));
 
     await rawSql(url, "ANALYZE claims");
     // PostgreSQL settles on a plan at a statement's sixth use.

@@ -7,7 +7,7 @@ import { project } from "./support.ts";
 
 /** The real AI SDK with a scripted model, which looks an order up and refunds whatever total it is told. */
 const MODULE = `
-  import { generateText, stepCountIs, tool } from "ai";
+  import { generateText, hasToolCall, tool } from "ai";
   import { MockLanguageModelV3 } from "ai/test";
   import { gateTools } from "shadowgate/ai-sdk";
   import { z } from "zod";
@@ -26,7 +26,7 @@ const MODULE = `
         const content = [amount === undefined ? call("lookup", { order }) : call("refund", { order, amount })];
         return { content, finishReason: { unified: "tool-calls" }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
       };
-      return generateText({ model: new MockLanguageModelV3({ doGenerate }), tools, prompt: order, stopWhen: stepCountIs(2) });
+      return generateText({ model: new MockLanguageModelV3({ doGenerate }), tools, prompt: order, stopWhen: hasToolCall("refund") });
     };
   };`;
 

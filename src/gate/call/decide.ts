@@ -5,7 +5,7 @@ import { holdsRedacted, secretsIn } from "../../base/redact.ts";
 import type { CallScope, ToolSpec } from "../../base/spec.ts";
 import type { VerdictCode } from "../../base/verdict.ts";
 import type { Effect } from "../../base/words.ts";
-import type { CallIdentity } from "../../identity/call.ts";
+import { type CallIdentity, targetKeys } from "../../identity/call.ts";
 import type { Claims } from "../../ledger/queries/claims.ts";
 import type { Called, RunEvent } from "../../ledger/streams/run-events.ts";
 import { type AttemptState, isRedelivery, type RecordedAction, type RunState } from "../../ledger/streams/run-state.ts";
@@ -129,7 +129,7 @@ function overruled(subject: Subject): Step {
 function duplicate(subject: Subject, { audits }: Permission): Step | undefined {
   if (subject.effect === "read") return undefined;
   const first = repeated(subject);
-  const id = first?.id ?? subject.claims?.targetHeldBy;
+  const id = first?.id ?? subject.claims?.holderOf(targetKeys(subject.identity));
   if (id === undefined) return undefined;
   const { events } = blocked(subject, { code: "duplicate", reason: `it repeats action ${id}`, audits });
   // Another delivery of this turn will end it. Any other turn has only this attempt to do so.
@@ -220,6 +220,7 @@ function claim(subject: Subject, permission: Permission, { detectors }: Grant, {
     at: Math.max(now, claims.last.at),
     epoch: control.epoch,
     target: identity.target?.[0],
+    sentTarget: identity.targetAsSent?.[0],
     tally,
   };
   return record(subject, permission, { verdict: "allowed", uses, supersedes, claim: claimed });

@@ -4,22 +4,23 @@ import { LIMITS } from "../../base/limits.ts";
 import type { Action, Tokens } from "../../base/records.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
 import type { Handler, Mode } from "../../base/words.ts";
-import { type CallIdentity, identify } from "../../identity/call.ts";
-import { agentAccess, caseAccess } from "../../ledger/access.ts";
-import { refresh } from "../../ledger/log/stream.ts";
-import { type Claims, loadClaims } from "../../ledger/queries/claims.ts";
+import { type CallIdentity, identify, targetKeys } from "../../identity/call.ts";
+import { parseId } from "../../ledger/log/ids.ts";
+import type { Claims } from "../../ledger/queries/claims.ts";
 import { findAction } from "../../ledger/queries/runs.ts";
-import { type Access, together, type Work } from "../../ledger/stores/store.ts";
+import type { Work } from "../../ledger/stores/store.ts";
 import type { RunStream } from "../../ledger/streams/run.ts";
 import { type AttemptState, approvalDeadline, HANDOFF, type RunState } from "../../ledger/streams/run-state.ts";
 import { effectOf, type ReleaseState } from "../../rollout/authority.ts";
 import { type Call, decide, type Step } from "../call/decide.ts";
 import { endingOf, errorText, type ToolOutcome } from "../call/ending.ts";
 import { dropSecrets, holdSecrets, secretsOf } from "../call/secrets.ts";
-import { type Deployment, keepRun, loadReleaseState } from "../deployment.ts";
+import { type Deployment, keepRun } from "../deployment.ts";
 import { redactionKey } from "../redaction-key.ts";
 import { followHandoff, handBack, handBackIfDue } from "./hand-back.ts";
 import type { Opening } from "./open.ts";
+import { takeStep } from "./step-queue.ts";
+import type { CaseStep } from "./steps.ts";
 
 /** The gate's answer to a call. */
 export interface Admission {
@@ -59,9 +60,11 @@ export interface RunSummary {
   readonly cause?: string;
 }
 
+type Endings = readonly (readonly [id: string, outcome: ToolOutcome])[];
+
 /**
- * One `runCase` as the ledger sees it. Each step is one transaction: lock, load the facts, decide, append. All that it
- * knows is in the ledger, so a process that has only the run's id and the attempt's number can carry on with it.
+ * One `runCase` as the ledger sees it. All that it knows is in the ledger, so a process
+ * that has only the run's id and the attempt's number can carry on with it.
  */
 export class Attempt {
   readonly deployment: Deployment;
@@ -69,8 +72,10 @@ export class Attempt {
   readonly #run: RunStream;
   readonly #handler: Handler;
   readonly #mode: Mode;
-  /** Steps are taken in the order they were asked for. */
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #case: string;
+  #isFinishing = false;
+  /** Endings of reads, which go with the next step. */
+  #unsettled: Endings = [];
 
   constructor(deployment: Deployment, { run, attempt, handler }: Opening) {
     this.deployment = deployment;
@@ -78,6 +83,7 @@ export class Attempt {
     this.#run = run;
     this.#handler = handler;
     this.#mode = run.state.mode;
+    this.#case = run.state.case;
   }
 
   /** The run as of the last step. */
@@ -91,9 +97,11 @@ export class Attempt {
     const identity = identify(spec.tools.get(call.tool), call, await redactionKey(ledger, spec));
     for (;;) {
       const isClaim = this.#isClaim({ spec, control: control.state }, call);
+      const claim = isClaim ? { tool: call.tool, target: targetKeys(identity) } : undefined;
       // A live read is synced too. If it were lost, a claim could take its number, and then be given its ending.
-      const access = isClaim ? agentAccess(spec.name) : this.#access(this.run.mode === "live");
-      const admission = await this.#step(access, () => this.#admit(call, identity, isClaim));
+      const admission = await this.#step({ durable: this.#mode === "live", claim }, ({ releaseState, claims }) =>
+        this.#admit(call, identity, releaseState, claim && claims),
+      );
       if (admission) return admission;
     }
   }
@@ -101,7 +109,14 @@ export class Attempt {
   /** Records how an admitted action ended. Only the first report counts. */
   settle(id: string, report: ToolOutcome): Promise<void> {
     // A lost ending would only make the action `unknown`, which is safe, and the run's own end syncs it soon after.
-    return this.#step(this.#access(false), () => this.#settle(id, report));
+    return this.#step({ durable: false }, () => this.#settle(id, report));
+  }
+
+  /** Records how a read ended, with the attempt's next step. Nothing but a replay depends on it. */
+  settleLater(id: string, report: ToolOutcome): void {
+    const isOpen = this.#attempt()?.isOpen === true && !this.#isFinishing;
+    if (isOpen) this.#unsettled = [...this.#unsettled, [id, report]];
+    else this.settle(id, report).catch(() => undefined);
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
@@ -110,9 +125,8 @@ export class Attempt {
     const attempt = this.number;
     const seen = [...(this.#attempt()?.seen ?? [])].flatMap((number) => run.state.actions[number - 1] ?? []);
     const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error, secretsOf(seen)) } };
-    dropSecrets(seen);
-    await this.#step(this.#access(this.run.mode === "live"), function* () {
-      yield* refresh(run);
+    this.#isFinishing = true;
+    await this.#step({ durable: this.#mode === "live" }, function* () {
       yield* handBackIfDue(run);
       const state = run.state.attempts.get(attempt);
       if (!state?.isOpen) return;
@@ -123,6 +137,7 @@ export class Attempt {
       if (run.state.status === "errored") yield* handBack(run, "errored", blocked);
       if (run.state.status === "stopped") yield* handBack(run, halt);
     });
+    dropSecrets(seen);
     keepRun(this.deployment, run);
     return this.summary();
   }
@@ -144,11 +159,15 @@ export class Attempt {
     return { id, mode, status: isWaiting ? "awaiting_approval" : "completed", handledBy: "agent" };
   }
 
-  *#admit(call: Call, identity: CallIdentity, holdsAgentLock: boolean): Work<Admission | undefined> {
+  *#admit(
+    call: Call,
+    identity: CallIdentity,
+    releaseState: ReleaseState,
+    claims: Claims | undefined,
+  ): Work<Admission | undefined> {
     const { spec, control } = this.deployment;
-    const [releaseState, claims] = yield* this.#load(call, identity, holdsAgentLock);
     // A tool turned out not to be a read after all. Claiming it needs the agent's lock, so begin again.
-    if (!holdsAgentLock && this.#isClaim(releaseState, call)) return undefined;
+    if (!claims && this.#isClaim(releaseState, call)) return undefined;
 
     const attempt = this.#attempt();
     if (!attempt) return unrecorded(spec.name, call.tool, "killed", "the ledger has lost its run");
@@ -170,6 +189,7 @@ export class Attempt {
 
     const action = step.recalled ?? this.run.actions.at(-1);
     if (!action) throw new Error("a step neither added nor recalled an action");
+    if (action.claim && !step.recalled) claims?.add(action.id, action.tool, action.claim);
     if (action.digests) holdSecrets(action, spec.tools.get(call.tool), call.args);
     const { recalled, approvedArgs } = step;
     return {
@@ -180,21 +200,8 @@ export class Attempt {
     };
   }
 
-  /** Claims are read beside the heads, on the authority as it last stood. If that has moved, they are read again. */
-  *#load(call: Call, identity: CallIdentity, withClaims: boolean): Work<[ReleaseState, Claims?]> {
-    const { deployment } = this;
-    if (!withClaims) return [yield* loadReleaseState(deployment, this.#run)];
-    const { head } = deployment.control;
-    const [releaseState, claims] = yield* together(
-      loadReleaseState(deployment, this.#run),
-      claimsFor(deployment, call, identity),
-    );
-    return [releaseState, deployment.control.head === head ? claims : yield* claimsFor(deployment, call, identity)];
-  }
-
   *#settle(id: string, report: ToolOutcome): Work<void> {
     const { spec } = this.deployment;
-    yield* refresh(this.#run);
     const action = findAction(this.run, id);
     const { number, tool, args = {}, state, isSettled } = action;
     if (state === undefined)
@@ -214,15 +221,23 @@ export class Attempt {
     return this.run.attempts.get(this.number);
   }
 
-  #access(durable: boolean): Access {
-    return caseAccess(this.deployment.spec.name, this.run.case, durable);
+  #step<T>({ durable, claim }: Pick<CaseStep<T>, "durable" | "claim">, work: CaseStep<T>["work"]): Promise<T> {
+    const reads = this.#unsettled;
+    this.#unsettled = [];
+    const step = { deployment: this.deployment, case: this.#case, run: this.#run, durable, claim, work };
+    if (reads.length > 0) step.work = (shared) => this.#afterSettling(reads, work(shared));
+    return takeStep(step);
   }
 
-  #step<T>(access: Access, work: () => Work<T>): Promise<T> {
-    const step = this.#queue.then(() => this.deployment.ledger.transact(access, work));
-    this.#queue = step.catch(() => undefined);
-    return step;
+  *#afterSettling<T>(reads: Endings, work: Work<T>): Work<T> {
+    // A crash of the database may have lost a shadow read, which must not fail the step that carries its ending.
+    for (const [id, report] of reads) if (isRead(this.run, id)) yield* this.#settle(id, report);
+    return yield* work;
   }
+}
+
+function isRead({ actions }: RunState, id: string): boolean {
+  return actions[(parseId(id)?.number ?? 0) - 1]?.effect === "read";
 }
 
 /** A turn that completed with no call, and makes one afterwards, was returned from too soon: a stream was left unread. */
@@ -242,18 +257,6 @@ function haltOf({ actions }: RunState, { seen }: AttemptState): string {
 
 function isPending({ recalled, events }: Step): boolean {
   return [recalled, ...events].some((made) => made && "verdict" in made && made.verdict === "pending");
-}
-
-function claimsFor({ spec, control, release }: Deployment, { tool }: Call, { target }: CallIdentity): Work<Claims> {
-  const { epoch, resumedAt, grants } = control.state;
-  return loadClaims({
-    agent: spec.name,
-    tool,
-    tripwires: spec.tripwires,
-    target,
-    epoch,
-    refutedSince: Math.max(resumedAt, grants.get(release.id)?.liveAt ?? 0),
-  });
 }
 
 function verdictOn(agent: string, { id, tool, verdict, code, rule, reason, audits, needsApproval }: Action): Verdict {

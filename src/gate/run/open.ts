@@ -3,7 +3,7 @@ import { checkId } from "../../base/id.ts";
 import { isObject, type JsonObject, toJson } from "../../base/json.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import type { Handler } from "../../base/words.ts";
-import { authorityAccess, caseAccess } from "../../ledger/access.ts";
+import { authorityAccess } from "../../ledger/access.ts";
 import { newId } from "../../ledger/log/ids.ts";
 import { refresh } from "../../ledger/log/stream.ts";
 import { handlerOf, loadRuns, type RunRow, runsOfCase } from "../../ledger/queries/runs.ts";
@@ -17,6 +17,8 @@ import { bucketOf } from "../../rollout/slice.ts";
 import { type Deployment, introduce, loadReleaseState, takeRun } from "../deployment.ts";
 import { keptContext, keptInput } from "./case-data.ts";
 import { handBack, handBackIfDue } from "./hand-back.ts";
+import { takeStep } from "./step-queue.ts";
+import type { SharedState } from "./steps.ts";
 
 export interface CaseInput {
   /** The case's id in your own system. The same id continues the same run, in any process. */
@@ -77,28 +79,31 @@ function objectOf(value: object | undefined, name: string): JsonObject | undefin
 
 /** Opens or continues a release's run of a case. The first that is not an observer's assigns the case for good. */
 export async function openRun(deployment: Deployment, input: CaseInput): Promise<Opening> {
-  const { ledger, spec, release } = deployment;
-  const arrival = arrivalOf(spec, input);
+  const arrival = arrivalOf(deployment.spec, input);
   for (;;) {
     // An assignment is synced to disk: forgotten, it could give the agent a case that people have already done.
-    const opening = await ledger.transact(caseAccess(spec.name, arrival.id, !arrival.observe), function* () {
-      const releaseState = yield* loadReleaseState(deployment);
-      return releaseState.control.releases.has(release.id)
-        ? yield* start(deployment, releaseState, arrival)
-        : undefined;
+    const durable = !arrival.observe;
+    const opening = await takeStep({
+      deployment,
+      case: arrival.id,
+      durable,
+      work: (shared) => start(deployment, shared, arrival),
     });
     if (opening) return opening;
-    await introduce(deployment, [release]);
+    await introduce(deployment, [deployment.release]);
   }
 }
 
-function* start(deployment: Deployment, releaseState: ReleaseState, arrival: Arrival): Work<Opening> {
+/** It gives nothing if the ledger has yet to be told of the release. */
+function* start(deployment: Deployment, shared: SharedState, arrival: Arrival): Work<Opening | undefined> {
   const { ledger, spec, release } = deployment;
   const { turn, context, input } = arrival;
   const [runs, isErased] = yield* together(
     runsOfCase(spec.name, arrival.id),
     isCaseErased(ledger, spec.name, arrival.id),
   );
+  const { releaseState } = shared;
+  if (!releaseState.control.releases.has(release.id)) return undefined;
   // A run would bring its data back, and without its payloads could not tell a repeat from a new call.
   if (isErased) throw new ShadowgateError("refused", `case \`${arrival.id}\` was erased, so it takes no more runs`);
   const own = runs.find((row) => row.release === release.id);

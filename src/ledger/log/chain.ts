@@ -1,5 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { sha256 } from "../../base/digest.ts";
+import type { TableSpec } from "../stores/store.ts";
+
+export const EVENTS: TableSpec = { name: "events", key: ["stream", "seq"] };
 
 /** What is appended to a stream. Whatever may be personal goes in `payload`, which `erase` can remove. */
 export interface Event {

@@ -1,4 +1,4 @@
-import { type Row, type Statement, sql } from "../stores/store.ts";
+import { type Row, type Statement, sql, type TableSpec } from "../stores/store.ts";
 
 /** Tables that only restate events, so that they can be searched, by their key columns. `verify` rebuilds every row. */
 export const PROJECTION_KEYS = {
@@ -11,11 +11,11 @@ export const PROJECTION_KEYS = {
 
 export type ProjectionTable = keyof typeof PROJECTION_KEYS;
 
-/** The columns that a later event can change. To set any other, even to its own value, would rewrite its indexes. */
+/** The columns that a later event can change. */
 const CHANGING: Readonly<Record<ProjectionTable, readonly string[]>> = {
   runs: ["status", "handler", "due_at", "queued_at"],
   actions: ["awaits"],
-  claims: ["target"],
+  claims: ["target", "sent_target"],
   writes: ["finding", "recheck", "found_at"],
   notices: ["body"],
 };
@@ -34,17 +34,12 @@ export function latest(projections: readonly Projection[]): readonly Projection[
   return [...new Map(projections.map((projection) => [identity(projection), projection])).values()];
 }
 
-const UPSERTS = new Map<ProjectionTable, string>();
+const TABLES = new Map<ProjectionTable, TableSpec>();
 
-export function upsert({ table, row }: Projection): Statement {
-  let text = UPSERTS.get(table);
-  if (text === undefined) {
-    const keys = PROJECTION_KEYS[table].join(", ");
-    const changes = CHANGING[table].map((column) => `${column} = excluded.${column}`).join(", ");
-    text = `${insertInto(table, Object.keys(row))} ON CONFLICT (${keys}) DO UPDATE SET ${changes}`;
-    UPSERTS.set(table, text);
-  }
-  return { sql: text, values: Object.values(row) };
+export function tableOf({ table: name }: Projection): TableSpec {
+  const table = TABLES.get(name) ?? { name, key: PROJECTION_KEYS[name], changing: CHANGING[name] };
+  TABLES.set(name, table);
+  return table;
 }
 
 export function insertInto(table: string, columns: readonly string[]): string {

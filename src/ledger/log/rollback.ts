@@ -1,9 +1,9 @@
 import { agentAccess, type LedgerAccess } from "../access.ts";
 import { type Row, type Store, type StoreRequest, selectAll, sql, type Work } from "../stores/store.ts";
 import { CONTROL } from "../streams/control.ts";
-import type { Head } from "./chain.ts";
+import { EVENTS, type EventRow, type Head } from "./chain.ts";
 import { LEDGER_ID, Stream } from "./stream.ts";
-import type { Witness, Witnessing } from "./witness.ts";
+import { eventWitness, type Witness, type Witnessing } from "./witness.ts";
 
 /** A process that only reads would gather witnesses without end, so it keeps the newest. */
 const MOST_WITNESSES = 10;
@@ -15,7 +15,7 @@ interface Sightings {
   /** Read before it wrote anything, so they hold whether or not it commits. */
   readonly read: Witness[];
   /** The last event that it appended. */
-  written?: Witness;
+  written?: EventRow;
 }
 
 /** Abandons a transaction whose agent must be killed first. */
@@ -69,7 +69,7 @@ export class RollbackGuard {
       });
       // Only a commit that is known to have happened counts: one whose reply was lost may not have.
       const written = access.durable && access.agent !== undefined ? seen.written : undefined;
-      if (written) this.#remember([written], seen.checked);
+      if (written) this.#remember([eventWitness(written)], seen.checked);
       else this.#remember(seen.read);
       return result;
     } catch (error) {
@@ -125,7 +125,7 @@ export class RollbackGuard {
   *#kill(agent: string, lostAt: number): Work<void> {
     const [[header], [head]] = (yield* selectAll<unknown>([
       LEDGER_ID,
-      sql("SELECT seq, hash FROM streams WHERE name = ?", `${CONTROL.prefix}/${agent}`),
+      sql("SELECT seq, hash FROM streams WHERE stream = ?", `${CONTROL.prefix}/${agent}`),
     ])) as [{ id: string }[], Head[]];
     this.ledgerId = header?.id ?? this.ledgerId;
     const control = new Stream(this.ledgerId, CONTROL, agent);
@@ -146,7 +146,7 @@ function* sighted<T>(work: Work<T>, seen: Sightings): Work<T> {
 }
 
 function note(request: StoreRequest, answer: unknown, seen: Sightings): void {
-  if (request.kind === "write") seen.written = (request.statement as Witnessing).witness?.([]) ?? seen.written;
+  if (request.kind === "put" && request.table === EVENTS) seen.written = request.row as EventRow & Row;
   if (request.kind !== "select" || seen.written) return;
   for (const [index, statement] of request.statements.entries()) {
     const witness = (statement as Witnessing).witness?.((answer as Row[][])[index] ?? []);

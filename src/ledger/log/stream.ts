@@ -1,8 +1,8 @@
 import { ShadowgateError } from "../../base/errors.ts";
-import { now, select, selectAll, sql, type Work, write } from "../stores/store.ts";
-import { breakIn, type Event, type EventRow, genesis, type Head, isErasure, seal, unseal } from "./chain.ts";
-import { latest, type Projection, upsert } from "./projections.ts";
-import { readingEvents, writingEvent } from "./witness.ts";
+import { now, put, type Row, select, selectAll, sql, type TableSpec, type Work, write } from "../stores/store.ts";
+import { breakIn, EVENTS, type Event, type EventRow, genesis, type Head, isErasure, seal, unseal } from "./chain.ts";
+import { latest, type Projection, tableOf } from "./projections.ts";
+import { readingEvents } from "./witness.ts";
 
 /** Where an event stands. */
 export interface Position {
@@ -25,14 +25,13 @@ export interface StreamKind<State, E extends Event> {
 export type AnyStream = Stream<unknown, never>;
 
 interface HeadRow extends Head {
-  readonly name: string;
+  readonly stream: string;
 }
 
 export const LEDGER_ID = sql("SELECT id FROM ledger");
 
-const INSERT_EVENT = "INSERT INTO events (stream, seq, at, body, digest, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)";
-const INSERT_HEAD = "INSERT INTO streams (seq, hash, name) VALUES (?, ?, ?)";
-const UPDATE_HEAD = "UPDATE streams SET seq = ?, hash = ? WHERE name = ?";
+const HEADS_WHERE = "SELECT stream, seq, hash FROM streams WHERE stream";
+const HEADS: TableSpec = { name: "streams", key: ["stream"], changing: ["seq", "hash"] };
 
 /**
  * One hash-chained stream, and the state that its events add up to. The state is never trusted across transactions:
@@ -68,17 +67,15 @@ export class Stream<State, E extends Event> {
   *append(events: readonly E[]): Work<void> {
     if (events.length === 0) return;
     const at = yield* now();
-    const isNew = this.head.seq === 0;
     const projections: Projection[] = [];
     for (const given of events) {
       const event = this.#isErased ? { ...given, payload: undefined } : given;
       const row = seal(this.name, this.head, at, event);
       projections.push(...this.#apply(event, row));
-      const insert = sql(INSERT_EVENT, row.stream, row.seq, at, row.body, row.digest, row.hash, row.payload);
-      yield* write(writingEvent(insert, row));
+      yield* put(EVENTS, row as EventRow & Row);
     }
-    yield* write(sql(isNew ? INSERT_HEAD : UPDATE_HEAD, this.head.seq, this.head.hash, this.name));
-    for (const projection of latest(projections)) yield* write(upsert(projection));
+    yield* put(HEADS, { stream: this.name, seq: this.head.seq, hash: this.head.hash });
+    for (const projection of latest(projections)) yield* put(tableOf(projection), projection.row);
   }
 
   /** Moves to a stored head, reading only the events since the last time where that is sound. */
@@ -131,12 +128,16 @@ export class Stream<State, E extends Event> {
 /** Brings streams up to date within the current transaction. */
 export function* refresh(...streams: readonly AnyStream[]): Work<void> {
   const heads = yield* readHeads(streams);
-  for (const [index, stream] of streams.entries()) yield* stream.catchUp(heads[index]);
+  for (const stream of streams) yield* stream.catchUp(heads.get(stream.name));
 }
 
-export function* readHeads(streams: readonly AnyStream[]): Work<(Head | undefined)[]> {
-  const queries = streams.map(({ name }) => sql("SELECT seq, hash FROM streams WHERE name = ?", name));
-  return (yield* selectAll<Head>(queries)).map(([head]) => head);
+/** The stored heads of streams, by name. */
+export function* readHeads(streams: readonly AnyStream[]): Work<Map<string, Head>> {
+  const names = streams.map(({ name }) => name);
+  const [first = "", second = first] = names;
+  // A list costs more to pass than the lookups themselves, and a single step has at most two.
+  const query = names.length > 2 ? sql(`${HEADS_WHERE} IN (?)`, names) : sql(`${HEADS_WHERE} IN (?, ?)`, first, second);
+  return new Map((yield* select<HeadRow>(query)).map((head) => [head.stream, head]));
 }
 
 export interface StoredStream {
@@ -147,10 +148,10 @@ export interface StoredStream {
 /** The stored form of many streams, in one round trip. A stream with no trace in the ledger is left out. */
 export function* readStreams(names: readonly string[]): Work<Map<string, StoredStream>> {
   const [heads, events] = (yield* selectAll<unknown>([
-    sql("SELECT * FROM streams WHERE name IN (?)", names),
+    sql("SELECT * FROM streams WHERE stream IN (?)", names),
     readingEvents(sql("SELECT * FROM events WHERE stream IN (?) ORDER BY stream, seq", names)),
   ])) as [HeadRow[], EventRow[]];
-  const stored = new Map<string, StoredStream>(heads.map((head) => [head.name, { head, rows: [] }]));
+  const stored = new Map<string, StoredStream>(heads.map((head) => [head.stream, { head, rows: [] }]));
   for (const row of events) {
     if (!stored.has(row.stream)) stored.set(row.stream, { head: undefined, rows: [] });
     stored.get(row.stream)?.rows.push(row);

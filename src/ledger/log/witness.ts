@@ -17,10 +17,6 @@ export interface Witnessing extends Statement {
 /** The events of a run that are always synced. Others, such as a tool's ending, may be lost in a crash of the server. */
 const SYNCED = /"type":"assigned"|"claim":\{/;
 
-export function writingEvent(statement: Statement, event: EventRow): Witnessing {
-  return { ...statement, witness: () => eventWitness(event) };
-}
-
 /** A query for rows of `events`. */
 export function readingEvents(statement: Statement): Witnessing {
   return { ...statement, witness: (rows) => newestSynced(rows as unknown as readonly EventRow[]) };
@@ -48,6 +44,6 @@ function newestSynced(events: readonly EventRow[]): Witness | undefined {
 }
 
 /** The hash tells an event from another that has since been written in its place. */
-function eventWitness({ stream, seq, hash, at }: EventRow): Witness {
+export function eventWitness({ stream, seq, hash, at }: EventRow): Witness {
   return { query: sql("SELECT 1 FROM events WHERE stream = ? AND seq = ? AND hash = ?", stream, seq, hash), at };
 }

@@ -2,7 +2,7 @@ import { insertInto, PROJECTION_KEYS } from "../log/projections.ts";
 import { type Row, type Runner, select, sql, type Work, write } from "../stores/store.ts";
 
 const TABLE_KEYS: Readonly<Record<string, readonly string[]>> = {
-  streams: ["name"],
+  streams: ["stream"],
   events: ["stream", "seq"],
   ...PROJECTION_KEYS,
 };

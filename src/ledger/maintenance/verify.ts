@@ -60,7 +60,7 @@ type Report = (problem: string) => void;
 
 /** The head of every stream, in order of name. */
 export async function* pagesOfHeads(step: Runner): AsyncGenerator<readonly NamedHead[]> {
-  const query = "SELECT name, seq, hash FROM streams WHERE name > ? ORDER BY name LIMIT ?";
+  const query = "SELECT stream AS name, seq, hash FROM streams WHERE stream > ? ORDER BY stream LIMIT ?";
   for (let after: string | undefined = ""; after !== undefined; ) {
     const page: NamedHead[] = await step(select<NamedHead>(sql(query, after, PAGE)));
     yield page;

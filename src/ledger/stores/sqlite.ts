@@ -6,10 +6,13 @@ import { messageOf, type ShadowgateError } from "../../base/errors.ts";
 import {
   type Access,
   DEFAULT_PATIENCE,
+  onConflict,
+  type Put,
   type Runner,
   type Statement,
   type Store,
   type StoreRequest,
+  type TableSpec,
   type Work,
 } from "./store.ts";
 import { unavailable } from "./unavailable.ts";
@@ -37,6 +40,7 @@ export class SqliteStore implements Store {
   #logInode: number | undefined;
   readonly #marker: UrgentMarker;
   readonly #prepared = new Map<string, Database.Statement>();
+  readonly #inserts = new Map<TableSpec, Database.Statement>();
   #durable: boolean | undefined;
   #now = 0;
   /** Set while a session holds the connection. */
@@ -170,10 +174,28 @@ export class SqliteStore implements Store {
   }
 
   #answer(request: StoreRequest): unknown {
+    if (request.kind === "put") return this.#put(request);
     if (request.kind === "now") return this.#now;
     if (request.kind === "lock") return undefined;
     if (request.kind === "select") return request.statements.map((statement) => this.#query(statement, true));
     return this.#query(request.statement);
+  }
+
+  #put({ table, row }: Put): void {
+    try {
+      let insert = this.#inserts.get(table);
+      if (!insert) {
+        const columns = Object.keys(row);
+        const values = columns.map(() => "?").join(", ");
+        insert = this.#statement(
+          `INSERT INTO ${table.name} (${columns.join(", ")}) VALUES (${values})${onConflict(table)}`,
+        );
+        this.#inserts.set(table, insert);
+      }
+      insert.run(...Object.values(row));
+    } catch (error) {
+      throw this.#failure(error);
+    }
   }
 
   #execute(sql: string): void {

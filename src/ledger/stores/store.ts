@@ -11,7 +11,26 @@ export interface Statement {
   readonly values: readonly (Cell | readonly string[])[];
 }
 
+/** A table whose rows are written whole. */
+export interface TableSpec {
+  readonly name: string;
+  readonly key: readonly string[];
+  /**
+   * The columns that a later row with the same key changes. To set any other, even to its own value, would rewrite its
+   * indexes. Where this is absent, a second row with one key is an error.
+   */
+  readonly changing?: readonly string[];
+}
+
+/** A row to write. Every row of one table has the same columns, in the same order. */
+export interface Put {
+  readonly kind: "put";
+  readonly table: TableSpec;
+  readonly row: Row;
+}
+
 export type StoreRequest =
+  | Put
   | { readonly kind: "select"; readonly statements: readonly Statement[] }
   | { readonly kind: "write"; readonly statement: Statement }
   | { readonly kind: "lock"; readonly lock: Lock }
@@ -64,6 +83,17 @@ export function* count(from: string, ...values: Statement["values"]): Work<numbe
 
 export function* write(statement: Statement): Work<void> {
   yield { kind: "write", statement };
+}
+
+export function* put(table: TableSpec, row: Row): Work<void> {
+  yield { kind: "put", table, row };
+}
+
+/** The clause that ends an insert into a table. */
+export function onConflict({ key, changing }: TableSpec): string {
+  if (!changing) return "";
+  const changes = changing.map((column) => `${column} = excluded.${column}`).join(", ");
+  return ` ON CONFLICT (${key.join(", ")}) DO ${changes ? `UPDATE SET ${changes}` : "NOTHING"}`;
 }
 
 /** The store's time, read once the transaction holds its locks. No other clock reaches the ledger. */

@@ -33,6 +33,10 @@ export function* loadControl(ledger: Ledger, agent: string): Work<ControlStream>
 /** Every agent that the ledger has seen. */
 export function* listAgents(): Work<string[]> {
   // `0` is the character after `/`, so this is a range of the key and not a scan.
-  const query = sql("SELECT name FROM streams WHERE name > ? AND name < ? ORDER BY name", "agent/", "agent0");
+  const query = sql(
+    "SELECT stream AS name FROM streams WHERE stream > ? AND stream < ? ORDER BY stream",
+    "agent/",
+    "agent0",
+  );
   return (yield* select<{ name: string }>(query)).map(({ name }) => name.slice("agent/".length));
 }

@@ -36,6 +36,8 @@ export interface Claim {
   readonly epoch: number;
   /** For `once_per: target`, the digest that no other case may claim. */
   readonly target?: string;
+  /** The same for the arguments as the model sent them, where a schema added to those. */
+  readonly sentTarget?: string;
   readonly tally: Counters;
 }
 

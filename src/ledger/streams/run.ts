@@ -70,10 +70,10 @@ function awaitedBy(run: RunState, { approval, claim, state, undo }: RecordedActi
 
 function claimRow({ agent }: RunState, { id, tool, state }: RecordedAction, claim: Claim): Projection {
   const { ordinal, at, epoch } = claim;
-  const target = state === "failed" ? null : (claim.target ?? null);
+  const [target = null, sent_target = null] = state === "failed" ? [] : [claim.target, claim.sentTarget];
   return {
     table: "claims",
-    row: { agent, ordinal, action: id, tool, at, epoch, target, tally: JSON.stringify(claim.tally) },
+    row: { agent, ordinal, action: id, tool, at, epoch, target, sent_target, tally: JSON.stringify(claim.tally) },
   };
 }
 

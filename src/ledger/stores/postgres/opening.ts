@@ -23,6 +23,8 @@ const BY_INDEX = {
   jit: "'off'",
 };
 
+const LOCK_EACH = "(SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(? AS bigint[])) AS key)";
+
 const READER_SETTINGS = setting(SETTINGS);
 const WRITER_SETTINGS = setting({ ...SETTINGS, ...BY_INDEX });
 export const CLOCK = setting({ "shadowgate.now": "floor(extract(epoch FROM clock_timestamp()) * 1000)::text" });
@@ -38,11 +40,17 @@ export function opening(schema: string, access: Access, isBrief: boolean): State
   const { durable, urgent, patience = DEFAULT_PATIENCE, silence = DEFAULT_SILENCE } = access;
   const isWriter = access.locks.length > 0;
   const locks = urgent ? [] : access.locks;
-  const [first] = locks;
+  const [first, ...others] = locks;
+  // One call takes any number of further locks, so that the statement is the same for every group of steps.
+  const lockCalls =
+    others.some(({ shared }) => shared) || others.length < 2
+      ? locks.map(lockCall)
+      : [...locks.slice(0, 1).map(lockCall), LOCK_EACH];
   // A frozen process must not keep the lock that a kill needs, nor a dead attempt the one that the next attempt needs.
   const longestIdle = urgent ? silence : DEFAULT_PATIENCE;
   // Volatile calls are made from left to right, so the time is read once the locks are held.
-  const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...locks.map(lockCall)].join(", ");
+  const calls = [isWriter ? WRITER_SETTINGS : READER_SETTINGS, ...lockCalls].join(", ");
+  const keys = locks.map((lock) => lockKey(schema, lock));
   const clear = first ? "pg_try_advisory_xact_lock_shared(?)::int" : "1";
   return [
     sql(isWriter ? "BEGIN ISOLATION LEVEL READ COMMITTED" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
@@ -54,7 +62,8 @@ export function opening(schema: string, access: Access, isBrief: boolean): State
       durable ? "on" : "off",
       urgent ? URGENT_TURN_MS : patience,
       isBrief ? longestIdle : 0,
-      ...[...locks, ...(first ? [precedenceOver(first)] : [])].map((lock) => lockKey(schema, lock)),
+      ...(lockCalls.includes(LOCK_EACH) ? [...keys.slice(0, 1), keys.slice(1)] : keys),
+      ...(first ? [lockKey(schema, precedenceOver(first))] : []),
     ),
   ];
 }

@@ -14,6 +14,7 @@ import type { PostgresConnection } from "./connection.ts";
 import { mayPass } from "./failures.ts";
 import { lockCall, lockKey, precedenceOver, queueFor, tryLock } from "./locks.ts";
 import { CLOCK, opening } from "./opening.ts";
+import { Puts } from "./puts.ts";
 import type { Target } from "./url.ts";
 
 /** Writes that may wait to be sent. It bounds the memory of a long import. */
@@ -23,6 +24,8 @@ const WRITES_IN_A_BATCH = 500;
  * one statement of a batch it no longer counts the transaction as idle: a frozen process would keep its locks for ever.
  */
 const BRIEF_BATCH_SIZE = 16_000;
+
+const ROWS_IN_A_BATCH = 2_000;
 
 const STAND_BACK_MS = 20;
 
@@ -39,6 +42,7 @@ export class Transaction {
   readonly #deadline: number;
   #waiting: Statement[] = [];
   #waitingSize = 0;
+  readonly #puts = new Puts();
   /** Known once the transaction has begun on the server. */
   #now: number | undefined;
 
@@ -61,12 +65,10 @@ export class Transaction {
         if (this.#now === undefined) await this.flush();
         answer = this.#now;
       } else if (request.kind === "lock") await this.flush([this.#locking(request.lock)]);
-      else {
-        const size = sizeOf(request.statement);
-        if (this.#waiting.length >= WRITES_IN_A_BATCH || this.#waitingSize + size > this.#batchSize) await this.flush();
-        this.#waiting.push(request.statement);
-        this.#waitingSize += size;
-      }
+      else if (request.kind === "put") {
+        this.#puts.add(request);
+        if (this.#puts.size >= ROWS_IN_A_BATCH) await this.flush();
+      } else await this.#hold([...this.#puts.take(), request.statement]);
       step = work.next(answer);
     }
     return step.value;
@@ -74,6 +76,7 @@ export class Transaction {
 
   /** Sends what is waiting and then these statements, and gives the rows of the latter. */
   async flush(statements: readonly Statement[] = []): Promise<Row[][]> {
+    if (this.#puts.size > 0) await this.#hold(this.#puts.take());
     const batch = [...this.#waiting, ...statements];
     this.#waiting = [];
     this.#waitingSize = 0;
@@ -88,6 +91,16 @@ export class Transaction {
   /** It never fails: a connection that cannot roll back is dropped, which does the same. */
   async rollBack(): Promise<void> {
     if (this.#connection.client.getTransactionStatus() !== "I") await this.#send([ROLLBACK]).catch(() => undefined);
+  }
+
+  /** A statement that is too long for a batch begins one of its own, which the server reads before it does anything. */
+  async #hold(statements: readonly Statement[]): Promise<void> {
+    for (const statement of statements) {
+      const size = sizeOf(statement);
+      if (this.#waiting.length >= WRITES_IN_A_BATCH || this.#waitingSize + size > this.#batchSize) await this.flush();
+      this.#waiting.push(statement);
+      this.#waitingSize += size;
+    }
   }
 
   /** Takes the locks and sends the first batch. */
