@@ -5,13 +5,14 @@ import { runsOfCase } from "../../src/ledger/queries/runs.ts";
 import type { Work } from "../../src/ledger/stores/store.ts";
 import { openSupport } from "../support/gate.ts";
 
-/** Runs work with each query turned into its own SQLite plan, and gives the plans' first lines. */
+/** Runs work with each query turned into its own SQLite plan, and gives each plan. */
 function* plansOf(work: Work<unknown>) {
   const plans: string[] = [];
   for (let step = work.next(); !step.done; ) {
     const { statements } = step.value as any;
     const explained = statements.map(({ sql, values }) => ({ sql: `EXPLAIN QUERY PLAN ${sql}`, values }));
-    for (const [first] of (yield { kind: "select", statements: explained }) as any) plans.push(first.detail);
+    for (const plan of (yield { kind: "select", statements: explained }) as any)
+      plans.push(String(plan.map(({ detail }) => detail)));
     step = work.next(statements.map(() => []));
   }
   return plans;

@@ -15,7 +15,7 @@ import { effectOf, type Halt, type ReleaseState, switchedOff, unlock } from "../
 import type { ControlEvent, Grant } from "../../rollout/control.ts";
 import { countersAfter, tripsOf } from "../../rollout/tripwires/check.ts";
 import { approvedArgs, isOnSameTerms, requestFor, superseded } from "./approval.ts";
-import { equalCalls, hasSameId, overruledProposal, repeated, sameCall } from "./duplicates.ts";
+import { answeredBefore, equalCalls, hasSameId, overruledProposal, repeated, sameCall } from "./duplicates.ts";
 import { endingOf, type ToolOutcome } from "./ending.ts";
 import { judge, type Malformed } from "./judge.ts";
 
@@ -26,7 +26,9 @@ export interface Call {
   readonly sent?: Json;
   readonly callId?: string;
   readonly step?: string;
-  /** It came over a network, where a retry can arrive after later calls with the same id. */
+  /** The number that a remote caller gave this request within its attempt. A resend has the same one. */
+  readonly request?: number;
+  /** It came over a network with no `request` number, so any equal call with its id may be a resend. */
   readonly mayBeResent?: boolean;
   /** What the framework's own review step had to do with it, if anything. */
   readonly review?: Exclude<Origin, "redelivered">;
@@ -80,6 +82,8 @@ export const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is ba
 export function decide(facts: CallState, call: Call): Step {
   const subject = subjectOf(facts, call);
   const { run, tool, effect, scope } = subject;
+  const answered = answeredBefore(subject);
+  if (answered) return { events: [], recalled: answered };
   if (call.review === "overruled") return overruled(subject);
 
   const earlier = effect === "read" ? undefined : sameCall(subject);
@@ -235,8 +239,8 @@ function halted(subject: Subject, halt: Halt): Step {
   return { events: [...events, { type: "handed_back", cause: halt.code, blocked: run.actions.length + 1 }] };
 }
 
-function recall({ attempt }: Subject, action: RecordedAction): Step {
-  return { events: [{ type: "recalled", attempt: attempt.number, action: action.number }], recalled: action };
+function recall({ attempt, call: { request } }: Subject, action: RecordedAction): Step {
+  return { events: [{ type: "recalled", attempt: attempt.number, request, action: action.number }], recalled: action };
 }
 
 function blocked(subject: Subject, { code, rule, reason, audits = [] }: Refusal): Step {
@@ -271,6 +275,7 @@ function record(subject: Subject, { rule, audits, exposure }: Omit<Permission, "
   const called: Called = {
     type: "called",
     attempt: attempt.number,
+    request: call.request,
     tool: call.tool,
     effect,
     verdict,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { ToolSpec } from "../../base/spec.ts";
 import { type CallIdentity, type CallKeys, isWithinTolerance } from "../../identity/call.ts";
 import { type AttemptState, idOf, type RecordedAction, type RunState } from "../../ledger/streams/run-state.ts";
@@ -8,7 +9,13 @@ export interface Arrival {
   readonly attempt: AttemptState;
   readonly tool: ToolSpec | undefined;
   readonly identity: CallIdentity;
-  readonly call: { readonly callId?: string; readonly step?: string; readonly mayBeResent?: boolean };
+  readonly call: {
+    readonly tool: string;
+    readonly callId?: string;
+    readonly step?: string;
+    readonly request?: number;
+    readonly mayBeResent?: boolean;
+  };
 }
 
 /** The actions that were recorded under any of the keys, oldest first. */
@@ -43,6 +50,16 @@ function mayHaveHappened({ state, origin }: RecordedAction): boolean {
 /** The earlier action of this run that a new call would repeat. */
 export function repeated(arrival: Arrival): RecordedAction | undefined {
   return alikeCalls(arrival).find(mayHaveHappened);
+}
+
+/** The action that answered this same request, if it has been sent before. A number reused for another call is new. */
+export function answeredBefore(arrival: Arrival): RecordedAction | undefined {
+  const { attempt, call, identity } = arrival;
+  if (call.request === undefined) return undefined;
+  const isThisCall = (action: RecordedAction): boolean =>
+    equalCalls(arrival).includes(action) ||
+    isDeepStrictEqual([action.tool, action.args, action.digests], [call.tool, identity.args, identity.digests]);
+  return attempt.byRequest.get(call.request)?.findLast(isThisCall);
 }
 
 /** The earlier action that this call is a second delivery of. Refusals are passed over, so they are judged afresh. */

@@ -97,16 +97,23 @@ export class Claims implements History {
   }
 }
 
-const HOLDER = `SELECT action FROM claims WHERE agent = ? AND target = ?
-  UNION ALL SELECT action FROM claims WHERE agent = ? AND sent_target = ?`;
-
 type Part = readonly [query: string, ...values: Cell[]];
+
+/** The order makes PostgreSQL use the target's own index, even if the table was empty when it last looked. */
+const HOLDER = unionOf(
+  ["target", "sent_target"].map(
+    (column) => `SELECT action FROM claims WHERE agent = ? AND ${column} = ? ORDER BY action LIMIT 1`,
+  ),
+);
+
+function unionOf(queries: readonly string[]): string {
+  return queries.map((query) => `SELECT * FROM (${query}) AS part`).join(" UNION ALL ");
+}
 
 function historyQuery(query: ClaimQuery, armed: readonly Tripwire[]): Statement {
   const last: Part = [`${fromClaims("tally")} ORDER BY ordinal DESC LIMIT 1`, "", query.agent];
   const parts = [last, ...armed.flatMap((tripwire) => partsFor(tripwire, query))];
-  const text = parts.map(([part]) => `SELECT * FROM (${part}) AS part`).join(" UNION ALL ");
-  return sql(text, ...parts.flatMap(([, ...values]) => values));
+  return sql(unionOf(parts.map(([part]) => part)), ...parts.flatMap(([, ...values]) => values));
 }
 
 function partsFor(tripwire: Tripwire, { agent, refutedSince }: ClaimQuery): Part[] {

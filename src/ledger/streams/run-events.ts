@@ -55,6 +55,8 @@ export interface EndingPayload {
 export interface Called {
   readonly type: "called";
   readonly attempt: number;
+  /** A remote caller's number for the request, by which a resend is recognised. */
+  readonly request?: number;
   readonly tool: string;
   readonly effect: Effect;
   readonly verdict: VerdictStatus;
@@ -114,7 +116,7 @@ export type RunEvent =
   | Finished
   | { readonly type: "assigned"; readonly handler: Handler }
   /** A call came again, and was answered from an earlier action. */
-  | { readonly type: "recalled"; readonly attempt: number; readonly action: number }
+  | { readonly type: "recalled"; readonly attempt: number; readonly request?: number; readonly action: number }
   | { readonly type: "settled"; readonly action: number; readonly ending: Ending; readonly payload?: EndingPayload }
   | { readonly type: "handed_back"; readonly cause: string; readonly blocked?: number }
   /** A live handoff has succeeded. The agent's work is complete, and the case is people's. */

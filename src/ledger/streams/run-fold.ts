@@ -78,6 +78,7 @@ function start(run: RunState, { turn, payload }: Started, seq: number, at: numbe
     isOpen: true,
     seen: new Set(),
     lastById: new Map(),
+    byRequest: new Map(),
     isNewWork: false,
     isOutrun: false,
     isHalted: false,
@@ -96,7 +97,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   run.actions.push(action);
   if (event.ending) end(action, event.ending, payload);
 
-  markSeen(run, attempt, action);
+  markSeen(run, attempt, action, event.request);
   attempt.isHalted ||= isHalt(event.code);
   attempt.isNewWork ||= verdict === "pending" || (verdict !== "blocked" && effect !== "read");
   if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
@@ -113,9 +114,10 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   return [action, ...used, ...(event.supersedes ?? []).flatMap((number) => closeRequest(run, number, "superseded"))];
 }
 
-function markSeen(run: RunState, attempt: AttemptState, action: RecordedAction): void {
+function markSeen(run: RunState, attempt: AttemptState, action: RecordedAction, request: number | undefined): void {
   const { number, callId, step, verdict, effect, origin } = action;
   attempt.seen.add(number);
+  if (request !== undefined) addTo(attempt.byRequest, request, action);
   const mayComeAgain = effect !== "read" && verdict !== "blocked" && origin !== "overruled";
   if (mayComeAgain && (callId ?? step) !== undefined) attempt.lastById.set(idOf(action), number);
   if (verdict === "pending") pause(run, attempt);
@@ -179,7 +181,7 @@ function applyToAction(
       const attempt = run.attempts.get(event.attempt);
       if (!attempt) return;
       attempt.isOutrun ||= action.claim !== undefined && action.state === "running" && !attempt.seen.has(action.number);
-      markSeen(run, attempt, action);
+      markSeen(run, attempt, action, event.request);
       return;
     }
     case "settled":
@@ -262,7 +264,7 @@ function markRunning(run: RunState, turn: string, at: number): void {
   run.dueAt = run.terms && at + run.terms.lease;
 }
 
-function addTo(index: Map<string, RecordedAction[]>, key: string, action: RecordedAction): void {
+function addTo<Key>(index: Map<Key, RecordedAction[]>, key: Key, action: RecordedAction): void {
   const actions = index.get(key);
   if (actions) actions.push(action);
   else index.set(key, [action]);

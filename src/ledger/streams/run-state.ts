@@ -25,6 +25,8 @@ export interface AttemptState {
   readonly seen: Set<number>;
   /** By `idOf`, the last of those that had an id or a step, and was not a read. */
   readonly lastById: Map<string, number>;
+  /** The actions that answered each numbered request. */
+  readonly byRequest: Map<number, RecordedAction[]>;
   /** It did or asked for something other than a read, and so is more than a redelivery. */
   isNewWork: boolean;
   /** It found one of its calls in progress elsewhere, so how the run ends is not its to say. */
