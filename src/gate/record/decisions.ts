@@ -47,10 +47,9 @@ export function* appendDecision(
   ledger: Ledger,
   spec: AgentSpec,
   input: DecisionInput,
-  batch: string,
   key: RedactionKey | undefined,
 ): Work<DecisionChange> {
-  return yield* appendChecked(ledger, spec, checkDecision(spec, input, key), batch);
+  return yield* appendChecked(ledger, spec, checkDecision(spec, input, key));
 }
 
 function checkDecision(spec: AgentSpec, input: DecisionInput, key: RedactionKey | undefined): CheckedDecision {
@@ -71,7 +70,7 @@ function concealed(spec: AgentSpec, action: DecidedAction, key: RedactionKey | u
   return { tool: action.tool, args: args as JsonObject, digests: { ...action.digests, ...Object.fromEntries(known) } };
 }
 
-function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision, batch?: string): Work<DecisionChange> {
+function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision): Work<DecisionChange> {
   const { source, actions } = input;
   const stream = decisionStream(ledger, spec.name, input.case);
   if (source === PEOPLE && handlerOf(yield* runsOfCase(spec.name, input.case)) === "agent") return "skippedLive";
@@ -80,13 +79,7 @@ function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision,
   const older = stream.state.bySource.get(source);
   if (stream.state.isErased || (older?.actions && identityOf(older.actions) === identityOf(actions)))
     return "unchanged";
-  if (batch !== undefined && older?.batch === batch) {
-    throw invalid(
-      `case \`${input.case}\` has two different decisions from \`${source}\``,
-      "give all of a case's actions in one decision",
-    );
-  }
-  yield* stream.append([{ type: "decided", source, batch, payload: { actions } }]);
+  yield* stream.append([{ type: "decided", source, payload: { actions } }]);
   return older ? "replaced" : "imported";
 }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { canonical, digest } from "../../base/digest.ts";
 import { placed, ShadowgateError } from "../../base/errors.ts";
 import { asId, checkId } from "../../base/id.ts";
@@ -99,10 +98,9 @@ export async function importDecisions(
 ): Promise<Record<DecisionChange, number>> {
   const key = await redactionKey(ledger, spec);
   return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
-    const batch = randomUUID().slice(0, 8);
     const counts = { imported: 0, replaced: 0, unchanged: 0, skippedLive: 0 };
     for await (const decision of decisions) {
-      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, batch, key)))] += 1;
+      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, key)))] += 1;
     }
     await step(introduceLast(ledger, spec, []));
     return counts;

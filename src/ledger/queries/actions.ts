@@ -3,6 +3,7 @@ import type { Ledger } from "../ledger.ts";
 import { type Cell, count, select, sql, type Work } from "../stores/store.ts";
 import type { Awaited } from "../streams/run.ts";
 import type { RecordedAction, RunState } from "../streams/run-state.ts";
+import { isPublished } from "./imports.ts";
 import { loadRuns, runsOfCase } from "./runs.ts";
 
 export interface FoundAction {
@@ -47,7 +48,7 @@ export function* searchActions(
 ): Work<FoundAction[]> {
   if (filter.case !== undefined) return (yield* actionsOfCase(ledger, agent, filter.case, filter)).slice(0, limit);
   const { tool, verdict, release, since, before } = filter;
-  const conditions: [string, ...Cell[]][] = [["agent = ?", agent]];
+  const conditions: [string, ...Cell[]][] = [["agent = ?", agent], [isPublished("run")]];
   if (tool !== undefined) conditions.push(["tool = ?", tool]);
   if (verdict !== undefined) conditions.push([BY_VERDICT[verdict]]);
   if (release !== undefined) conditions.push(["(SELECT release FROM runs WHERE id = run) = ?", release]);

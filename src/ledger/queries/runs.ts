@@ -8,6 +8,7 @@ import { readingAssignment } from "../log/witness.ts";
 import { count, select, sql, type Work } from "../stores/store.ts";
 import { type RunStream, runStream } from "../streams/run.ts";
 import type { RecordedAction, RunState } from "../streams/run-state.ts";
+import { importOfRun, isPublished, unpublishedImports } from "./imports.ts";
 
 /** A run as the `runs` table has it. */
 export interface RunRow {
@@ -20,31 +21,56 @@ export interface RunRow {
   readonly handler: Handler | null;
 }
 
-const RUN_ROWS = "SELECT id, release, case_id, mode, status, handler, at FROM runs";
+const COLUMNS = "id, release, case_id, mode, status, handler, at";
+const PUBLISHED = isPublished("runs.id");
+/** For queries that no imported run can answer. */
+const RUN_ROWS = `SELECT ${COLUMNS} FROM runs`;
+const PUBLISHED_ROWS = `${RUN_ROWS} WHERE ${PUBLISHED}`;
+
+/** Every release's run of a case. */
+export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
+  return (yield* runsAndStagedOfCase(agent, caseId)).runs;
+}
 
 /**
- * Every release's run of a case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
+ * Also the releases of which an import has staged a run, which `displaceCase` must remove before one of them runs the
+ * case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
  * `runs_by_release`, reading all of the agent's runs. Only `runs_by_case` can give a range in this order.
  */
-export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
-  const query = `${RUN_ROWS} WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
-  return yield* select<RunRow>(readingAssignment(sql(query, agent, caseId, caseId)));
+export function* runsAndStagedOfCase(agent: string, caseId: string): Work<{ runs: RunRow[]; staged: string[] }> {
+  const query = `SELECT ${COLUMNS}, CASE WHEN ${PUBLISHED} THEN 0 ELSE 1 END AS staged FROM runs
+    WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
+  const rows = yield* select<RunRow & { staged: number }>(readingAssignment(sql(query, agent, caseId, caseId)));
+  return {
+    runs: rows.filter(({ staged }) => !staged),
+    staged: rows.filter(({ staged }) => staged).map(({ release }) => release),
+  };
+}
+
+export interface StagedRun {
+  readonly id: string;
+  readonly at: number;
+}
+
+export function* stagedRunsOfCases(agent: string, caseIds: readonly string[]): Work<StagedRun[]> {
+  const query = `SELECT id, at FROM runs WHERE agent = ? AND case_id IN (?) AND NOT ${PUBLISHED}`;
+  return yield* select<StagedRun>(sql(query, agent, caseIds));
 }
 
 export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<RunRow[]> {
-  return yield* select<RunRow>(sql(`${RUN_ROWS} WHERE agent = ? AND case_id IN (?)`, agent, caseIds));
+  return yield* select<RunRow>(sql(`${PUBLISHED_ROWS} AND agent = ? AND case_id IN (?)`, agent, caseIds));
 }
 
 /** A page of the cases of which any release has a shadow run. */
 export function* casesWithRuns(agent: string, afterId: string, limit: number): Work<string[]> {
-  const query = `SELECT DISTINCT case_id FROM runs WHERE agent = ? AND case_id > ? AND mode = 'shadow'
+  const query = `SELECT DISTINCT case_id FROM runs WHERE agent = ? AND case_id > ? AND mode = 'shadow' AND ${PUBLISHED}
     ORDER BY case_id LIMIT ?`;
   return (yield* select<Pick<RunRow, "case_id">>(sql(query, agent, afterId, limit))).map((row) => row.case_id);
 }
 
 /** A page of a release's runs, oldest first. */
 export function* runsOfRelease(agent: string, release: string, afterId: string, limit: number): Work<RunRow[]> {
-  const query = `${RUN_ROWS} WHERE agent = ? AND release = ? AND id > ? ORDER BY id LIMIT ?`;
+  const query = `${PUBLISHED_ROWS} AND agent = ? AND release = ? AND id > ? ORDER BY id LIMIT ?`;
   return yield* select<RunRow>(sql(query, agent, release, afterId, limit));
 }
 
@@ -64,7 +90,9 @@ export function* loadRuns(ledger: Ledger, ids: readonly string[]): Work<RunStrea
 export function* findRun(ledger: Ledger, agent: string, id: string): Work<RunStream> {
   const run = parseId(id)?.run;
   const [stream] = yield* loadRuns(ledger, run === undefined ? [] : [run]);
-  if (stream?.state.agent === agent) return stream;
+  const importId = importOfRun(id);
+  const isStaged = importId !== undefined && (yield* unpublishedImports()).has(importId);
+  if (stream?.state.agent === agent && !isStaged) return stream;
   throw new ShadowgateError("not_found", `\`${agent}\` has no run or action with the id \`${id}\``, {
     help:
       run === undefined
@@ -88,13 +116,13 @@ export interface RunCount {
 
 export function* countRuns(agent: string): Work<RunCount[]> {
   return yield* select<RunCount>(
-    sql("SELECT release, count(*) AS runs FROM runs WHERE agent = ? GROUP BY release", agent),
+    sql(`SELECT release, count(*) AS runs FROM runs WHERE agent = ? AND ${PUBLISHED} GROUP BY release`, agent),
   );
 }
 
 /** When a release's newest run was recorded or, if it was imported, happened. */
 export function* lastRunAt(agent: string, release: string): Work<number | undefined> {
-  const query = "SELECT at FROM runs WHERE agent = ? AND release = ? ORDER BY id DESC LIMIT 1";
+  const query = `SELECT at FROM runs WHERE agent = ? AND release = ? AND ${PUBLISHED} ORDER BY id DESC LIMIT 1`;
   return (yield* select<{ at: number }>(sql(query, agent, release)))[0]?.at;
 }
 

@@ -1,43 +1,67 @@
 import type { DecidedAction, Decision } from "../../base/records.ts";
 import type { Ledger } from "../ledger.ts";
-import { refresh, Stream, type StreamKind } from "../log/stream.ts";
-import type { Work } from "../stores/store.ts";
+import { loadAll, refresh, Stream, type StreamKind } from "../log/stream.ts";
+import { unpublishedImports } from "../queries/imports.ts";
+import { together, type Work } from "../stores/store.ts";
 
-export type DecisionEvent =
-  | {
-      readonly type: "decided";
-      readonly source: string;
-      /** Names the import that it came from. */
-      readonly batch?: string;
-      readonly payload?: { readonly actions: readonly DecidedAction[] };
-    }
-  | { readonly type: "erased"; readonly by: string };
+export interface Decided {
+  readonly type: "decided";
+  /** The import that staged it. */
+  readonly import?: string;
+  readonly source: string;
+  readonly payload?: { readonly actions: readonly DecidedAction[] };
+}
+
+export type DecisionEvent = Decided | { readonly type: "erased"; readonly by: string };
 
 export interface Decisions {
   /** The newest from each source. */
-  readonly bySource: Map<string, Decision & { readonly batch?: string }>;
+  readonly bySource: Map<string, Decision>;
   isErased: boolean;
+  /** Set if the stream ends in staged events: their import, and the head that it had before them. */
+  staged?: { readonly import: string; readonly seq: number; readonly hash: string };
+}
+
+function decisionsHiding(unpublished: ReadonlySet<string>): StreamKind<Decisions, DecisionEvent> {
+  return {
+    prefix: "case",
+    initial: () => ({ bySource: new Map(), isErased: false }),
+    apply(decisions, event, { at, seq, previous }) {
+      if (event.type === "erased") decisions.isErased = true;
+      else if (event.import !== undefined && unpublished.has(event.import)) {
+        decisions.staged ??= { import: event.import, seq: seq - 1, hash: previous };
+      } else {
+        const { source, payload } = event;
+        const replaced = (decisions.bySource.get(source)?.replaced ?? -1) + 1;
+        decisions.bySource.set(source, { source, at, actions: payload?.actions, replaced });
+      }
+      return [];
+    },
+  };
 }
 
 /** One stream for each case: what people and other sources decided. It is apart from runs, which each release adds. */
-export const DECISIONS: StreamKind<Decisions, DecisionEvent> = {
-  prefix: "case",
-  initial: () => ({ bySource: new Map(), isErased: false }),
-  apply(decisions, event, { at }) {
-    if (event.type === "erased") decisions.isErased = true;
-    else {
-      const { source, batch, payload } = event;
-      const replaced = (decisions.bySource.get(source)?.replaced ?? -1) + 1;
-      decisions.bySource.set(source, { source, at, actions: payload?.actions, replaced, batch });
-    }
-    return [];
-  },
-};
+export const DECISIONS = decisionsHiding(new Set());
 
 export type DecisionStream = Stream<Decisions, DecisionEvent>;
 
+/** A case's stream with all that it holds, staged or not. Decisions that are to count come from `loadDecisions`. */
 export function decisionStream(ledger: Ledger, agent: string, caseId: string): DecisionStream {
   return new Stream(ledger.id, DECISIONS, `${agent}/${caseId}`);
+}
+
+/** The decisions on each of these cases, without those that are staged. */
+export function* loadDecisions(ledger: Ledger, agent: string, caseIds: readonly string[]): Work<DecisionStream[]> {
+  if (caseIds.length === 0) return [];
+  const unpublished = new Set<string>();
+  function* findUnpublished(): Work<void> {
+    for (const id of yield* unpublishedImports()) unpublished.add(id);
+  }
+  const kind = decisionsHiding(unpublished);
+  const streams = caseIds.map((id) => new Stream(ledger.id, kind, `${agent}/${id}`));
+  // The two share a round trip, and the first has its answer before the second folds anything.
+  yield* together(findUnpublished(), loadAll(streams));
+  return streams;
 }
 
 /** `erase` marks this stream even where the case has no decision, so the mark holds for releases that come later. */
