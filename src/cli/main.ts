@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
+import { type Command, CommanderError } from "commander";
 import { buildProgram } from "./program.ts";
 import { fail } from "./terminal/output.ts";
 
@@ -9,10 +9,11 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 const args = process.argv.slice(2);
-const program = await buildProgram(args);
+let program: Command | undefined;
 try {
+  program = await buildProgram(args);
   await program.parseAsync(args, { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else fail(error, program.opts());
+  else fail(error, program?.opts() ?? {});
 }

@@ -59,6 +59,10 @@ const COMMANDS: Readonly<Record<string, Group>> = {
   },
 };
 
+/**
+ * The program with the command that the arguments name, or with all of them. Finding that name parses the common flags,
+ * so `--version` and a flag that lacks its value both throw a `CommanderError` from here.
+ */
 export async function buildProgram(args: readonly string[]): Promise<Command> {
   const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<string, string>;
   const program = new Command("shadowgate")
@@ -71,6 +75,7 @@ export async function buildProgram(args: readonly string[]): Promise<Command> {
     .option("--json", "print the result as JSON")
     .configureHelp({ showGlobalOptions: true })
     .exitOverride();
+  pointToHelp(program, program.name());
 
   const all = Object.entries(COMMANDS).flatMap(([heading, group]) =>
     Object.entries(group).map(([name, load]) => ({ heading, name, load })),
@@ -79,7 +84,7 @@ export async function buildProgram(args: readonly string[]): Promise<Command> {
   const named = all.filter(({ name }) => name === word);
   for (const { heading, load } of named.length > 0 ? named : all)
     (await load()).register(program.commandsGroup(heading));
-  pointToHelp(program, program.name());
+  for (const command of program.commands) pointToHelp(command, `${program.name()} ${command.name()}`);
   return program;
 }
 
