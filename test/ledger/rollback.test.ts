@@ -150,6 +150,15 @@ onBothLedgers("a ledger that was rolled back", (newLedger) => {
     await vi.waitFor(async () => expect(await killsIn(url)).toMatchObject(ROLLED_BACK), 30_000);
   });
 
+  it("is noticed by a process that closes its gate, so that the next does not pay again", async () => {
+    const live = await started();
+    const restore = await backUp(live.url);
+    await pay(live, "T-1");
+    await restore();
+    await live.gate.close();
+    expect(await pay(await another(live.url), "T-1")).toMatchObject({ handledBy: "people" });
+  });
+
   it("kills every agent of the process, and again if the kill is rolled back too", async () => {
     const live = await started();
     await live.gate.agent("second");

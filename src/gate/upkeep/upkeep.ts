@@ -4,7 +4,7 @@ import type { AgentSpec } from "../../base/spec.ts";
 import { authorityAccess } from "../../ledger/access.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { refresh } from "../../ledger/log/stream.ts";
-import { controlStream } from "../../ledger/streams/control.ts";
+import { type ControlStream, controlStream } from "../../ledger/streams/control.ts";
 import { sweep } from "../run/hand-back.ts";
 import { checkSecret, countdown, sendNotices, WEBHOOK_TIMEOUT_MS } from "./notify.ts";
 
@@ -32,6 +32,7 @@ export class Upkeep {
   readonly #ledger: Ledger;
   readonly #spec: AgentSpec;
   readonly #onProblem: (problem: string) => void;
+  readonly #control: ControlStream;
   readonly #timer: NodeJS.Timeout;
   #rounds: Promise<void> = Promise.resolve();
   #isQueued = false;
@@ -45,12 +46,8 @@ export class Upkeep {
     this.#ledger = ledger;
     this.#spec = spec;
     this.#onProblem = onProblem;
-    const control = controlStream(ledger, spec.name);
-    this.#timer = setInterval(() => {
-      // Any step notices a ledger that was rolled back. This one is for a process that is taking no other.
-      const step = ledger.transact(authorityAccess(spec.name), () => refresh(control));
-      void step.catch(() => undefined).then(() => this.soon());
-    }, EVERY_MS).unref();
+    this.#control = controlStream(ledger, spec.name);
+    this.#timer = setInterval(() => this.soon(), EVERY_MS).unref();
     unstopped.add(this);
     this.soon();
     this.started = within(FIRST_ROUND_MS, this.#rounds);
@@ -83,6 +80,8 @@ export class Upkeep {
   async #round(): Promise<void> {
     this.#isQueued = false;
     const { name, notify } = this.#spec;
+    // Any step notices a ledger that was rolled back. This one is for a process that is idle, or is ending.
+    await this.#ledger.transact(authorityAccess(name), () => refresh(this.#control)).catch(() => undefined);
     // A run that cannot be handed back must not keep a kill from being told.
     await sweep(this.#ledger, name).catch((error: unknown) => this.#report(messageOf(error)));
     const ownTime = countdown(EVERY_MS);
