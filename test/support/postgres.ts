@@ -9,10 +9,11 @@ export { freePort, query, withPort } from "../../bench/support/cluster.mjs";
 declare module "vitest" {
   interface ProvidedContext {
     ports: { postgres: number; pooler: number };
+    unitOnly?: true;
   }
 }
 
-export const hasPostgres = program("initdb", POSTGRES_BIN ? [POSTGRES_BIN] : []) !== undefined;
+export const hasPostgres = !inject("unitOnly") && program("initdb", POSTGRES_BIN ? [POSTGRES_BIN] : []) !== undefined;
 export const hasPooler = hasPostgres && program("pgbouncer", ["/usr/sbin"]) !== undefined;
 
 const made: URL[] = [];
