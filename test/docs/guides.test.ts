@@ -1,8 +1,9 @@
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { CLI, startNode } from "../support/cli.ts";
+import { startNode } from "../support/cli.ts";
 import { blocksOf, projectFrom } from "../support/docs.ts";
+import { runLine } from "./run-line.ts";
 
 const PAGES = ["gate", "rollout", "incidents", "ledger"].map((name) => `docs/${name}.md`);
 
@@ -17,12 +18,8 @@ it("the guides work as written, from first shadow to 100%, through an incident, 
   /** Runs the guides' next lines, up to the one that begins with `last`, and gives what that one printed. */
   async function through(last: string, placeholders: Record<string, string> = {}) {
     for (;;) {
-      const line = lines.shift()!;
-      const [program, ...words] = line
-        .match(/"[^"]*"|\S+/g)!
-        .map((word) => placeholders[word] ?? word.replaceAll('"', ""));
-      const { code, stdout, stderr } = await (program === "node" ? node(...words) : node(CLI, ...words));
-      expect(code, `${line}\n${stdout}${stderr}`).toBe(0);
+      const line = lines.shift()!.replace(/^npx /, "");
+      const stdout = await runLine(line, cwd, placeholders);
       if (line.startsWith(last)) return stdout;
     }
   }
@@ -35,6 +32,7 @@ it("the guides work as written, from first shadow to 100%, through an incident, 
   appendFileSync(join(cwd, "shadowgate.yaml"), blocksOf("docs/rollout.md", "yaml")[0]);
   const live = [...(await through("node service.mjs 41 80")).matchAll(/^T-(\d+): live/gm)].map((match) => match[1]);
   expect(payments()).toEqual(live.filter((number) => !number.endsWith("0")).map((number) => `A${number} 40`));
+  await through("shadowgate grants --sign-offs");
   expect((await node("--test", "locks.test.mjs")).stdout).toMatch(/pass 2/);
 
   const sampled = (await through("shadowgate review --sample")).split(" ")[0];
@@ -66,4 +64,11 @@ it("the guides work as written, from first shadow to 100%, through an incident, 
   expect(await through("shadowgate resume", { ID: firstId(handBack) })).toContain("at 15%");
   expect(await through("shadowgate ledger copy", { URL: "new.db" })).toContain("support is now killed");
   expect(lines).toEqual([]);
+});
+
+it("an overlay shows a shadow run its own refund", async () => {
+  const example = blocksOf("docs/gate.md", "js").find((block) => block.startsWith("// overlay.mjs"))!;
+  const shown = [...example.matchAll(/; \/\/ (.*\n)/g)].map((match) => match[1]);
+  expect(shown).toHaveLength(2);
+  expect(await runLine("node overlay.mjs", projectFrom("docs/gate.md"))).toBe(shown.join(""));
 });
