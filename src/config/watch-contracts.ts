@@ -9,7 +9,7 @@ import {
   ignoring,
   type RowContract,
   type SqlContract,
-} from "../findings/contracts.ts";
+} from "../findings/intent/contracts.ts";
 import { optional, section, text, texts } from "./fields.ts";
 import type { Place } from "./place.ts";
 

@@ -6,7 +6,7 @@ export const WATCH_LIMITS = {
   body: 8 * 1024 * 1024,
   /** Milliseconds that a reply is waited for before it counts as lost. It is still relayed. */
   reply: 120_000,
-  /** Writes in one episode. */
+  /** Attempts in one write group. */
   retries: 32,
   /** Records that may change between two checks. */
   changes: 100_000,

@@ -1,16 +1,12 @@
 import { parseLoopback } from "../base/address.ts";
 import type { WatchSpec } from "../config/watch.ts";
-import { Checker } from "./checker.ts";
-import { Drafter } from "./drafter.ts";
-import type { Tap } from "./http/connection.ts";
-import { overridesOf } from "./http/override.ts";
-import { startRelay } from "./http/relay.ts";
-import { Journal, type JournalOptions } from "./journal.ts";
-import { type OpenSystem, openSystem } from "./open-system.ts";
-import { settingsOf } from "./settings.ts";
-import type { Protocol } from "./system.ts";
-
-const READS = new Set(["GET", "HEAD", "OPTIONS", "TRACE"]);
+import { Checker } from "./check/checker.ts";
+import { settingsOf } from "./check/settings.ts";
+import { tapOf } from "./check/tap.ts";
+import { startRelay } from "./relay/relay.ts";
+import { Drafter } from "./results/drafter.ts";
+import { Journal, type JournalOptions } from "./results/journal.ts";
+import { type OpenSystem, openSystem } from "./systems/open.ts";
 
 export interface WatchOptions extends JournalOptions {
   readonly spec: WatchSpec;
@@ -23,10 +19,10 @@ export interface Watch {
   readonly url: string;
   readonly journal: Journal;
   /** Stops listening, judges what is open and lets go of the system. */
-  stop(): Promise<Stopped>;
+  stop(): Promise<WatchResult>;
 }
 
-export interface Stopped {
+export interface WatchResult {
   /** How many findings the ledger would not take. */
   readonly unsaved: number;
   /** YAML, if a draft was asked for. */
@@ -43,7 +39,7 @@ export async function startWatch(options: WatchOptions, opened?: OpenSystem): Pr
   const checker = new Checker({ settings: settingsOf(spec), system, protocol, journal, observer: drafter });
   const { upstream, host, holdMs } = spec;
   const tap = tapOf(checker, protocol);
-  const relay = await startRelay({ listen, upstream, host, patienceMs: holdMs, tap, warn }).catch(
+  const relay = await startRelay({ listen, upstream, host, headTimeoutMs: holdMs, tap, warn }).catch(
     async (error: unknown) => {
       await system.close();
       throw error;
@@ -57,24 +53,6 @@ export async function startWatch(options: WatchOptions, opened?: OpenSystem): Pr
       await checker.finish();
       await system.close();
       return { unsaved: await journal.flush(), draft: drafter?.yaml() };
-    },
-  };
-}
-
-function tapOf(checker: Checker, protocol: Protocol): Tap {
-  return {
-    request(head) {
-      const overrides = overridesOf(head);
-      // A service may heed an override or not, so a request is a read only if it is one either way.
-      const isRead = [head.method, ...overrides].every((one) => READS.has(one) || protocol.isRead(one, head.target));
-      return isRead ? undefined : checker.begin({ ...head, method: overrides[0] ?? head.method });
-    },
-    unreadable(raw) {
-      // Only what is plainly a request line is recorded. Other bytes could be the middle of a secret.
-      const text = raw.toString("latin1", 0, 2_000);
-      const [, method = "?", target = ""] = /^([A-Z]{3,16}) (\S+) [^\r\n]*HTTP\//.exec(text) ?? [];
-      const key = /\r\nidempotency-key:[^\r\n]*/i.exec(text)?.[0] ?? "";
-      return checker.begin({ text: `${key}\r\n\r\n`, method, target, status: 0 });
     },
   };
 }

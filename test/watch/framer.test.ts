@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { Duplex } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { Framer, type Piece } from "../../src/watch/http/framer.ts";
+import { Framer, type Piece } from "../../src/watch/relay/framer.ts";
 
 const bytes = (text: string) => Buffer.from(text, "latin1");
 

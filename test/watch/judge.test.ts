@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import type { Change, Episode } from "../../src/findings/facts.ts";
-import { judge } from "../../src/findings/judge.ts";
-import { uncovered } from "../../src/findings/leaves.ts";
-import { same } from "../../src/findings/values.ts";
-import { Wording } from "../../src/findings/wording.ts";
+import { uncovered } from "../../src/findings/compare/leaves.ts";
+import { same } from "../../src/findings/compare/values.ts";
+import type { WriteGroup } from "../../src/findings/intent/write-group.ts";
+import type { RecordChange } from "../../src/findings/records.ts";
+import { judge } from "../../src/findings/verdict/judge.ts";
+import { SafeFormatter } from "../../src/findings/wording/formatter.ts";
 
 const FAULTS = ["wrong value", "wrong record", "duplicate", "side write", "fake"] as const;
 
@@ -16,34 +17,42 @@ const writes = (fault: fc.Arbitrary<string>) =>
   });
 
 function findings(plan: { key: number; value: number; gap: number; lag: number; fault: string }[]) {
-  const changes: Change[] = [];
-  let mark = 0;
-  const open = plan.map(({ key, value, gap, lag, fault }): Episode => {
-    mark += gap;
+  const changes: RecordChange[] = [];
+  let snapshotId = 0;
+  const open = plan.map(({ key, value, gap, lag, fault }): WriteGroup => {
+    snapshotId += gap;
     const insert = (after, table = "t") =>
-      changes.push({ table, id: String(changes.length), from: mark + lag, to: mark + lag + 1, after });
+      changes.push({ table, id: String(changes.length), from: snapshotId + lag, to: snapshotId + lag + 1, after });
     if (fault === "wrong value") insert({ key, value: 9 });
     else if (fault === "wrong record") insert({ key: 9, value });
     else if (fault !== "fake") insert({ key, value });
     if (fault === "duplicate") insert({ key, value });
     if (fault === "side write") insert({}, "other");
     const fields = { key: [{ path: ["key"], values: [key] }], values: [{ path: ["value"], values: [value] }] };
-    const expected = [{ table: "t", change: "insert", ...fields, keeps: true, closed: false } as const];
-    return { expected, doubts: [], opaque: false, baseline: mark, answered: mark + lag, end: 99, reply: "accepted" };
+    const expected = [{ table: "t", change: "insert", ...fields, keepsOthers: true, closed: false } as const];
+    return {
+      expected,
+      doubts: [],
+      mayChangeMore: false,
+      baseline: snapshotId,
+      answered: snapshotId + lag,
+      end: 99,
+      reply: "accepted",
+    };
   });
   changes.sort((a, b) => a.from - b.from);
-  const facts = {
+  const input = {
     open,
     closed: [],
     changes,
-    spent: new Set<Change>(),
+    attributedEarlier: new Set<RecordChange>(),
     gaps: [],
     lookups: new Map(),
     shared: false,
-    wording: new Wording([]),
+    formatter: new SafeFormatter([]),
   };
-  const judgements = judge(open, facts);
-  return open.map((episode) => judgements.get(episode)!);
+  const judgements = judge(open, input);
+  return open.map((group) => judgements.get(group)!);
 }
 
 describe("the judge", () => {
@@ -56,7 +65,7 @@ describe("the judge", () => {
     );
   });
 
-  it("never confirms a write that saved nothing or something else, even among its twins", () => {
+  it("never confirms a write that saved nothing or something else, even among identical writes", () => {
     const fault = fc.constantFrom("none", "none", "wrong value", "wrong record", "side write", "fake");
     const property = fc.property(writes(fault), (plan) =>
       findings(plan).every(({ finding }, at) => plan[at].fault === "none" || finding !== "CONFIRMED"),
@@ -77,7 +86,7 @@ describe("the judge", () => {
     fc.assert(property, { numRuns: 1_000 });
   });
 
-  it("credits no change to two episodes", () => {
+  it("credits no change to two groups of writes", () => {
     const property = fc.property(writes(fc.constantFrom("none", ...FAULTS)), (plan) => {
       const credited = findings(plan).flatMap(({ changes }) => changes);
       return new Set(credited).size === credited.length;

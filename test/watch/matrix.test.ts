@@ -272,8 +272,8 @@ const CASES: Record<string, Case> = {
     because: /longer than the 50 ms/,
     config: { hold_ms: 50 },
     tamper(system) {
-      const pin = system.pin.bind(system);
-      system.pin = (mark) => new Promise((resolve) => setTimeout(resolve, 120)).then(() => pin(mark));
+      const takeBaseline = system.takeBaseline.bind(system);
+      system.takeBaseline = (id) => new Promise((resolve) => setTimeout(resolve, 120)).then(() => takeBaseline(id));
     },
     run: async (w) => expect((await create(w)).status).toBeGreaterThanOrEqual(200),
   },
@@ -292,14 +292,14 @@ const CASES: Record<string, Case> = {
   "a fault in the reader": {
     gives: [U],
     because: /out of order/,
-    tamper: (system) => (system.read = () => Promise.reject(new TypeError("out of order"))),
+    tamper: (system) => (system.changesUpTo = () => Promise.reject(new TypeError("out of order"))),
     run: create,
   },
   "a fault in the judge": {
     gives: [U],
     because: /the check itself failed/,
     tamper: (system) =>
-      (system.read = async () => ({
+      (system.changesUpTo = async () => ({
         changes: [],
         gaps: [
           {
@@ -324,7 +324,7 @@ const BESIDE: Record<string, (w: World, system: any) => unknown> = {
   "nothing else": () => {},
   "an unreadable feed"(w, system) {
     if (w.breakFeed) w.breakFeed();
-    else system.read = () => Promise.reject(new Error("the feed is down"));
+    else system.changesUpTo = () => Promise.reject(new Error("the feed is down"));
     return w.update(EDIT);
   },
   "an unrelated lost reply": (w) => w.create({ ...NEW, ref: "r9" }, async () => "drop"),

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { describe, expect, it } from "vitest";
-import { draftSql } from "../../src/findings/draft.ts";
-import { Wording } from "../../src/findings/wording.ts";
+import { draftSql } from "../../src/findings/draft/sql.ts";
+import { SafeFormatter } from "../../src/findings/wording/formatter.ts";
 import { latestWrites } from "../../src/ledger/streams/writes.ts";
 import { erase } from "../../src/operations/erase.ts";
-import { Journal } from "../../src/watch/journal.ts";
+import { Journal } from "../../src/watch/results/journal.ts";
 import { A17, liveSupport } from "../gate/live-support.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { sqliteWith, sqlService } from "./support/sql-service.ts";
@@ -18,7 +18,7 @@ const JWT = ['{"alg":"HS256"}', '{"sub":"1"}', bytes(3)]
   .join(".");
 const UUID = "0b9c7c1e-5f0a-4c57-9d53-0c1f6f1b2a10";
 
-const shown = (path: string, wording = new Wording([])) => wording.path(path).text;
+const shown = (path: string, formatter = new SafeFormatter([])) => formatter.path(path).text;
 
 describe("a recorded path", () => {
   it.each([
@@ -52,9 +52,9 @@ describe("a recorded path", () => {
     "/notes/caf%C3%A9%20du%20coin/%zz",
   ])("keeps %s", (path) => expect(shown(path)).toBe(path));
 
-  it("keeps a FHIR server's ids whatever their shape, and no other random step", () => {
+  it("keeps a FHIR server's ids whatever their shape, and no other random segment", () => {
     const path = `/Patient/${HEX}/_history/${HEX}`;
-    expect(shown(`/${TOKEN}${path}`, new Wording([], "fhir"))).toBe(`/[redacted]${path}`);
+    expect(shown(`/${TOKEN}${path}`, new SafeFormatter([], "fhir"))).toBe(`/[redacted]${path}`);
   });
 
   it.each(["hex", "base64url", "base64"] as const)("hides each of 2,000 tokens of 128 bits in %s", (encoding) => {
@@ -100,13 +100,13 @@ it("a draft makes a parameter of each secret, and names none after one", () => {
   const letters = "qZxWvKpLmNbTrYsDfGhJ";
   const request = {
     method: "POST",
-    steps: [letters, "7", "cart;sid=abc"],
+    segments: [letters, "7", "cart;sid=abc"],
     query: "",
     headers: new Map(),
     body: { v: "a" },
   };
   const changes: any = [{ table: "t", id: "[1]", identity: ["id"], after: { id: 1, v: "a" } }];
-  expect(draftSql([{ request, changes }], new Wording([])).contracts).toMatchObject([
+  expect(draftSql([{ request, changes }], new SafeFormatter([])).contracts).toMatchObject([
     { write: "POST /:step1/:step2/:step3" },
   ]);
 });
@@ -123,7 +123,7 @@ onBothLedgers("the journal of a watch", (newLedger) => {
 
   it("takes a path's secret out of a reason that quotes it, even cut short", async () => {
     const { journal, ledger, printed } = await started();
-    const entry = journal.note("POST", new Wording([]).path(`/hooks/${TOKEN}`), undefined);
+    const entry = journal.note("POST", new SafeFormatter([]).path(`/hooks/${TOKEN}`), undefined);
     const reasons = [`invalid input "${TOKEN}"`, `cannot read ${TOKEN.slice(0, 20)}`];
     journal.record(entry, { finding: "UNCERTAIN", reasons, comparisons: [] }, "off");
     await journal.flush();
@@ -138,7 +138,11 @@ onBothLedgers("the journal of a watch", (newLedger) => {
     const found = { finding: "CONFIRMED", reasons: ["paid to invented-payee"], comparisons: [] } as const;
     const refund = agent.tool("issue_refund", (_, { idempotencyKey }) => {
       for (const recheck of ["pending", "off"] as const)
-        journal.record(journal.note("POST", new Wording([]).path("/invented-payee"), idempotencyKey), found, recheck);
+        journal.record(
+          journal.note("POST", new SafeFormatter([]).path("/invented-payee"), idempotencyKey),
+          found,
+          recheck,
+        );
     });
     await agent.runCase({ id: "T-1" }, () => refund(A17));
     await journal.flush();

@@ -53,7 +53,7 @@ describe("a request that can be read in two ways", () => {
     expect((await judged({}, sql, request)).found).toMatch(finding);
   });
 
-  it("does not take a look for one field as a check of them all", async () => {
+  it("does not count a test for one field as a check of them all", async () => {
     const contracts = [{ ...PUT, values: { v: "'v' in body ? body.v : null" } }];
     const { found } = await judged({ contracts }, SAVE, ["PUT", "/t/1", { v: "a", currency: "EUR" }]);
     expect(found).toMatch(/^UNCERTAIN.*`body.currency`/);

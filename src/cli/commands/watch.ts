@@ -3,9 +3,9 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { counted } from "../../base/text.ts";
-import type { Entry } from "../../watch/journal.ts";
-import { reportedWrite, reportOf, type WatchReport } from "../../watch/report.ts";
-import { reportPage } from "../../watch/report-page.ts";
+import type { JournalEntry } from "../../watch/results/journal.ts";
+import { reportedWrite, reportOf, type WatchReport } from "../../watch/results/report.ts";
+import { reportPage } from "../../watch/results/report-page.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options/common.ts";
 import { firstSignal } from "../process/signals.ts";
@@ -44,7 +44,7 @@ async function watch({ config, spec, ledger }: OpenAgent, options: Options): Pro
       cause: error,
     });
   });
-  const onFinding = (entry: Entry): void => show(options, [lineOf(entry)]);
+  const onFinding = (entry: JournalEntry): void => show(options, [lineOf(entry)]);
   const { startWatch } = await import("../../watch/watch.ts");
   const running = await startWatch({ ...options, spec: spec.watch, agent: spec.name, ledger, onFinding, warn });
   const signalled = firstSignal();
@@ -70,7 +70,7 @@ async function watch({ config, spec, ledger }: OpenAgent, options: Options): Pro
   if (report.counts.REFUTED > 0) exitWithNo();
 }
 
-function lineOf(entry: Entry): string {
+function lineOf(entry: JournalEntry): string {
   const { finding, method, path, provisional, recheck, held_ms, reasons } = reportedWrite(entry);
   const state = provisional ? ", provisional" : recheck === "done" ? ", rechecked" : "";
   const why = finding === "CONFIRMED" ? "" : `  ${reasons.join("; ")}`;

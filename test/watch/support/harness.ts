@@ -6,8 +6,8 @@ import { onTestFinished, vi } from "vitest";
 // The built code is used because the SQLite system starts a worker thread, which cannot load TypeScript.
 import { loadConfig } from "../../../dist/config/load.js";
 import { Ledger } from "../../../dist/ledger/ledger.js";
-import { openSystem } from "../../../dist/watch/open-system.js";
-import { reportOf } from "../../../dist/watch/report.js";
+import { reportOf } from "../../../dist/watch/results/report.js";
+import { openSystem } from "../../../dist/watch/systems/open.js";
 import { startWatch } from "../../../dist/watch/watch.js";
 import { scratch } from "../../support/scratch.ts";
 
