@@ -22,7 +22,8 @@ export type ErrorCode =
   | "server_failed"
   // The ledger cannot be trusted or understood.
   | "ledger_corrupt"
-  | "ledger_too_new";
+  | "ledger_too_new"
+  | "ledger_too_old";
 
 export interface ErrorDetails {
   /** Where the cause is, such as `shadowgate.yaml:14:16`. */
