@@ -1,7 +1,7 @@
 import { compareNumber } from "lossless-json";
 import type { Json } from "./json.ts";
 
-/** A double holds any 15 digits, so most texts need no second look. */
+/** A double holds any 15 digits, so most texts need no second pass. */
 const MAY_LOSE_DIGITS = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
 const MAY_BE_RESPELLED = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;
 const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;

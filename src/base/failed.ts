@@ -1,7 +1,10 @@
 import type { Json } from "./json.ts";
 import type { CallScope, ToolSpec } from "./spec.ts";
 
-/** Whether a result means "refused, nothing done". An expression that fails says no: the action may have happened. */
+/**
+ * Whether the tool's `failed` condition says that it refused and did nothing. If the condition cannot be evaluated the
+ * answer is no, since the action may have happened.
+ */
 export function isFailure(tool: ToolSpec | undefined, scope: CallScope, result: Json | undefined): boolean {
   return result !== undefined && tool?.failed?.holds({ result, ...scope }) === true;
 }

@@ -4,7 +4,7 @@ import { changeAt, type Path, valuesAt } from "./path.ts";
 
 export const REDACTED = "[redacted]";
 
-/** A shorter value, such as `5` or `US`, is in many texts by chance, and says little. */
+/** A shorter value, such as `5` or `US`, appears in many texts by chance and reveals little. */
 const SHORTEST_SECRET = 4;
 /** The keys under which MCP and LangChain keep what a tool gave. */
 const WRAPPERS = ["structuredContent", "kwargs", "artifact", "update", "messages"];
@@ -28,7 +28,9 @@ export function maskedArgs(args: Json, paths: readonly Path[]): Json {
   return mask(redactArgs(args, paths));
 }
 
-/** A path goes on into text that holds JSON. `null` is no value, so it stays. */
+/**
+ * Redacts the value at a path, which may continue into a string that holds JSON. A `null` reveals nothing, so it stays.
+ */
 function redactAt(value: Json, [step, ...rest]: Path): Json {
   if (step === undefined) return value === null ? null : REDACTED;
   if (isLosslessNumber(value)) return value;
@@ -76,7 +78,7 @@ export function redactResult(result: Json, paths: readonly Path[], secrets: read
   return visit(result, true);
 }
 
-/** Text without each secret that stands in it as a word of its own. */
+/** Text with each secret redacted wherever it appears as a whole word. */
 export function withoutSecrets(text: string, secrets: readonly string[]): string {
   return secrets.reduce(
     (kept, secret) =>
@@ -95,7 +97,7 @@ function insideText(text: string, change: (inner: Json) => Json): string {
     const changed = stringify(change(inner));
     return changed === undefined || changed === stringify(inner) ? text : changed;
   } catch {
-    // It is prose, or JSON that was cut short or repeats a key. Nobody can say what is at a path of the latter.
+    // Prose is kept. JSON that is cut short or repeats a key is redacted whole, since no path can be followed in it.
     return /^[\s[]*\{\s*["']/.test(text) ? REDACTED : text;
   }
 }

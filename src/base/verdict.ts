@@ -2,7 +2,7 @@ export const VERDICTS = ["allowed", "simulated", "blocked", "pending"] as const;
 
 export type VerdictStatus = (typeof VERDICTS)[number];
 
-/** Blocks that are the agent's own doing: the call itself was wrong. They count against `criteria.blocked`. */
+/** Codes for a call that was itself wrong. They count against `criteria.blocked`. */
 export const FAULT_CODES = [
   "unlisted_tool",
   "invalid_args",
@@ -13,7 +13,7 @@ export const FAULT_CODES = [
   "too_many_actions",
 ] as const;
 
-/** Blocks that say the agent lacks authority, whatever the call. They end the run. */
+/** Codes for an agent that lacks authority, whatever the call. They end the run. */
 export const HALT_CODES = [
   "agent_off",
   "killed",

@@ -27,7 +27,7 @@ export type Ruling = (typeof RULINGS)[number];
 /** The source of a decision unless another is named. */
 export const PEOPLE = "people";
 
-/** The source that stands for what the live release did on a case. */
+/** The decision source whose decisions are what the live release did on each case. */
 export const LIVE_SOURCE = "live";
 
 export const ROLES = ["agent", "reviewer", "operator"] as const;

@@ -5,7 +5,7 @@ import { byOption, noteOption, optionsOf, personOf } from "./options/common.ts";
 import { print } from "./terminal/output.ts";
 import { callText } from "./terminal/records.ts";
 
-/** Gives a command the arguments and the work that `approve` and `reject` share. */
+/** Adds the arguments and the action that `approve` and `reject` share. */
 export function answering(command: Command, approved: boolean): void {
   command
     .argument("<id>", "the id that `shadowgate approvals` shows")

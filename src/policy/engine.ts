@@ -17,7 +17,7 @@ export interface RuleInput {
 interface AddedRule {
   readonly rule: Rule;
   readonly tools?: readonly string[];
-  /** Every name that it gives, in its condition too. */
+  /** Every agent and tool that the rule names, in its condition too. */
   readonly named: { readonly agents: readonly string[]; readonly tools: readonly string[] };
 }
 

@@ -54,7 +54,7 @@ function applyRules({ rules }: ToolPolicy, scope: CallScope): PolicyResult {
   return { answer: approval === undefined ? "allow" : "approve", rule: approval, audits };
 }
 
-/** Adds what is at stake and who is addressed. A call for which either cannot be told is denied. */
+/** Adds the call's exposure and recipients. If either cannot be evaluated, the call is denied. */
 function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permission: Permission): PolicyResult {
   if (!exposure && !recipient) return permission;
   const { answer, rule, audits } = permission;

@@ -6,15 +6,19 @@ import { closest, suggest } from "../base/suggest.ts";
 const TYPO_EDITS = 2;
 
 /**
- * Throws `invalid_config` if an expression tests `tool` or `agent` for a name that it can never have. A rule that looks
- * like a safeguard would otherwise be none.
+ * Throws `invalid_config` if an expression tests `tool` or `agent` for a name that it can never have. Such a rule would
+ * look like a safeguard and never apply.
  */
 export function checkNameTests(source: string, variable: "tool" | "agent", names: readonly string[]): void {
-  const dead = nameTests(source, variable).find((test) => !names.some((name) => test.passes(name)));
-  if (!dead) return;
-  throw new ShadowgateError("invalid_config", `${describe(dead)} no ${variable} that this expression applies to`, {
-    help: suggest(dead.text, names),
-  });
+  const impossible = nameTests(source, variable).find((test) => !names.some((name) => test.passes(name)));
+  if (!impossible) return;
+  throw new ShadowgateError(
+    "invalid_config",
+    `${describe(impossible)} no ${variable} that this expression applies to`,
+    {
+      help: suggest(impossible.text, names),
+    },
+  );
 }
 
 function describe({ text, method }: NameTest): string {
@@ -28,8 +32,8 @@ export function wholeNames({ when }: Rule, variable: "tool" | "agent"): string[]
 }
 
 /**
- * Throws `invalid_config` for a name that is not `listed`, yet is nearly one of the `likely`. Any other may still be
- * listed later, and is blocked until then.
+ * Throws `invalid_config` for a name that is not `listed` and is a near miss of one of `likely`. Any other unlisted
+ * name is accepted: it may be listed later, and its calls are blocked until then.
  */
 export function checkSpelling(rule: Rule, name: string, listed: ReadonlySet<string>, likely: Iterable<string>): void {
   const meant = listed.has(name) ? undefined : closest(name, likely, TYPO_EDITS);

@@ -17,7 +17,7 @@ export interface Authority {
   readonly stage: Stage;
   /** The sign-off that is in force, or would be but for a kill or `mode: off`. */
   readonly grant?: Grant;
-  /** Why the release's sign-off no longer holds, if it has one that does not. */
+  /** Why the release's sign-off is not in force, if it has expired or its safeguards have changed. */
   readonly lapse?: string;
 }
 
@@ -54,7 +54,7 @@ export function switchedOff({ spec, control }: ReleaseState): Halt | undefined {
 
 /** The grant under which this release may handle a case in this bucket, or why it may not. */
 export function grantFor(releaseState: ReleaseState, bucket: number): Grant | Halt {
-  const grant = switchedOff(releaseState) ?? signedFor(releaseState, bucket);
+  const grant = switchedOff(releaseState) ?? grantForBucket(releaseState, bucket);
   if ("code" in grant || releaseState.spec.liveTools.length > 0) return grant;
   return { code: "not_live_tool", reason: "this deployment has no live_tools" };
 }
@@ -67,7 +67,7 @@ export function isFirstChoice(releaseState: ReleaseState, bucket: number): boole
   return grantFor(releaseState, bucket) === newest;
 }
 
-function signedFor(releaseState: ReleaseState, bucket: number): Grant | Halt {
+function grantForBucket(releaseState: ReleaseState, bucket: number): Grant | Halt {
   const { grant, lapse } = authorityOf(releaseState);
   if (!grant) return { code: "not_signed", reason: lapse ?? "this release has no sign-off" };
   return isInSlice(bucket, grant.percent)
@@ -75,9 +75,12 @@ function signedFor(releaseState: ReleaseState, bucket: number): Grant | Halt {
     : { code: "not_signed", reason: "this case is no longer in the slice" };
 }
 
-/** The two locks on a live action. Either refuses alone; with both open, this gives the grant that it acts under. */
+/**
+ * The grant under which a live action may run, or why it may not. Both the sign-off and `live_tools` must list the
+ * tool.
+ */
 export function unlock(releaseState: ReleaseState, bucket: number, tool: string): Grant | Halt {
-  const grant = signedFor(releaseState, bucket);
+  const grant = grantForBucket(releaseState, bucket);
   if ("code" in grant) return grant;
   if (!grant.tools.includes(tool)) return { code: "not_granted", reason: `the sign-off does not grant \`${tool}\`` };
   if (!releaseState.spec.liveTools.includes(tool))
@@ -85,7 +88,10 @@ export function unlock(releaseState: ReleaseState, bucket: number, tool: string)
   return grant;
 }
 
-/** A tool that was ever anything but `read` stays withheld. Otherwise one edited word would act in shadow. */
+/**
+ * A tool's effect. One that was ever not a `read` stays a write until it is reclassified, or else a one-word edit of
+ * the config would run it for real in shadow.
+ */
 export function effectOf({ spec, control }: Pick<ReleaseState, "spec" | "control">, tool: string): Effect {
   const effect = spec.tools.get(tool)?.effect ?? "write";
   return effect === "read" && control.notRead.has(tool) ? "write" : effect;

@@ -14,8 +14,8 @@ export interface SignOff {
   readonly expiresAt?: number;
 }
 
-/** Events that need no signature: they record a fact, or lower authority. */
-export type OpenEvent =
+/** Events that need no signature, because they only record something or lower authority. */
+export type UnsignedEvent =
   | { readonly type: "seen"; readonly notRead: readonly string[]; readonly redactionKeyId?: string }
   | { readonly type: "release"; readonly id: string; readonly parts: ReleaseParts; readonly label?: string }
   | ({ readonly type: "trial" } & Omit<Trial, "at">)
@@ -31,7 +31,7 @@ export type SignedStatement =
   | { readonly type: "owner_removed"; readonly name: string }
   | { readonly type: "reclassified"; readonly tool: string };
 
-export type ControlEvent = OpenEvent | (SignedStatement & { readonly signature?: Signature; readonly by?: string });
+export type ControlEvent = UnsignedEvent | (SignedStatement & { readonly signature?: Signature; readonly by?: string });
 
 export interface Kill {
   readonly at: number;
@@ -53,20 +53,23 @@ export interface Release {
 export interface Grant extends SignOff {
   readonly owner: string;
   readonly at: number;
-  /** Names this stay at this percent. Live runs carry it, so that each ramp step is judged on its own runs. */
+  /**
+   * The id of this ramp step: the number of the event that set the percent. Live runs carry it, so that each step is
+   * judged on its own runs.
+   */
   readonly step: number;
   readonly stepAt: number;
   /** When the release left shadow. */
   readonly liveAt: number;
 }
 
-/** An agent's control stream, added up. */
+/** The state that an agent's control events add up to. */
 export interface Control {
   readonly agent: string;
   isKnown: boolean;
   /** Tools that have been anything but `read`, and not reclassified since. */
   readonly notRead: Set<string>;
-  /** Names the key that redacted values are digested with, and gives nothing of it away. */
+  /** Identifies the key that redacted values are digested with, without revealing it. */
   redactionKeyId?: string;
   /** Oldest first. */
   readonly releases: Map<string, Release>;
@@ -134,7 +137,7 @@ export function applyControl(control: Control, event: ControlEvent, seq: number,
     default: {
       const { signature, by: _, ...statement } = event;
       if (isAuthorised(control, statement, signature, binding))
-        raise(control, statement, signature?.owner ?? "", seq, at);
+        applySigned(control, statement, signature?.owner ?? "", seq, at);
       else control.ignored.push(seq);
     }
   }
@@ -156,15 +159,22 @@ function isAuthorised(
   return signature !== undefined && publicKey !== undefined && isSignedBy(statement, binding, signature, publicKey);
 }
 
-function raise(control: Control, statement: SignedStatement, owner: string, seq: number, at: number): void {
+function applySigned(control: Control, statement: SignedStatement, owner: string, seq: number, at: number): void {
   switch (statement.type) {
     case "signed_off": {
       const { type: _, ...signOff } = statement;
       const before = control.grants.get(signOff.release);
-      const stay = before?.percent === signOff.percent ? before : { step: seq, stepAt: at };
+      const rampStep = before?.percent === signOff.percent ? before : { step: seq, stepAt: at };
       const liveAt = before?.liveAt ?? at;
       if (signOff.percent === 100) control.grants.clear();
-      control.grants.set(signOff.release, { ...signOff, owner, at, step: stay.step, stepAt: stay.stepAt, liveAt });
+      control.grants.set(signOff.release, {
+        ...signOff,
+        owner,
+        at,
+        step: rampStep.step,
+        stepAt: rampStep.stepAt,
+        liveAt,
+      });
       for (const tool of signOff.tools) control.everGranted.add(tool);
       return;
     }

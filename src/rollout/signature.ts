@@ -1,7 +1,7 @@
 import { createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { canonical } from "../base/digest.ts";
 
-/** What ties a signature to one place in one ledger. Copied anywhere else, even later in the same stream, it is void. */
+/** Ties a signature to one position in one ledger. A copy anywhere else, even later in the same stream, is invalid. */
 export interface Binding {
   readonly ledger: string;
   readonly agent: string;

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** A case's fixed place among 10,000. Anyone can compute it, in any language. */
+/** A case's fixed bucket, from 0 to 9,999. It is a plain SHA-256, so that it can be computed in any language. */
 export function bucketOf(agent: string, sliceKey: string): number {
   return hash("sha256", `${agent}:${sliceKey}`, "buffer").readUInt32BE() % 10_000;
 }

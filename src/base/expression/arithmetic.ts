@@ -7,17 +7,17 @@ import { callNode, callOf, childrenOf, listNode, type Node, replace, textNode } 
 // out as a fraction, and only its result is rounded to a double. A fraction keeps `100.0 / 3.0 * 3.0` at 100.
 
 /** Far more digits than a double has, and few enough to bound the work. */
-const Wide = Decimal.clone({ defaults: true, precision: 100 });
-const ONE = new Wide(1);
+const Precise = Decimal.clone({ defaults: true, precision: 100 });
+const ONE = new Precise(1);
 
 class Fraction {
-  readonly top: Decimal;
-  readonly bottom: Decimal;
+  readonly numerator: Decimal;
+  readonly denominator: Decimal;
 
-  constructor(top: Decimal, bottom: Decimal) {
-    if (bottom.isZero()) throw new Error("a number was divided by zero");
-    this.top = top;
-    this.bottom = bottom;
+  constructor(numerator: Decimal, denominator: Decimal) {
+    if (denominator.isZero()) throw new Error("a number was divided by zero");
+    this.numerator = numerator;
+    this.denominator = denominator;
   }
 }
 
@@ -26,10 +26,24 @@ type Operand = CelValue | Fraction;
 const NEGATE = "-_";
 const OPERAND = "x";
 const BINARY = new Map<string, (a: Fraction, b: Fraction) => Fraction>([
-  ["_+_", (a, b) => new Fraction(a.top.times(b.bottom).plus(b.top.times(a.bottom)), a.bottom.times(b.bottom))],
-  ["_-_", (a, b) => new Fraction(a.top.times(b.bottom).minus(b.top.times(a.bottom)), a.bottom.times(b.bottom))],
-  ["_*_", (a, b) => new Fraction(a.top.times(b.top), a.bottom.times(b.bottom))],
-  ["_/_", (a, b) => new Fraction(a.top.times(b.bottom), a.bottom.times(b.top))],
+  [
+    "_+_",
+    (a, b) =>
+      new Fraction(
+        a.numerator.times(b.denominator).plus(b.numerator.times(a.denominator)),
+        a.denominator.times(b.denominator),
+      ),
+  ],
+  [
+    "_-_",
+    (a, b) =>
+      new Fraction(
+        a.numerator.times(b.denominator).minus(b.numerator.times(a.denominator)),
+        a.denominator.times(b.denominator),
+      ),
+  ],
+  ["_*_", (a, b) => new Fraction(a.numerator.times(b.numerator), a.denominator.times(b.denominator))],
+  ["_/_", (a, b) => new Fraction(a.numerator.times(b.denominator), a.denominator.times(b.numerator))],
 ]);
 const STANDARD = celEnv().funcs;
 
@@ -63,7 +77,7 @@ export function useDecimals(node: Node): void {
 /** Whole numbers, text, lists and times are left to the library. */
 function apply(operator: string, operands: readonly Operand[]): Operand {
   const [left, right] = operands.map(fractionOf);
-  if (left && operator === NEGATE) return new Fraction(left.top.negated(), left.bottom);
+  if (left && operator === NEGATE) return new Fraction(left.numerator.negated(), left.denominator);
   const exact = left && right && BINARY.get(operator)?.(left, right);
   if (exact) return exact;
   const result = STANDARD.find(operator)?.call(0, undefined, operands.map(rounded));
@@ -74,11 +88,13 @@ function apply(operator: string, operands: readonly Operand[]): Operand {
 }
 
 function fractionOf(operand: Operand): Fraction | undefined {
-  if (typeof operand === "number") return new Fraction(new Wide(finite(operand)), ONE);
+  if (typeof operand === "number") return new Fraction(new Precise(finite(operand)), ONE);
   return operand instanceof Fraction ? operand : undefined;
 }
 
 function rounded(operand: Operand): CelValue {
   // Adding 0 turns -0 into 0.
-  return operand instanceof Fraction ? finite(operand.top.dividedBy(operand.bottom).toNumber() + 0) : operand;
+  return operand instanceof Fraction
+    ? finite(operand.numerator.dividedBy(operand.denominator).toNumber() + 0)
+    : operand;
 }

@@ -4,7 +4,7 @@ import { callOf, descendants, type FunctionCall, literalOf, type Node, pathOf } 
 
 const ARITHMETIC = ["_+_", "_-_", "_*_", "_/_", "_%_"];
 const FUNCTION_NAME = /^[\w.]+$/;
-/** The parser expands a macro that is written rightly, so one that is still a call is not. */
+/** The parser expands a well-formed macro, so a macro's name that is left as a call was written wrongly. */
 const MACROS = new Map([
   ["has", "has(args.memo)"],
   ...["all", "exists", "exists_one", "existsOne", "filter", "map"].map(

@@ -17,7 +17,7 @@ export interface Expression {
   evaluate(scope: JsonObject): Evaluation;
   /** Evaluates a condition. Anything but `true` or `false` is an error. */
   test(scope: JsonObject): Evaluation<boolean>;
-  /** Whether it gives `true`, for the few conditions whose failure means no. */
+  /** Whether it gives `true`. Only for the few conditions where an error should count as `false`. */
   holds(scope: JsonObject): boolean;
 }
 
@@ -35,7 +35,8 @@ export function compileExpression(source: string, variables: readonly string[]):
   for (const [name = ""] of reads) {
     if (!variables.includes(name)) throw invalid(`\`${name}\` is not a variable here`, helpFor(name, variables));
   }
-  // Many services answer a success with `error: null`. If `has(result.error)` held then, the write could run again.
+  // Many services answer a success with `error: null`. If `has(result.error)` were true of that, the write would count
+  // as refused and could run again.
   const evaluate = evaluatorFor(root, variables, { nullIsAbsent: variables.includes("result") });
   return {
     source,
@@ -73,7 +74,7 @@ export function parseSource(source: string): Node {
   }
 }
 
-/** Digests hold this, so it is made from the text alone: a new version of the CEL library cannot change it. */
+/** Digests include this, so it is made from the text alone: a new version of the CEL library cannot change it. */
 function normalForm(source: string): string {
   const tokens = source.match(TOKEN) ?? [];
   return tokens.filter((token) => !token.startsWith("//")).join(" ");

@@ -11,7 +11,7 @@ interface Use {
   readonly isShallow: boolean;
 }
 
-/** A part of the scope that a value may be, inside `depth` lists of the expression's own making. */
+/** A part of the scope that a value may come from, wrapped in `depth` lists that the expression built. */
 interface Origin {
   readonly path: Path;
   readonly depth: number;
@@ -40,7 +40,9 @@ class Flow {
     this.#record(this.#originsOf(node, bindings), false);
   }
 
-  /** Gives no origins, since what is worked out from a value is no longer a part of the scope. */
+  /**
+   * Records the origins as used. It returns none, since a value computed from them is not itself a part of the scope.
+   */
   #record(origins: readonly Origin[], isShallow: boolean): Origin[] {
     for (const { path } of origins) this.uses.push({ path, isShallow });
     return [];
@@ -63,7 +65,7 @@ class Flow {
     }
     if (exprKind.case === "comprehensionExpr") {
       const { iterRange, iterVar, accuVar, loopCondition, loopStep, result } = exprKind.value;
-      // A macro starts from a constant and only ever adds to it, so one step shows all that it may gather.
+      // A macro starts from a constant and only adds to it, so one pass of its loop shows every origin of its result.
       const inner = new Map(bindings).set(accuVar, []);
       inner.set(iterVar, this.#inside(this.#originsOf(iterRange, bindings), ANY));
       if (loopCondition) this.use(loopCondition, inner);

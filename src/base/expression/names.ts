@@ -2,7 +2,7 @@ import { evaluatorFor } from "./evaluator.ts";
 import { parseSource } from "./expression.ts";
 import { callNode, callOf, childrenOf, elementsOf, literalOf, type Node, pathsRead } from "./syntax.ts";
 
-/** A place where an expression tests `tool` or `agent` against text that is written out in it. */
+/** A place where an expression compares `tool` or `agent` with a string literal. */
 export interface NameTest {
   readonly text: string;
   /** The method that makes the test, such as `startsWith`. With none, `text` is a whole name. */
@@ -10,7 +10,7 @@ export interface NameTest {
   readonly passes: (name: string) => boolean;
 }
 
-/** By loop variable, the texts that it runs through, where they are written out. */
+/** For each loop variable, the string literals that it iterates over. */
 type Loops = ReadonlyMap<string, readonly string[]>;
 
 const EQUALITIES = ["_==_", "_!=_"];
@@ -30,7 +30,7 @@ export function nameTests(source: string, variable: "tool" | "agent"): NameTest[
   return testsIn(parseSource(source), new Map());
 }
 
-/** A node as the comparisons that it makes, each true when a name fits. */
+/** The comparisons that a node makes, each rewritten to be true when a name matches. */
 function comparisonsAt(node: Node): Node[] {
   const { name = "", operands = [] } = callOf(node) ?? {};
   const [left, right] = operands;
@@ -54,7 +54,7 @@ function testsOf(comparison: Node, variable: string, loops: Loops): NameTest[] {
   }));
 }
 
-/** What `in` and macros find in a list or map that is written out, or in a sum of such lists. */
+/** The items of a list literal, the keys of a map literal, or the items of several lists joined by `+`. */
 function membersOf(node: Node): readonly Node[] {
   const { exprKind } = node;
   if (exprKind.case === "structExpr") {

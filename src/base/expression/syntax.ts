@@ -41,7 +41,7 @@ function nodeOf(exprKind: Node["exprKind"]): Node {
   return { $typeName: "cel.expr.Expr", id: 0n, exprKind };
 }
 
-/** Changes a node, where it stands, into another. */
+/** Replaces a node in place. */
 export function replace(node: Node, replacement: Node): void {
   node.exprKind = replacement.exprKind;
 }
@@ -77,7 +77,9 @@ export function pathOf(node: Node): Path | undefined {
   return step === undefined ? undefined : extend(container, step);
 }
 
-/** The step of a path that an index names, if it is written out. The library reads `list[true]` as `list[1]`. */
+/**
+ * The path step that a literal index names. A boolean names none, since the library reads `list[true]` as `list[1]`.
+ */
 export function stepOf(index: Node): string | undefined {
   const literal = literalOf(index);
   return literal === undefined || typeof literal === "boolean" ? undefined : String(literal);

@@ -60,7 +60,7 @@ function wallClock({ seconds, nanos }: Timestamp, zone: string): Date {
   return new Date(sign === "-" ? instant - ahead : instant + ahead);
 }
 
-/** A format is slow to make. Only a real zone has one, so there are a few hundred at most. */
+/** Cached, since a formatter is slow to build. Only real time zones get one, so there are a few hundred at most. */
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 function offsetIn(zone: string, instant: number): string {

@@ -1,4 +1,4 @@
-/** Markup that is safe to put in a page. Only `html` makes it, so a string can never pass for it. */
+/** Markup that is safe to put in a page. Only `html` creates it, so a plain string is always escaped. */
 class Markup {
   readonly #text: string;
 
@@ -24,7 +24,10 @@ const ENTITIES: Readonly<Record<string, string>> = {
   "'": "&#39;",
 };
 
-/** Besides markup: controls, and characters that reorder text or take no room, which could hide a difference. */
+/**
+ * HTML's special characters, control characters, and those that reorder text or are invisible and so could hide a
+ * difference.
+ */
 const UNSAFE = /[&<>"'\u200B\u202A-\u202E\u2060\u2066-\u2069\uFEFF]|[^\P{Cc}\n\t]/gu;
 
 function escaped(character: string): string {

@@ -86,7 +86,7 @@ export function servedLines(served: LiveTotals): string[] {
   ];
 }
 
-/** Stands in for a reviewer: rules on a random sample of live runs by what the team would have done. */
+/** Plays the reviewer: rules on a random sample of live runs by what the team would have done. */
 export async function review(
   example: DemoExample,
   tickets: readonly NewTicket[],

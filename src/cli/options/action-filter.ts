@@ -6,7 +6,10 @@ import { warn } from "../terminal/output.ts";
 
 const TOOL_PART = "tools/";
 
-/** The search that a command's flags ask for. A mistyped tool finds nothing, which must not read as "nothing was done". */
+/**
+ * The filter that a command's flags ask for. An unknown tool gets a warning, or else a typo would look like "no such
+ * actions".
+ */
 export function filterOf(control: Control, flags: ActionFilter): ActionFilter {
   const { tool, since, verdict, release } = flags;
   const parts = [...control.releases.values()].flatMap((each) => Object.keys(each.parts));

@@ -3,7 +3,9 @@ import { exitOnSignal } from "./signals.ts";
 
 const LINGER_MS = 500;
 
-/** Runs a command that loads the user's agent. Nothing that the agent starts can outlast the command. */
+/**
+ * Runs a command that loads the user's agent. The process exits when the command ends, whatever the agent left running.
+ */
 export async function hostingAgent(command: () => Promise<void>): Promise<void> {
   // Only results go to stdout.
   globalThis.console = new Console(process.stderr);

@@ -7,7 +7,7 @@ import type { CommonOptions } from "../options/common.ts";
 import { warn } from "../terminal/output.ts";
 import { hostingAgent } from "./host-agent.ts";
 
-/** Runs a trial of the user's agent. Nothing that the agent starts can be live. */
+/** Runs a trial of the user's agent, with every gate in the process kept from acting. */
 export function hostingTrial(options: CommonOptions, command: () => Promise<void>): Promise<void> {
   if (options.release !== undefined) {
     throw new ShadowgateError(

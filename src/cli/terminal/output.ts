@@ -11,7 +11,7 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** Text made safe for one line of a terminal. */
+/** Text with its control characters escaped, so that it is safe on one line of a terminal. */
 export function inert(text: string): string {
   return text.replace(UNSAFE, escaped);
 }
@@ -64,7 +64,7 @@ export function progress(label: string): (done: number, total?: number) => void 
   };
 }
 
-/** Sets exit code 1: the command worked, and found a `HOLD`, a refusal or a violation. */
+/** Sets exit code 1: the command ran, and its answer is a `HOLD`, a refusal or a violation. */
 export function exitWithNo(): void {
   process.exitCode = 1;
 }

@@ -34,7 +34,7 @@ function stepsFor(rate: number): Omit<Cusum, "alarm"> {
   return { up: Math.min(Math.round(up / unit), LARGEST_STEP), down: Math.round(down / unit) };
 }
 
-/** The lowest whole number from `start` up that passes a test which, once passed, stays passed. */
+/** The lowest whole number from `start` up that passes a test. The test must also pass for every higher number. */
 function lowest(start: number, passes: (value: number) => boolean): number {
   let [low, high] = [start, start];
   while (!passes(high)) [low, high] = [high + 1, high * 2];

@@ -3,7 +3,7 @@ import { formatDuration } from "../../base/duration.ts";
 import type { DriftTripwire, TotalTripwire, Tripwire, WindowTripwire } from "../../base/spec.ts";
 import type { Cusum } from "./run-length.ts";
 
-/** It has room for every digit of any sum of doubles, so adding never rounds. */
+/** Enough precision for every digit of any sum of doubles, so that adding never rounds. */
 const Exact = Decimal.clone({ precision: 1_000 });
 const MILLION = 1_000_000;
 /** A double holds this many decimal digits for certain. */
@@ -46,7 +46,7 @@ export interface Trip {
 export function countersAfter(tripwires: readonly Tripwire[], tally: Counters, action: Candidate): Counters {
   const { release, tool } = action;
   const levels = tripwires.flatMap((tripwire) => {
-    const detector = tripwire.kind === "drift" ? entry(action.detectors, tripwire.name) : undefined;
+    const detector = tripwire.kind === "drift" ? ownValue(action.detectors, tripwire.name) : undefined;
     if (tripwire.kind !== "drift" || !detector) return [];
     const key = levelKey(tripwire, detector);
     const move = tripwire.tools.includes(tool) ? detector.up : tripwire.among.includes(tool) ? -detector.down : 0;
@@ -96,20 +96,20 @@ function checkTotal({ tools, total, per }: TotalTripwire, before: Counters, afte
 }
 
 function checkDrift(tripwire: DriftTripwire, { release, detectors }: Candidate, after: Counters): string | undefined {
-  const detector = entry(detectors, tripwire.name);
+  const detector = ownValue(detectors, tripwire.name);
   if (!detector) return "the sign-off holds no detector for this tripwire";
   const level = after.levels[release]?.[levelKey(tripwire, detector)] ?? 0;
   if (level < detector.alarm) return undefined;
   return `${tripwire.tools.join(" or ")} is used more than in shadow: level ${level}, alarm at ${detector.alarm}`;
 }
 
-/** A level means nothing under other step sizes, so a recalibrated detector starts from zero. */
+/** The step sizes are part of the key, so that a recalibrated detector starts again from zero. */
 function levelKey({ name }: DriftTripwire, { up, down }: Cusum): string {
   return `${name} +${up} -${down}`;
 }
 
 function exposureOf(tally: Counters, tools: readonly string[]): Decimal {
-  return Exact.sum(0, ...tools.map((tool) => entry(tally.exposure, tool) ?? 0));
+  return Exact.sum(0, ...tools.map((tool) => ownValue(tally.exposure, tool) ?? 0));
 }
 
 /** An amount as it is written, less the binary noise of one that the agent computed, such as 0.30000000000000004. */
@@ -118,6 +118,6 @@ function millionths(amount: number): Decimal {
   return written.toDecimalPlaces(Math.max(0, SURE_DIGITS - 1 - written.e));
 }
 
-function entry<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
+function ownValue<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(record, key) ? record[key] : undefined;
 }

@@ -82,9 +82,9 @@ function exactSurvival(window: number, needed: number, rate: number): Survival {
   for (let history = 1; history < histories; history++) hits[history] = (hits[history >> 1] ?? 0) + (history & 1);
   let chances = Float64Array.from(hits, (count) => rate ** count * (1 - rate) ** (window - 1 - count));
   const untripped: number[] = [];
-  let alive = 1;
+  let surviving = 1;
   let hazard = 0;
-  while (untripped.length < WINDOWS_TO_SETTLE * window && alive > NEGLIGIBLE) {
+  while (untripped.length < WINDOWS_TO_SETTLE * window && surviving > NEGLIGIBLE) {
     const next = new Float64Array(histories);
     let tripped = 0;
     let survived = 0;
@@ -98,8 +98,8 @@ function exactSurvival(window: number, needed: number, rate: number): Survival {
       tripped += chance * rate - onHit;
       survived += chance * (1 - rate) + onHit;
     }
-    [chances, hazard, alive] = [next, tripped / alive, survived];
-    untripped.push(alive);
+    [chances, hazard, surviving] = [next, tripped / surviving, survived];
+    untripped.push(surviving);
   }
   return { untripped, hazard };
 }
