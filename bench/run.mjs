@@ -18,7 +18,7 @@ if (positionals.some((name) => !SUITES.includes(name)) || !(size > 0 && size % 1
 
 const dir = mkdtempSync(join(tmpdir(), "shadowgate-bench-"));
 let cluster;
-const database = async () => (cluster ??= await startCluster()).database();
+const database = async () => (cluster ??= await startCluster({ max_connections: 200 })).database();
 
 console.log(
   `Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB\n`,

@@ -5,25 +5,23 @@ import { atLeast, interleave, timed } from "../support/measure.mjs";
 
 const PROCESSES = 8;
 
-export default async function fleet({ database }) {
+async function measure(database, atOnce) {
   const urls = [await database(), await database()];
   const workers = [];
   while (workers.length < PROCESSES) {
-    workers.push(fork(join(import.meta.dirname, "../support/fleet-worker.mjs"), urls));
+    workers.push(fork(join(import.meta.dirname, "../support/fleet-worker.mjs"), [...urls, atOnce]));
     await once(workers.at(-1), "message");
   }
   const all = (work, count) => () =>
     timed(PROCESSES * count, () =>
       Promise.all(workers.map((worker) => worker.send({ work, count }) && once(worker, "message"))),
     );
-  const result = await interleave({ action: all("actions", 400), insert: all("inserts", 2_000) }, 7);
-  for (const worker of workers) worker.kill();
-  return [
-    atLeast(
-      "shadow actions a second from 8 processes on PostgreSQL, over inserts",
-      result.ratio("insert", "action"),
-      0.4,
-      result.summary,
-    ),
-  ];
+  const result = await interleave({ action: all("actions", 640), insert: all("inserts", 2_000) }, 7);
+  await Promise.all(workers.map((worker) => worker.kill() && once(worker, "exit")));
+  const name = `shadow actions a second from 8 processes on PostgreSQL, ${atOnce} at once in each, over inserts`;
+  return atLeast(name, result.ratio("insert", "action"), 0.4, result.summary);
+}
+
+export default async function fleet({ database }) {
+  return [await measure(database, 1), await measure(database, 16)];
 }

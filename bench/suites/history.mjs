@@ -6,12 +6,10 @@ import { query } from "../support/cluster.mjs";
 import { atMost, interleave } from "../support/measure.mjs";
 import { ACTIONS_PER_RUN, openRefunds } from "../support/refunds.mjs";
 
-/** Makes real live actions, all inside the tripwires' period. Only the waits for the disk are left out. */
+/** Makes real live actions, all inside the tripwires' period. */
 async function fill(url, actions) {
-  const { ledger, runs, close } = await openRefunds(url, true);
-  const transact = ledger.transact.bind(ledger);
-  ledger.transact = (access, work) => transact({ ...access, durable: false }, work);
-  await runs(actions / ACTIONS_PER_RUN);
+  const { runs, close } = await openRefunds(url, true);
+  await runs(actions / ACTIONS_PER_RUN, 100);
   await close();
 }
 

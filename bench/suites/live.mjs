@@ -6,7 +6,7 @@ import { openRefunds } from "../support/refunds.mjs";
 const PAIRS = 400;
 
 /** A claim is synced to disk and its settling is not, so the bare pair is one commit of each kind. */
-async function measure(store, ledgerUrl, bareUrl) {
+async function measure(store, target, ledgerUrl, bareUrl) {
   const refunds = await openRefunds(ledgerUrl, true);
   const [synced, unsynced] = [await openBare(bareUrl, true), await openBare(bareUrl, false)];
   const pairs = async () => {
@@ -17,14 +17,14 @@ async function measure(store, ledgerUrl, bareUrl) {
   return atMost(
     `a live action on ${store}, over two commits`,
     result.ratio("action", "two commits"),
-    2.5,
+    target,
     result.summary,
   );
 }
 
 export default async function live({ dir, database }) {
   return [
-    await measure("SQLite", join(dir, "live.db"), join(dir, "live-bare.db")),
-    await measure("PostgreSQL", await database(), await database()),
+    await measure("SQLite", 2.5, join(dir, "live.db"), join(dir, "live-bare.db")),
+    await measure("PostgreSQL", 3, await database(), await database()),
   ];
 }

@@ -1,12 +1,6 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { loadConfig } from "../../dist/config/load.js";
-import { Gate } from "../../dist/gate/gate.js";
-import { Ledger } from "../../dist/ledger/ledger.js";
-import { changeControl } from "../../dist/operations/control.js";
-import { addOwner } from "../../dist/operations/owners.js";
-import { appendSigned } from "../../dist/operations/signing.js";
-import { timed } from "./measure.mjs";
+import { join } from "node:path";
 
 /** Every kind of tripwire is armed, and set so that none trips. */
 export const CONFIG = {
@@ -37,42 +31,58 @@ export const CONFIG = {
 
 export const ACTIONS_PER_RUN = 20;
 
-/** The refund agent on a ledger. If `isLive`, it is signed for 100%. */
-export async function openRefunds(url, isLive) {
-  const ledger = await Ledger.open(url, { create: true });
-  const gate = new Gate(loadConfig(CONFIG), ledger);
+const TODAY = join(import.meta.dirname, "../..");
+
+/** An agent on a ledger. If `isLive`, it is signed for 100%. `root` is the folder of the version to run. */
+export async function openAgent(url, { config = CONFIG, isLive, root = TODAY }) {
+  const { openGate } = await import(join(root, "dist/index.js"));
+  const { Ledger } = await import(join(root, "dist/ledger/ledger.js"));
+  const gate = await openGate({ config, ledger: url });
   const agent = await gate.agent("support");
-  if (isLive && !(await agent.wouldAct({ id: "probe" }))) await sign(ledger, agent);
-  let bodiesEntered = 0;
+  if (isLive && !(await agent.wouldAct({ id: "probe" })))
+    await Ledger.use(url, {}, (ledger) => sign(root, ledger, agent));
+  return { agent, close: () => gate.close() };
+}
+
+/** The refund agent, which makes four refunds to each denial. */
+export async function openRefunds(url, isLive, config = CONFIG) {
+  const { agent, close } = await openAgent(url, { config, isLive });
+  let [calls, bodiesEntered] = [0, 0];
   const refund = agent.tool("issue_refund", () => ({ id: `re_${++bodiesEntered}`, status: "succeeded" }));
   const deny = agent.tool("deny_request", () => ({ id: `no_${++bodiesEntered}`, status: "denied" }));
 
-  /** One run of four refunds to each denial. It gives the time of each action, without the run's opening and end. */
+  /** It gives when the run's actions began and ended, which leaves out its opening and its end. */
   async function run() {
     const id = randomUUID();
-    bodiesEntered = 0;
-    const { mode, status, value } = await agent.runCase({ id }, () =>
-      timed(ACTIONS_PER_RUN, async () => {
-        for (let n = 0; n < ACTIONS_PER_RUN; n++) {
-          await (n % 5 ? refund : deny)({ order_id: `${id}/${n}`, amount: 40, note: "arrived damaged" });
-        }
-      }),
-    );
+    const { mode, status, value } = await agent.runCase({ id }, async () => {
+      const began = performance.now();
+      for (let n = 0; n < ACTIONS_PER_RUN; n++) {
+        await (calls++ % 5 ? refund : deny)({ order_id: `${id}/${n}`, amount: 40, note: "arrived damaged" });
+      }
+      return { began, ended: performance.now() };
+    });
     if (status !== "completed" || (mode === "live") !== isLive) throw new Error(`a ${mode} run was ${status}`);
-    assert.equal(bodiesEntered, isLive ? ACTIONS_PER_RUN : 0);
     return value;
   }
 
-  async function runs(count) {
+  /** Makes `count` runs, `atOnce` at a time, and gives the time for each action. */
+  async function runs(count, atOnce = 1) {
     let sum = 0;
-    for (let n = 0; n < count; n++) sum += await run();
-    return sum / count;
+    for (let made = 0; made < count; made += atOnce) {
+      const spans = await Promise.all(Array.from({ length: Math.min(atOnce, count - made) }, run));
+      sum += Math.max(...spans.map(({ ended }) => ended)) - Math.min(...spans.map(({ began }) => began));
+    }
+    assert.equal(bodiesEntered, isLive ? calls : 0);
+    return sum / count / ACTIONS_PER_RUN;
   }
 
-  return { ledger, runs, close: () => gate.close() };
+  return { runs, close };
 }
 
-async function sign(ledger, { name, release, spec }) {
+async function sign(root, ledger, { name, release, spec }) {
+  const [{ changeControl }, { addOwner }, { appendSigned }] = await Promise.all(
+    ["control", "owners", "signing"].map((module) => import(join(root, `dist/operations/${module}.js`))),
+  );
   const { publicKey, privateKey: key } = generateKeyPairSync("ed25519");
   await addOwner(ledger, name, "bench", publicKey, { by: "bench" });
   const detectors = { drift: { up: 1, down: 4, alarm: 20 } };

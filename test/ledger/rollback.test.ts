@@ -150,6 +150,17 @@ onBothLedgers("a ledger that was rolled back", (newLedger) => {
     await vi.waitFor(async () => expect(await killsIn(url)).toMatchObject(ROLLED_BACK), 30_000);
   });
 
+  it("is noticed by a process that has only watched another work", async () => {
+    const live = await started();
+    const restore = await backUp(live.url);
+    await pay(live, "T-1");
+    await live.gate.close();
+    const watcher = await another(live.url);
+    await restore();
+    await watcher.gate.close();
+    expect(await killsIn(live.url)).toMatchObject(ROLLED_BACK);
+  });
+
   it("is noticed by a process that closes its gate, so that the next does not pay again", async () => {
     const live = await started();
     const restore = await backUp(live.url);

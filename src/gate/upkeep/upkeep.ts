@@ -4,6 +4,8 @@ import type { AgentSpec } from "../../base/spec.ts";
 import { authorityAccess } from "../../ledger/access.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { refresh } from "../../ledger/log/stream.ts";
+import { witnessNewest } from "../../ledger/log/witness.ts";
+import { together } from "../../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../../ledger/streams/control.ts";
 import { sweep } from "../run/hand-back.ts";
 import { checkSecret, countdown, sendNotices, WEBHOOK_TIMEOUT_MS } from "./notify.ts";
@@ -80,8 +82,11 @@ export class Upkeep {
   async #round(): Promise<void> {
     this.#isQueued = false;
     const { name, notify } = this.#spec;
-    // Any step notices a ledger that was rolled back. This one is for a process that is idle, or is ending.
-    await this.#ledger.transact(authorityAccess(name), () => refresh(this.#control)).catch(() => undefined);
+    // Any step notices a ledger that was rolled back. This one is for a process that is idle or ending, or that only
+    // sees other processes work.
+    await this.#ledger
+      .transact(authorityAccess(name), () => together(refresh(this.#control), witnessNewest(name)))
+      .catch(() => undefined);
     // A run that cannot be handed back must not keep a kill from being told.
     await sweep(this.#ledger, name).catch((error: unknown) => this.#report(messageOf(error)));
     const ownTime = countdown(EVERY_MS);

@@ -1,4 +1,4 @@
-import { type Row, type Statement, sql } from "../stores/store.ts";
+import { type Row, type Statement, selectAll, sql, type Work } from "../stores/store.ts";
 import type { EventRow } from "./chain.ts";
 
 /** Something seen in the ledger that was synced to disk, so that only a rollback can take it away. */
@@ -33,6 +33,18 @@ export function readingAssignment(statement: Statement): Witnessing {
       return { query: sql("SELECT 1 FROM runs WHERE id = ? AND handler IS NOT NULL", id), at: Number(at) };
     },
   };
+}
+
+/** Reads an agent's newest claim and one of the newest assignments, whichever process made them. */
+export function* witnessNewest(agent: string): Work<void> {
+  const claim: Witnessing = {
+    ...sql("SELECT ordinal, action, at FROM claims WHERE agent = ? ORDER BY ordinal DESC LIMIT 1", agent),
+    witness([row]) {
+      const query = "SELECT 1 FROM claims WHERE agent = ? AND ordinal = ? AND action = ? ORDER BY ordinal";
+      return row && { query: sql(query, agent, row.ordinal ?? null, row.action ?? null), at: Number(row.at) };
+    },
+  };
+  yield* selectAll([claim, readingAssignment(sql("SELECT id, handler, at FROM runs ORDER BY id DESC LIMIT 20"))]);
 }
 
 function newestSynced(events: readonly EventRow[]): Witness | undefined {
