@@ -6,7 +6,8 @@ import type { Handler } from "../../base/words.ts";
 import { authorityAccess } from "../../ledger/access.ts";
 import { newId } from "../../ledger/log/ids.ts";
 import { refresh } from "../../ledger/log/stream.ts";
-import { handlerOf, loadRuns, type RunRow, runsOfCase } from "../../ledger/queries/runs.ts";
+import { displaceCase } from "../../ledger/maintenance/imports.ts";
+import { handlerOf, loadRuns, type RunRow, runsAndStagedOfCase, runsOfCase } from "../../ledger/queries/runs.ts";
 import { together, type Work } from "../../ledger/stores/store.ts";
 import { isCaseErased } from "../../ledger/streams/decisions.ts";
 import { type RunStream, runStream } from "../../ledger/streams/run.ts";
@@ -98,14 +99,15 @@ export async function openRun(deployment: Deployment, input: CaseInput): Promise
 function* start(deployment: Deployment, shared: SharedState, arrival: Arrival): Work<Opening | undefined> {
   const { ledger, spec, release } = deployment;
   const { turn, context, input } = arrival;
-  const [runs, isErased] = yield* together(
-    runsOfCase(spec.name, arrival.id),
+  const [{ runs, staged }, isErased] = yield* together(
+    runsAndStagedOfCase(spec.name, arrival.id),
     isCaseErased(ledger, spec.name, arrival.id),
   );
   const { releaseState } = shared;
   if (!releaseState.control.releases.has(release.id)) return undefined;
   // A run would bring its data back, and without its payloads could not tell a repeat from a new call.
   if (isErased) throw new ShadowgateError("refused", `case \`${arrival.id}\` was erased, so it takes no more runs`);
+  if (staged.includes(release.id)) yield* displaceCase(ledger, spec.name, arrival.id);
   const own = runs.find((row) => row.release === release.id);
   const run = own ? takeRun(deployment, own.id) : runStream(ledger, newId(releaseState.now));
   if (own) yield* resume(run, releaseState, arrival);

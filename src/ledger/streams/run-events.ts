@@ -104,6 +104,36 @@ export interface Finished {
   readonly payload?: { readonly error: string };
 }
 
+/** A whole run that happened elsewhere, as the first event of its stream. It stands for the events in `eventsIn`. */
+export interface Imported
+  extends Pick<Opened, "agent" | "release" | "case" | "criteria">,
+    Pick<Finished, "errored" | "cost" | "durationMs"> {
+  readonly type: "imported";
+  /** When it happened, if the file said. */
+  readonly at?: number;
+  readonly calls: readonly Omit<Called, "type" | "attempt" | "payload">[];
+  readonly payload?: {
+    readonly fingerprint: string;
+    readonly context?: JsonObject;
+    readonly error?: string;
+    /** The payload of each call. */
+    readonly calls: readonly Called["payload"][];
+  };
+}
+
+export function eventsIn(event: Imported): RunEvent[] {
+  const { agent, release, criteria, at, errored, cost, durationMs } = event;
+  const { fingerprint, context, error, calls = [] } = event.payload ?? {};
+  const attempt = 1;
+  const known = fingerprint === undefined ? undefined : { fingerprint };
+  return [
+    { type: "opened", agent, release, case: event.case, mode: "shadow", criteria, imported: { at }, payload: known },
+    { type: "started", turn: "", payload: context && { context } },
+    ...event.calls.map((call, index): Called => ({ type: "called", attempt, payload: calls[index], ...call })),
+    { type: "finished", attempt, errored, cost, durationMs, payload: error === undefined ? undefined : { error } },
+  ];
+}
+
 interface ByPerson {
   readonly by: string;
   readonly payload?: { readonly note: string };
@@ -114,6 +144,7 @@ export type RunEvent =
   | Started
   | Called
   | Finished
+  | Imported
   | { readonly type: "assigned"; readonly handler: Handler }
   /** A call came again, and was answered from an earlier action. */
   | { readonly type: "recalled"; readonly attempt: number; readonly request?: number; readonly action: number }

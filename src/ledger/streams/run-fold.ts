@@ -1,7 +1,16 @@
 import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
 import { actionId } from "../log/ids.ts";
-import type { Called, Ending, EndingPayload, Finished, Opened, RunEvent, Started } from "./run-events.ts";
+import {
+  type Called,
+  type Ending,
+  type EndingPayload,
+  eventsIn,
+  type Finished,
+  type Opened,
+  type RunEvent,
+  type Started,
+} from "./run-events.ts";
 import {
   type AttemptState,
   approvalDeadline,
@@ -20,6 +29,8 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
     case "opened":
       open(run, event, at);
       return [];
+    case "imported":
+      return eventsIn(event).flatMap((part) => applyRun(run, part, seq, at));
     case "assigned":
       run.handler = event.handler;
       return [];

@@ -17,6 +17,9 @@ const DRIVER_PARAMETERS = [
   "statement_timeout",
   "query_timeout",
 ];
+/** Hosts and other clients put these in a URL. They tune what is set here anyway, and cannot change which ledger it is. */
+const TUNING =
+  /^(keepalives(_\w+)?|tcp_user_timeout|(lock|pool|socket|idle_in_transaction_session)_timeout|statement_cache_size|client_encoding|target_session_attrs|fallback_application_name)$/;
 const OWN_PARAMETERS = ["dbname", "schema", "connection_limit", "connect_timeout", "pgbouncer", ...TLS_PARAMETERS];
 
 /** What a `postgres://` URL asks for. */
@@ -37,7 +40,7 @@ export function parseTarget(text: string): Target {
   const url = new URL(text);
   const given = new Map(url.searchParams);
   for (const name of given.keys()) {
-    if (OWN_PARAMETERS.includes(name)) url.searchParams.delete(name);
+    if (OWN_PARAMETERS.includes(name) || TUNING.test(name)) url.searchParams.delete(name);
     else if (!DRIVER_PARAMETERS.includes(name)) {
       const known = [...DRIVER_PARAMETERS, ...OWN_PARAMETERS].sort().join(", ");
       throw invalid(`has the unknown parameter \`${name}\``, `remove it. These are known: ${known}`);
