@@ -1,7 +1,10 @@
-import { relative } from "node:path";
+import { join, relative } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 import { isUnitTest, unitTests } from "./test/support/groups.ts";
+
+// From Node 22 on, the workers and the processes that they start then compile each module only once.
+process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, "node_modules/.cache/node");
 
 /** Starts the slow files first, so that one worker is not left with a long file while the other has nothing to do. */
 class UnitTestsLast extends BaseSequencer {
