@@ -66,9 +66,12 @@ it("the guides work as written, from first shadow to 100%, through an incident, 
   expect(lines).toEqual([]);
 });
 
-it("an overlay shows a shadow run its own refund", async () => {
-  const example = blocksOf("docs/gate.md", "js").find((block) => block.startsWith("// overlay.mjs"))!;
-  const shown = [...example.matchAll(/; \/\/ (.*\n)/g)].map((match) => match[1]);
-  expect(shown).toHaveLength(2);
-  expect(await runLine("node overlay.mjs", projectFrom("docs/gate.md"))).toBe(shown.join(""));
+it.each([
+  ["overlay.mjs", ["docs/gate.md"]],
+  ["denied.mjs", ["docs/getting-started.md", "docs/errors.md"]],
+])("%s prints what its comments show", async (file, pages) => {
+  const cwd = projectFrom(...pages);
+  const shown = [...readFileSync(join(cwd, file), "utf8").matchAll(/; \/\/ (.*\n)/g)].map((match) => match[1]);
+  expect(shown).not.toEqual([]);
+  expect(await runLine(`node ${file}`, cwd)).toBe(shown.join(""));
 });
