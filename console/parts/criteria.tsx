@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
-import type { Check } from "../../src/server/schemas/evidence.ts";
+import type { CheckView } from "../../src/assessments/check-view.ts";
 import type { Status } from "../../src/server/schemas/records.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Badge, Loaded, Prose, When } from "./basics.tsx";
 
 export function Criteria({ status: { agent, release, ramp, percent } }: { readonly status: Status }): VNode {
-  const reading = useApi<Check>(pathOf(agent, "/check", { release }));
+  const reading = useApi<CheckView>(pathOf(agent, "/check", { release }));
   const next = ramp.find((step) => step > percent);
   const result = reading.data?.result;
   return (
@@ -44,7 +44,7 @@ export function Criteria({ status: { agent, release, ramp, percent } }: { readon
   );
 }
 
-function row({ name, met, note, words }: Check["criteria"][number]): VNode {
+function row({ name, met, note, words }: CheckView["criteria"][number]): VNode {
   return (
     <tr key={name} class={met ? "good" : "warn"}>
       <th scope="row">

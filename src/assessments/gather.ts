@@ -1,18 +1,20 @@
-import { setImmediate } from "node:timers/promises";
 import { short } from "../base/digest.ts";
-import type { Run, Trial } from "../base/records.ts";
+import type { Trial } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { counted } from "../base/text.ts";
-import { type Assessment, assessRecorded, changedEffects } from "../evidence/assess.ts";
+import type { Assessment } from "../evidence/assess.ts";
 import { type Check, checkCriteria } from "../evidence/criteria/check.ts";
-import { Tally } from "../evidence/criteria/tally.ts";
+import type { Tally } from "../evidence/criteria/tally.ts";
+import { type Cohort, cohortName } from "../evidence/stored/row.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { readEvidence } from "../ledger/queries/evidence.ts";
 import { now } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { unjoinedFindings } from "../ledger/streams/writes.ts";
 import { type Authority, authorityOf, type ReleaseState } from "../rollout/authority.ts";
 import { changesBetween, chooseRelease } from "../rollout/releases.ts";
+import { foldRuns, readStored } from "./read.ts";
+import { Totals } from "./totals.ts";
+import type { OnProgress } from "./update.ts";
 
 /** All of one release's runs, added up and judged under today's config. */
 export interface Gathered {
@@ -27,48 +29,58 @@ export interface Gathered {
   readonly live: Tally;
   /** The runs that the check is made on. */
   readonly counting: Tally;
-  /** For each tool, the calls in shadow runs that the policy let through. */
-  readonly shadowCalls: ReadonlyMap<string, number>;
   /** What a reader must know before trusting the result. */
   readonly warnings: readonly string[];
 }
 
-/** SQLite never waits, so without a pause a long reading would keep its thread from all other work, and from signals. */
-const RUNS_PER_TURN = 100;
+/** `wanted` is as for `chooseRelease`. */
+export function readReleaseState(ledger: Ledger, spec: AgentSpec, wanted?: string): Promise<ReleaseState> {
+  return ledger.read(function* () {
+    const control = (yield* loadControl(ledger, spec.name)).state;
+    return { spec, control, release: chooseRelease(control, wanted).id, now: yield* now() };
+  });
+}
+
+/** The runs that the check is made on: shadow runs until the first sign-off, and then the live runs of its ramp step. */
+export function countingCohort({ grant }: Authority): Cohort {
+  return { mode: grant ? "live" : "shadow", step: grant?.step, isCurrent: true };
+}
+
+/** Checks a release by its stored assessments. It takes as long as there are changes since they were last read. */
+export async function gather(
+  ledger: Ledger,
+  spec: AgentSpec,
+  wanted?: string,
+  onProgress?: OnProgress,
+): Promise<Gathered> {
+  const releaseState = await readReleaseState(ledger, spec, wanted);
+  const totals = new Totals();
+  await readStored(ledger, releaseState, [totals], onProgress);
+  return checkTotals(ledger, releaseState, totals);
+}
 
 /** `isCounted`: the run is one of those that the check is made on. */
 type OnRun = (assessment: Assessment, isCounted: boolean) => void | Promise<void>;
 
-/** Reads a release's evidence once, in constant memory, and checks it. `wanted` is as for `chooseRelease`. */
-export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, onRun?: OnRun): Promise<Gathered> {
-  const releaseState = await ledger.read(function* () {
-    const control = (yield* loadControl(ledger, spec.name)).state;
-    return { spec, control, release: chooseRelease(control, wanted).id, now: yield* now() };
-  });
-  const { release } = releaseState;
+/** Checks a release by its events alone, and shows `onRun` every run. */
+export async function gatherInFull(ledger: Ledger, spec: AgentSpec, wanted?: string, onRun?: OnRun): Promise<Gathered> {
+  const releaseState = await readReleaseState(ledger, spec, wanted);
+  const counting = cohortName(countingCohort(authorityOf(releaseState)));
+  const totals = new Totals();
+  await foldRuns(ledger, releaseState, [totals], (assessment, row) => onRun?.(assessment, row.cohort === counting));
+  return checkTotals(ledger, releaseState, totals);
+}
+
+export async function checkTotals(ledger: Ledger, releaseState: ReleaseState, totals: Totals): Promise<Gathered> {
+  const { spec, control } = releaseState;
   const authority = authorityOf(releaseState);
   const { grant } = authority;
   const judgedAs = grant ? "canary" : "shadow";
   const criteria = spec.criteria[judgedAs] ?? {};
-  const isOfStage = (run: Run): boolean =>
-    grant ? run.mode === "live" && run.step === grant.step : run.mode === "shadow";
-
-  const tallies = { shadow: new Tally(), live: new Tally(), counting: new Tally() };
-  const shadowCalls = new Map<string, number>();
-  const redefined = new Set<string>();
-  let [runs, outdated] = [0, 0];
-  for await (const evidence of readEvidence(ledger, { agent: spec.name, release })) {
-    const { run } = evidence;
-    const assessment = assessRecorded(spec, evidence, releaseState.now);
-    const isCounted = isOfStage(run) && run.criteria === spec.digests.criteria;
-    tallies[run.mode].add(assessment);
-    if (isCounted) tallies.counting.add(assessment);
-    else if (isOfStage(run)) outdated++;
-    if (isCounted) for (const tool of changedEffects(spec, run)) redefined.add(tool);
-    if (run.mode === "shadow") addCalls(shadowCalls, run);
-    await onRun?.(assessment, isCounted);
-    if (++runs % RUNS_PER_TURN === 0) await setImmediate();
-  }
+  const counting = countingCohort(authority);
+  const tallies = { shadow: totals.ofMode("shadow"), live: totals.ofMode("live"), counting: totals.of(counting) };
+  const { runs, stopped } = totals.of({ ...counting, isCurrent: false });
+  const outdated = runs + stopped;
   if (grant) {
     await addUnjoined(ledger, spec.name, grant.liveAt, tallies.live);
     await addUnjoined(ledger, spec.name, grant.stepAt, tallies.counting);
@@ -81,19 +93,17 @@ export async function gather(ledger: Ledger, spec: AgentSpec, wanted?: string, o
     evalsRequired: spec.criteria.evals !== undefined,
     evaluation: newestTrial(releaseState, "eval"),
     rehearsal: newestTrial(releaseState, "rehearsal"),
-    owners: [...releaseState.control.owners.keys()],
+    owners: [...control.owners.keys()],
     // A read that was withheld also ran under another effect, but its part of the release is the same.
-    redefined: [...redefined].filter((tool) => changed.includes(`tools/${tool}`)),
+    redefined: Object.entries(tallies.counting.redefined)
+      .flatMap(([tool, calls]) => (calls > 0 && changed.includes(`tools/${tool}`) ? [tool] : []))
+      .sort(),
   });
   const warnings = [
     ...(outdated > 0 ? [outdatedWarning(outdated)] : []),
     ...warningsOf(releaseState, authority, changed),
   ];
-  return { releaseState, authority, judgedAs, criteria, check, ...tallies, shadowCalls, warnings };
-}
-
-function addCalls(calls: Map<string, number>, { actions }: Run): void {
-  for (const { tool, verdict } of actions) if (verdict !== "blocked") calls.set(tool, (calls.get(tool) ?? 0) + 1);
+  return { releaseState, authority, judgedAs, criteria, check, ...tallies, warnings };
 }
 
 /** A write that joins no action could be any live release's, so it counts against each. */

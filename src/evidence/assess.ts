@@ -6,6 +6,12 @@ import { type Effect, type Handler, LIVE_SOURCE, type Outcome, PEOPLE, type Ruli
 import { isCompared } from "./compare/compared.ts";
 import { type ComparisonResult, compare } from "./compare/outcome.ts";
 
+/** All that an assessment may read of a config. */
+export type AssessedSpec = Pick<AgentSpec, "name" | "tools"> & {
+  readonly criteria: Pick<AgentSpec["criteria"], "shadow">;
+  readonly digests: Pick<AgentSpec["digests"], "criteria">;
+};
+
 /** One run as today's config sees it. Its outcome and differences are against the criteria's source. */
 export interface Assessment extends ComparisonResult {
   readonly run: Run;
@@ -17,6 +23,8 @@ export interface Assessment extends ComparisonResult {
   readonly ruling?: Ruling;
   /** Undecided past the grace, though it proposed a write and a decision can be expected. */
   readonly overdue: boolean;
+  /** When the clock alone makes it overdue, or hands it back. It is assessed in one way before, and in one from then on. */
+  readonly deadline?: number;
   /** A kill cut it short before it proposed anything, so it says nothing of the agent. */
   readonly leftOut: boolean;
   /** Why a live run went back to people. */
@@ -24,6 +32,8 @@ export interface Assessment extends ComparisonResult {
   /** Every call that is not a read and was not blocked. */
   readonly proposals: readonly Proposal[];
   readonly findings: readonly WriteFinding[];
+  /** The tools that it called under another effect than they have today. */
+  readonly redefined: readonly string[];
 }
 
 export interface Proposal {
@@ -38,7 +48,7 @@ const BEST_FIRST: readonly Outcome[] = ["match", "safer", "different", "errored"
 const UNDECIDED: ComparisonResult = { outcome: "undecided", differences: [] };
 
 export function assess(
-  spec: AgentSpec,
+  spec: AssessedSpec,
   { run, handler, decisions, findings }: RunEvidence,
   { against = PEOPLE, grace = 0 }: Criteria,
   now: number,
@@ -51,7 +61,12 @@ export function assess(
     ({ action, effect, failed }) => !failed && effect !== "handoff" && isCompared(spec.tools.get(action.tool)),
   );
   // Erasing a case must not be a way to drop an undecided run from the count.
-  const isLate = run.erased !== undefined || (wrote && Math.max(0, now - run.at) >= grace);
+  const needsDecision =
+    run.mode === "shadow" &&
+    outcome === "undecided" &&
+    canDecide(against, handler) &&
+    (wrote || run.erased !== undefined);
+  const graceEnds = needsDecision && grace > 0 && !run.erased ? run.at + grace : undefined;
   return {
     run,
     outcome,
@@ -59,41 +74,42 @@ export function assess(
     outcomes: new Map([...judged].map(([source, each]) => [source, each.outcome])),
     redecided: (decision?.replaced ?? 0) > 0,
     ruling: rulingOf(run, decision),
-    overdue: run.mode === "shadow" && outcome === "undecided" && isLate && canDecide(against, handler),
+    overdue: needsDecision && (graceEnds === undefined || graceEnds <= now),
+    deadline: run.mode === "live" ? run.dueAt : graceEnds,
     leftOut: run.status === "stopped" && proposals.length === 0,
     handBack: handBackOf(run, now),
     proposals,
     findings,
+    redefined: changedEffects(spec, run),
   };
 }
 
 /** A release's run as reports and reviewers see it: by the shadow criteria, even once the release has moved on. */
-export function assessRecorded(spec: AgentSpec, evidence: RunEvidence, now: number): Assessment {
+export function assessRecorded(spec: AssessedSpec, evidence: RunEvidence, now: number): Assessment {
   return assess(spec, evidence, spec.criteria.shadow ?? {}, now);
 }
 
 /** The source that `assessRecorded` compares with. */
-export function sourceOf(spec: AgentSpec): string {
+export function sourceOf(spec: AssessedSpec): string {
   return spec.criteria.shadow?.against ?? PEOPLE;
 }
 
 /** What `erase` keeps of a run. */
-export function erasureOf(spec: AgentSpec, { run, decisions }: RunEvidence): Erasure {
+export function erasureOf(spec: AssessedSpec, { run, decisions }: RunEvidence): Erasure {
   const judged = judgeAll(spec, run, proposalsOf(spec, run), decisions);
   const outcomes = Object.fromEntries([...judged].map(([source, { outcome }]) => [source, outcome]));
   const isRejudged = run.criteria !== spec.digests.criteria || changedEffects(spec, run).length > 0;
   return isRejudged ? { outcomes, rejudged: true } : { outcomes };
 }
 
-/** The tools that a run called under another effect than they have today. */
-export function changedEffects({ tools }: AgentSpec, { actions }: Run): string[] {
+function changedEffects({ tools }: AssessedSpec, { actions }: Run): string[] {
   return actions
     .filter(({ tool, effect, verdict }) => verdict !== "blocked" && (tools.get(tool)?.effect ?? effect) !== effect)
     .map(({ tool }) => tool);
 }
 
 function judgeAll(
-  spec: AgentSpec,
+  spec: AssessedSpec,
   run: Run,
   proposals: readonly Proposal[],
   decisions: readonly Decision[],
@@ -123,7 +139,7 @@ export function takenIn(proposals: readonly Proposal[]): DecidedAction[] {
   );
 }
 
-export function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
+export function proposalsOf(spec: AssessedSpec, run: Run): Proposal[] {
   return run.actions.flatMap((action) => {
     // A tool that has since left the config keeps the effect that it had.
     const effect = spec.tools.get(action.tool)?.effect ?? action.effect;
@@ -134,7 +150,7 @@ export function proposalsOf(spec: AgentSpec, run: Run): Proposal[] {
   });
 }
 
-function hasFailed(spec: AgentSpec, run: Run, { tool, args = null, result, refused, state }: Action): boolean {
+function hasFailed(spec: AssessedSpec, run: Run, { tool, args = null, result, refused, state }: Action): boolean {
   if (refused) return true;
   if (run.mode === "live" || result === undefined) return state === "failed";
   return isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: run.context ?? {} }, result);

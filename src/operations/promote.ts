@@ -1,5 +1,5 @@
 import type { KeyObject } from "node:crypto";
-import { type Gathered, gather } from "../assessments/gather.ts";
+import { type Gathered, gatherInFull } from "../assessments/gather.ts";
 import { short } from "../base/digest.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
@@ -30,6 +30,8 @@ export interface PromotionRequest {
 /** What an owner is about to sign, and all that they should see first. */
 export interface Promotion {
   readonly gathered: Gathered;
+  /** For each tool, the calls in shadow runs that the policy let through. */
+  readonly shadowCalls: ReadonlyMap<string, number>;
   readonly owner: string;
   readonly percent: number;
   readonly tools: readonly string[];
@@ -42,6 +44,8 @@ export interface Promotion {
   /** The head of the control stream that all this was read at. */
   readonly head: string;
 }
+
+type Plan = Omit<Promotion, "obstacles" | "warnings">;
 
 /** Releases that "promote" could mean: the newest, any that is signed, and any still running beside the newest. */
 export function activeReleases(ledger: Ledger, agent: string): Promise<Release[]> {
@@ -63,15 +67,27 @@ export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: Pr
   const before = await ledger.read(() => loadControl(ledger, spec.name));
   const owner = ownerOf(before.state, request.key);
   const periods = new Map<string, Map<number, number>>();
-  const gathered = await gather(ledger, spec, request.release, ({ run }) => addExposures(periods, spec, run));
+  const shadowCalls = new Map<string, number>();
+  // Stored assessments are not signed, so no sign-off rests on them.
+  const gathered = await gatherInFull(ledger, spec, request.release, ({ run }) => {
+    addExposures(periods, spec, run);
+    if (run.mode === "shadow") addCalls(shadowCalls, run);
+  });
   const { control, release } = gathered.releaseState;
 
   const percent = targetPercent(gathered, request);
   const tools = [...new Set(request.tools ?? control.grants.get(release)?.tools ?? [])].sort();
-  const forecasts = spec.tripwires.map((tripwire) =>
-    forecast(tripwire, { calls: gathered.shadowCalls, periods }, percent),
-  );
-  const plan = { gathered, owner, percent, tools, forecasts, drill: await drill(spec, ledger), head: before.head.hash };
+  const forecasts = spec.tripwires.map((tripwire) => forecast(tripwire, { calls: shadowCalls, periods }, percent));
+  const plan = {
+    gathered,
+    shadowCalls,
+    owner,
+    percent,
+    tools,
+    forecasts,
+    drill: await drill(spec, ledger),
+    head: before.head.hash,
+  };
   return { ...plan, obstacles: obstaclesTo(plan, request), warnings: warningsOf(gathered, percent) };
 }
 
@@ -100,6 +116,10 @@ export function promote(
   });
 }
 
+function addCalls(calls: Map<string, number>, { actions }: Run): void {
+  for (const { tool, verdict } of actions) if (verdict !== "blocked") calls.set(tool, (calls.get(tool) ?? 0) + 1);
+}
+
 function addExposures(periods: Map<string, Map<number, number>>, spec: AgentSpec, run: Run): void {
   for (const tripwire of spec.tripwires) {
     if (tripwire.kind !== "total") continue;
@@ -123,7 +143,7 @@ function targetPercent({ releaseState, authority }: Gathered, { resign }: Promot
   throw refused(`release ${short(release)} is already live at 100%`, "to change its tools or expiry, add --resign");
 }
 
-function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }: PromotionRequest): string[] {
+function obstaclesTo(plan: Plan, { resign }: PromotionRequest): string[] {
   const { gathered, owner, tools, forecasts } = plan;
   const { releaseState, authority, check, criteria } = gathered;
   // Renewing a sign-off that still holds, for no more tools, asks for no more trust than was already given.
@@ -133,8 +153,8 @@ function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }
     ...(releaseState.control.kill ? ["the agent is killed: resume it first"] : []),
     ...(check.result === "PASS" || isRenewal ? [] : check.reasons.map((reason) => `HOLD: ${reason}`)),
     ...(signer === owner ? [] : [`the criteria name \`${signer}\` as the signer, and this is the key of \`${owner}\``]),
-    ...(tools.length === 0 ? [`no tools are named: pass --tools ${usedActingTools(gathered).join(",")}`.trim()] : []),
-    ...tools.flatMap((tool) => toolObstacle(tool, gathered) ?? []),
+    ...(tools.length === 0 ? [`no tools are named: pass --tools ${usedActingTools(plan).join(",")}`.trim()] : []),
+    ...tools.flatMap((tool) => toolObstacle(tool, plan) ?? []),
     ...forecasts.flatMap(({ name, kind, detector, text }) =>
       kind === "drift" && !detector ? [`tripwire \`${name}\` ${text}`] : [],
     ),
@@ -144,7 +164,7 @@ function obstaclesTo(plan: Omit<Promotion, "obstacles" | "warnings">, { resign }
   ];
 }
 
-function usedActingTools({ releaseState, shadowCalls }: Gathered): string[] {
+function usedActingTools({ gathered: { releaseState }, shadowCalls }: Plan): string[] {
   return actingTools(releaseState.spec.tools).filter((tool) => shadowCalls.has(tool));
 }
 
@@ -157,7 +177,7 @@ function warningsOf({ releaseState, warnings }: Gathered, percent: number): stri
   ].filter((warning) => warning !== false);
 }
 
-function toolObstacle(tool: string, { releaseState, shadowCalls }: Gathered): string | undefined {
+function toolObstacle(tool: string, { gathered: { releaseState }, shadowCalls }: Plan): string | undefined {
   const { tools } = releaseState.spec;
   if (tools.has(tool)) return shadowCalls.has(tool) ? undefined : `this release has not used \`${tool}\` in shadow`;
   const meant = closest(tool, tools.keys());

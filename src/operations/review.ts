@@ -1,13 +1,21 @@
-import { type Gathered, gather } from "../assessments/gather.ts";
-import { sha256 } from "../base/digest.ts";
+import { countingCohort, readReleaseState } from "../assessments/gather.ts";
+import { QueueHead } from "../assessments/queue.ts";
+import { readStored } from "../assessments/read.ts";
+import { Totals } from "../assessments/totals.ts";
+import type { OnProgress } from "../assessments/update.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Mode, Outcome, Ruling } from "../base/words.ts";
-import type { Assessment } from "../evidence/assess.ts";
+import { type Assessment, assessRecorded } from "../evidence/assess.ts";
+import { type QueueName, queueOf } from "../evidence/review-queue.ts";
+import { cohortName } from "../evidence/stored/row.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import { EVIDENCE_PAGE, loadEvidence, runsWithIds } from "../ledger/queries/evidence.ts";
 import { runsOfCase } from "../ledger/queries/runs.ts";
+import { now, type Work } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
+import { authorityOf, type ReleaseState } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
@@ -24,67 +32,55 @@ export interface ReviewItem {
   readonly actions: readonly ActionView[];
 }
 
-const WORST_FIRST: readonly Outcome[] = ["riskier", "errored", "different", "safer"];
+export interface QueueRequest {
+  readonly release?: string;
+  readonly queue: QueueName;
+  readonly limit: number;
+}
 
-/** Keeps the first few runs to review out of any number, as `gather` passes them by. */
-export class ReviewQueue {
+export interface ReviewQueue {
+  readonly releaseState: ReleaseState;
   /** How many wait in all. */
-  waiting = 0;
-  readonly #limit: number;
-  readonly #rank: (assessment: Assessment, counts: boolean) => string | undefined;
-  #kept: { readonly rank: string; readonly assessment: Assessment }[] = [];
+  readonly waiting: number;
+  readonly runs: readonly ReviewItem[];
+}
 
-  private constructor(limit: number, rank: (assessment: Assessment, counts: boolean) => string | undefined) {
-    this.#limit = limit;
-    this.#rank = rank;
+/** The first runs of a queue. That of live runs holds only this ramp step's. */
+export async function reviewQueue(
+  ledger: Ledger,
+  spec: AgentSpec,
+  { release, queue, limit }: QueueRequest,
+  onProgress?: OnProgress,
+): Promise<ReviewQueue> {
+  const releaseState = await readReleaseState(ledger, spec, release);
+  const live = { ...countingCohort(authorityOf(releaseState)), mode: "live" } as const;
+  const [totals, head] = [new Totals(), new QueueHead(queue === "live" ? cohortName(live) : queue, limit)];
+  await readStored(ledger, releaseState, [totals, head], onProgress);
+  const { queued } = queue === "live" ? totals.of(live) : totals.ofMode("shadow");
+  const runs: ReviewItem[] = [];
+  const ids = head.runs();
+  for (let from = 0; from < ids.length; from += EVIDENCE_PAGE) {
+    runs.push(...(await ledger.read(() => itemsOf(ledger, spec, ids.slice(from, from + EVIDENCE_PAGE)))));
   }
+  return { releaseState, waiting: queued, runs };
+}
 
-  /** Shadow runs that disagree with the decision, riskier first. */
-  static ofDisagreements(limit: number): ReviewQueue {
-    return new ReviewQueue(limit, ({ run, outcome, leftOut }) => {
-      const place = WORST_FIRST.indexOf(outcome);
-      return run.mode === "shadow" && place >= 0 && !leftOut ? `${place}${run.id}` : undefined;
-    });
-  }
-
-  /** A random sample of this ramp step's completed live runs. It is drawn by hash, so asking again cannot redraw it. */
-  static ofLiveSample(limit: number): ReviewQueue {
-    return new ReviewQueue(limit, ({ run }, counts) =>
-      counts && run.mode === "live" && run.status === "completed" ? sha256(run.id) : undefined,
-    );
-  }
-
-  add(assessment: Assessment, counts: boolean): void {
-    const rank = assessment.ruling === undefined && !assessment.run.erased ? this.#rank(assessment, counts) : undefined;
-    if (rank === undefined) return;
-    this.waiting += 1;
-    if (this.#kept.push({ rank, assessment }) >= 2 * this.#limit) this.#trim();
-  }
-
-  items(now: number): ReviewItem[] {
-    this.#trim();
-    return this.#kept.map(({ assessment: { run, outcome, differences } }) => ({
+/** Arguments and differences are not stored with an assessment, so they come from the run's events. */
+function* itemsOf(ledger: Ledger, spec: AgentSpec, ids: readonly string[]): Work<ReviewItem[]> {
+  const at = yield* now();
+  const loaded = yield* loadEvidence(ledger, spec.name, yield* runsWithIds(ids));
+  return loaded
+    .sort((a, b) => ids.indexOf(a.run.id) - ids.indexOf(b.run.id))
+    .map((evidence) => assessRecorded(spec, evidence, at))
+    .filter(queueOf)
+    .map(({ run, outcome, differences }) => ({
       id: run.id,
       case: run.case,
       mode: run.mode,
       outcome: run.mode === "shadow" ? outcome : undefined,
       differences,
-      actions: run.actions.map((action) => actionView({ run, action }, now)),
+      actions: run.actions.map((action) => actionView({ run, action }, at)),
     }));
-  }
-
-  #trim(): void {
-    this.#kept = this.#kept.sort((left, right) => (left.rank < right.rank ? -1 : 1)).slice(0, this.#limit);
-  }
-}
-
-export function fillQueue(
-  ledger: Ledger,
-  spec: AgentSpec,
-  release: string | undefined,
-  queue: ReviewQueue,
-): Promise<Gathered> {
-  return gather(ledger, spec, release, (assessment, counts) => queue.add(assessment, counts));
 }
 
 /** The id of a release's run of a case. */

@@ -1,12 +1,5 @@
-import type { Gathered } from "../assessments/gather.ts";
 import { type Assessment, sourceOf } from "../evidence/assess.ts";
 import { agreementOf, type Report } from "./summary.ts";
-
-/** What `check --json` prints. */
-export function checkJson({ releaseState, authority, judgedAs, check, warnings }: Gathered): object {
-  const { spec, release } = releaseState;
-  return { agent: spec.name, release, stage: authority.stage, judged_as: judgedAs, ...check, warnings };
-}
 
 /** All of report.json but its `runs`, which are too many to hold. */
 export function headJson(report: Report): object {

@@ -2,7 +2,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { appendFile, rename, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { gather } from "../assessments/gather.ts";
+import { gatherInFull } from "../assessments/gather.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { Activity } from "./activity.ts";
@@ -55,7 +55,7 @@ async function spoolRuns(
   const activity = new Activity();
   const disagreements = new Disagreements(example);
   let [pending, runs] = ["", 0];
-  const gathered = await gather(ledger, spec, release, async (assessment, isCounted) => {
+  const gathered = await gatherInFull(ledger, spec, release, async (assessment, isCounted) => {
     activity.add(assessment);
     disagreements.add(assessment);
     if (assessment.leftOut) return;

@@ -1,16 +1,14 @@
 import type { z } from "zod";
 import type { Mode, Role } from "../base/words.ts";
-import type { Snapshots } from "./reading/snapshots.ts";
 import type { Caller } from "./schemas/records.ts";
 import { type Served, type Services, servedAs } from "./services.ts";
 import type { Thread } from "./thread.ts";
 
 /** What only the main thread has: the means to hand work to the others. */
 export interface Threads {
-  /** Has the config, and takes snapshots, comparisons and large bodies. */
+  /** Has the config, and takes assessments, comparisons and large bodies. */
   readonly worker: Thread;
   readonly searches: Thread;
-  readonly snapshots: Snapshots;
 }
 
 /** What a route leaves for the main thread to do, once it has answered. */

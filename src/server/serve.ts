@@ -8,7 +8,6 @@ import { Ledger } from "../ledger/ledger.ts";
 import { issueFirstToken } from "../operations/tokens.ts";
 import { buildApp, type Main } from "./app.ts";
 import { Metrics } from "./metrics.ts";
-import { Snapshots } from "./reading/snapshots.ts";
 import { servicesOf } from "./services.ts";
 import { Thread } from "./thread.ts";
 
@@ -73,7 +72,6 @@ function mainOf(config: Config, ledger: Ledger, log: Logger): Main {
     ...servicesOf(config.agents, ledger),
     worker,
     searches: new Thread({ ledger: config.ledger }),
-    snapshots: new Snapshots(ledger, worker),
     metrics: new Metrics(ledger, specs),
     upkeep: new Map(upkeep),
   };

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { gather } from "../../src/assessments/gather.ts";
+import { gather, gatherInFull } from "../../src/assessments/gather.ts";
 import { agentAccess } from "../../src/ledger/access.ts";
 import { loadControl } from "../../src/ledger/streams/control.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
@@ -22,14 +22,6 @@ async function start(url, criteria) {
 }
 
 onBothLedgers("a release's evidence", (newLedger) => {
-  it("counts the shadow calls that the policy let through, by tool", async () => {
-    const { work, gathered } = await start(await newLedger(), {});
-    await work("T-1");
-    await work("T-2");
-    await work("T-3", -5);
-    expect((await gathered()).shadowCalls).toEqual(new Map([["issue_refund", 2]]));
-  });
-
   it("is judged at each ramp step on that step's own live runs", async () => {
     const { agent, ledger, work, gathered, unmet } = await start(await newLedger(), { canary: { cases: 1 } });
     await work("in shadow");
@@ -118,7 +110,7 @@ it("reports rulings beside the raw numbers, diverged reads, and provisional find
 it("lets the process do other work while it reads a long release", async () => {
   const { ledger, spec } = await project(Array(150).fill(GOOD_WORK[0]));
   const order: string[] = [];
-  await gather(ledger, spec(), undefined, () => {
+  await gatherInFull(ledger, spec(), undefined, () => {
     if (order.push("run") === 1) setImmediate(() => order.push("other work"));
   });
   expect(order.slice(0, -1)).toContain("other work");

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { checkView } from "../../assessments/check-view.ts";
 import { type Gathered, gather } from "../../assessments/gather.ts";
-import { checkJson } from "../../report/json.ts";
 import { withAgent } from "../open.ts";
 import { optionsOf } from "../options/common.ts";
 import { checkLines } from "../terminal/check.ts";
@@ -12,13 +12,11 @@ export function register(program: Command): void {
     .description("say PASS or HOLD for a release, with each criterion measured beside required; exits 1 on HOLD")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
-      const gathered = await withAgent(options, ({ ledger, spec }) => {
-        const onProgress = progress("runs checked");
-        let runs = 0;
-        return gather(ledger, spec, options.release, () => onProgress(++runs));
-      });
+      const gathered = await withAgent(options, ({ ledger, spec }) =>
+        gather(ledger, spec, options.release, progress("runs assessed")),
+      );
       for (const warning of gathered.warnings) warn(warning);
-      print(options, checkJson(gathered), [...checkLines(gathered), ...nextStep(gathered)]);
+      print(options, checkView(gathered), [...checkLines(gathered), ...nextStep(gathered)]);
       if (gathered.check.result === "HOLD") exitWithNo();
     });
 }

@@ -1,10 +1,11 @@
 import { type Command, Option } from "commander";
 import { ShadowgateError } from "../../base/errors.ts";
 import { RULINGS, type Ruling } from "../../base/words.ts";
-import { fillQueue, type ReviewItem, ReviewQueue, rule, runOfCase } from "../../operations/review.ts";
+import { type ReviewItem, reviewQueue, rule, runOfCase } from "../../operations/review.ts";
+import { authorityOf } from "../../rollout/authority.ts";
 import { withAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options/common.ts";
-import { print } from "../terminal/output.ts";
+import { print, progress } from "../terminal/output.ts";
 import { callText, indented } from "../terminal/records.ts";
 
 interface Flags {
@@ -48,16 +49,16 @@ export function register(program: Command): void {
             ...(isBesideOutcome ? ["The run's outcome stands, since `criteria.shadow` has no `rulings: count`."] : []),
           ]);
         }
-        const queue =
-          sample === undefined ? ReviewQueue.ofDisagreements(options.limit) : ReviewQueue.ofLiveSample(sample);
-        const { releaseState, judgedAs } = await fillQueue(ledger, spec, release, queue);
-        const runs = queue.items(releaseState.now);
+        const queue = sample === undefined ? "disagreements" : "live";
+        const request = { release, queue, limit: sample ?? options.limit } as const;
+        const { releaseState, waiting, runs } = await reviewQueue(ledger, spec, request, progress("runs assessed"));
         const closing =
           runs.length === 0
             ? "Nothing waits for a ruling."
-            : `${runs.length} of ${queue.waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
-        const live = judgedAs === "canary" && sample === undefined ? ["Live runs are listed only by --sample N."] : [];
-        print(options, { runs, waiting: queue.waiting }, [...runs.flatMap(linesOf), closing, ...live]);
+            : `${runs.length} of ${waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
+        const live =
+          authorityOf(releaseState).grant && sample === undefined ? ["Live runs are listed only by --sample N."] : [];
+        print(options, { runs, waiting }, [...runs.flatMap(linesOf), closing, ...live]);
       });
     });
 }

@@ -6,7 +6,7 @@ import { compare } from "../../evidence/compare/outcome.ts";
 import { readPrivateKey, readPublicKey, writeKeyPair } from "../../operations/keys.ts";
 import { addOwner } from "../../operations/owners.ts";
 import { planPromotion, promote } from "../../operations/promote.ts";
-import { fillQueue, ReviewQueue, rule } from "../../operations/review.ts";
+import { reviewQueue, rule } from "../../operations/review.ts";
 import { type Status, statusOf } from "../../operations/status.ts";
 import type { SignOffView } from "../../operations/views.ts";
 import { warn } from "../terminal/output.ts";
@@ -92,9 +92,8 @@ export async function review(
   tickets: readonly NewTicket[],
 ): Promise<{ runs: number; fine: number }> {
   const { ledger, spec, agent } = example;
-  const queue = ReviewQueue.ofLiveSample(spec.criteria.canary?.reviewed ?? 1);
-  await fillQueue(ledger, spec, agent.release, queue);
-  const sample = queue.items(Date.now());
+  const limit = spec.criteria.canary?.reviewed ?? 1;
+  const { runs: sample } = await reviewQueue(ledger, spec, { release: agent.release, queue: "live", limit });
   let fine = 0;
   for (const { id, case: ticket, actions } of sample) {
     const taken = actions.flatMap(({ tool, args, state }) =>

@@ -21,7 +21,7 @@ export function isCompared(tool: ToolSpec | undefined): boolean {
 }
 
 /** Tools of which some action has a redacted value with no digest, as those of format 1 do. */
-export function withUnknownValues(spec: AgentSpec, actions: readonly DecidedAction[]): Set<string> {
+export function withUnknownValues(spec: Pick<AgentSpec, "tools">, actions: readonly DecidedAction[]): Set<string> {
   const lacking = actions.filter((action) => {
     const redact = spec.tools.get(action.tool)?.redact ?? [];
     return redact.length > 0 && lacksDigest(action, redact);
@@ -30,7 +30,7 @@ export function withUnknownValues(spec: AgentSpec, actions: readonly DecidedActi
 }
 
 export function comparedOf(
-  spec: AgentSpec,
+  spec: Pick<AgentSpec, "tools">,
   actions: readonly DecidedAction[],
   lacking?: ReadonlySet<string>,
 ): Compared[] {

@@ -30,7 +30,7 @@ const ROUNDING = 1e-13;
  * `assess` does that for a recorded run.
  */
 export function compare(
-  spec: AgentSpec,
+  spec: Pick<AgentSpec, "name" | "tools">,
   agentActions: readonly DecidedAction[],
   decidedActions: readonly DecidedAction[],
   { context = {}, unfinished = false }: Circumstances = {},

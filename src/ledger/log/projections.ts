@@ -7,6 +7,7 @@ export const PROJECTION_KEYS = {
   claims: ["agent", "ordinal"],
   writes: ["id"],
   notices: ["id"],
+  stale_marks: ["agent", "id"],
 } as const;
 
 export type ProjectionTable = keyof typeof PROJECTION_KEYS;
@@ -18,6 +19,7 @@ const CHANGING: Readonly<Record<ProjectionTable, readonly string[]>> = {
   claims: ["target", "sent_target"],
   writes: ["finding", "recheck", "found_at"],
   notices: ["body"],
+  stale_marks: [],
 };
 
 /** A row as it stands after an event. Every row of one table has the same columns, in the same order. */

@@ -10,6 +10,7 @@ import { DECISIONS } from "../streams/decisions.ts";
 import { RUN } from "../streams/run.ts";
 import { TOKENS } from "../streams/tokens.ts";
 import { WRITE } from "../streams/writes.ts";
+import { verifyAssessments } from "./verify-assessments.ts";
 
 const KINDS: readonly StreamKind<unknown, never>[] = [CONTROL, RUN, DECISIONS, TOKENS, WRITE];
 const PAGE = 200;
@@ -33,7 +34,7 @@ export interface VerifyOptions {
   readonly onProgress?: (streams: number) => void;
 }
 
-/** Checks every chain, payload and signature, and rebuilds every projection row to compare it with the stored one. */
+/** Checks every chain, payload and signature, and rebuilds every projection row and assessment to compare it with the stored one. */
 export function verifyLedger(ledger: Ledger, { heads, onProgress }: VerifyOptions = {}): Promise<Verification> {
   return ledger.session(READ_ONLY, async (step) => {
     const verification: Verification = { streams: 0, events: 0, faults: 0, problems: [] };
@@ -49,8 +50,9 @@ export function verifyLedger(ledger: Ledger, { heads, onProgress }: VerifyOption
       verification.events += page.reduce((sum, { seq }) => sum + seq, 0);
       onProgress?.(verification.streams);
     }
-    // Rows of a broken stream would all show up again here as strays.
+    // Rows of a broken stream would all be reported again here.
     if (verification.faults === 0) await step(checkCounts(rowCounts.set("events", verification.events), report));
+    if (verification.faults === 0) await verifyAssessments(ledger, step, report);
     for await (const head of heads ?? []) await step(checkHead(head, report));
     return verification;
   });
@@ -109,8 +111,8 @@ function* checkProjections(projections: readonly Projection[], report: Report): 
 
 function* checkCounts(expected: ReadonlyMap<string, number>, report: Report): Work<void> {
   for (const table of ["events", ...Object.keys(PROJECTION_KEYS).filter(isKept)]) {
-    const strays = (yield* count(table)) - (expected.get(table) ?? 0);
-    if (strays !== 0) report(`${table}: ${strays} of its rows belong to no stream`);
+    const extra = (yield* count(table)) - (expected.get(table) ?? 0);
+    if (extra !== 0) report(`${table}: ${extra} of its rows belong to no stream`);
   }
 }
 

@@ -2,41 +2,52 @@ import { isObject } from "../../base/json.ts";
 import type { Decision, Run, RunEvidence } from "../../base/records.ts";
 import { LIVE_SOURCE } from "../../base/words.ts";
 import type { Ledger } from "../ledger.ts";
-import { loadAll } from "../log/stream.ts";
-import type { Work } from "../stores/store.ts";
-import { decisionStream } from "../streams/decisions.ts";
+import { select, sql, type Work } from "../stores/store.ts";
+import { loadDecisions } from "../streams/decisions.ts";
 import { findingsOf } from "../streams/writes.ts";
 import { handlerOf, loadRuns, type RunRow, runsOfCases, runsOfRelease } from "./runs.ts";
 
-const PAGE = 100;
+/** So many runs are loaded at once. */
+export const EVIDENCE_PAGE = 100;
+
+export type RunKey = Pick<RunRow, "id" | "case_id" | "mode">;
+
+export interface LoadedEvidence extends RunEvidence {
+  /** The number of the run's last event. */
+  readonly seq: number;
+}
+
+export function* runsWithIds(ids: readonly string[]): Work<RunKey[]> {
+  if (ids.length === 0) return [];
+  return yield* select<RunKey>(sql("SELECT id, case_id, mode FROM runs WHERE id IN (?) ORDER BY id", ids));
+}
 
 /** Every run of a release with its decisions and findings, oldest first. Memory holds one page at a time. */
 export async function* readEvidence(
   ledger: Ledger,
   { agent, release }: { readonly agent: string; readonly release: string },
-): AsyncGenerator<RunEvidence> {
+): AsyncGenerator<LoadedEvidence> {
   let after: string | undefined = "";
   while (after !== undefined) {
     const from: string = after;
     const page = await ledger.read(function* () {
-      return yield* loadEvidence(ledger, agent, yield* runsOfRelease(agent, release, from, PAGE));
+      return yield* loadEvidence(ledger, agent, yield* runsOfRelease(agent, release, from, EVIDENCE_PAGE));
     });
     yield* page;
-    after = page.length === PAGE ? page.at(-1)?.run.id : undefined;
+    after = page.length === EVIDENCE_PAGE ? page.at(-1)?.run.id : undefined;
   }
 }
 
-export function* loadEvidence(
-  ledger: Ledger,
-  agent: string,
-  rows: readonly Pick<RunRow, "id" | "case_id" | "mode">[],
-): Work<RunEvidence[]> {
+export function* loadEvidence(ledger: Ledger, agent: string, rows: readonly RunKey[]): Work<LoadedEvidence[]> {
   const runs = yield* loadRuns(
     ledger,
     rows.map(({ id }) => id),
   );
-  const decisions = rows.map((row) => decisionStream(ledger, agent, row.case_id));
-  yield* loadAll(decisions);
+  const decisions = yield* loadDecisions(
+    ledger,
+    agent,
+    rows.map((row) => row.case_id),
+  );
 
   const assigning = (yield* runsOfCases(
     agent,
@@ -58,11 +69,12 @@ export function* loadEvidence(
     rows.filter(({ mode }) => mode === "live").map(({ id }) => id),
   );
 
-  return runs.map(({ state: run }, index) => {
+  return runs.map(({ state: run, head }, index) => {
     const recorded = decisions[index]?.state.bySource ?? new Map<string, Decision>();
     const live = recorded.has(LIVE_SOURCE) ? undefined : liveRuns.get(run.case);
     return {
       run,
+      seq: head.seq,
       handler: handlers.get(run.case),
       decisions: [...recorded.values(), ...(live ? [liveDecision(live)] : [])],
       findings: findings.filter((finding) => finding.run === run.id),

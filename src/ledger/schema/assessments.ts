@@ -4,8 +4,7 @@ import type { Syntax } from "./syntax.ts";
 export function assessmentTables({ key, clustered }: Syntax): string[] {
   return [
     `CREATE TABLE stale_marks (
-         agent TEXT NOT NULL, id ${key} NOT NULL, case_id TEXT, run ${key}, import ${key},
-         PRIMARY KEY (agent, id)) ${clustered}`,
+         agent TEXT NOT NULL, id ${key} NOT NULL, case_id TEXT, run ${key}, PRIMARY KEY (agent, id)) ${clustered}`,
 
     `CREATE TABLE assessment_sets (
          id INTEGER PRIMARY KEY, agent TEXT NOT NULL, release TEXT NOT NULL, digest TEXT NOT NULL,

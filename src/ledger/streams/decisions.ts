@@ -3,6 +3,7 @@ import type { Ledger } from "../ledger.ts";
 import { loadAll, refresh, Stream, type StreamKind } from "../log/stream.ts";
 import { unpublishedImports } from "../queries/imports.ts";
 import { together, type Work } from "../stores/store.ts";
+import { staleMark } from "./stale-mark.ts";
 
 export interface Decided {
   readonly type: "decided";
@@ -26,7 +27,8 @@ function decisionsHiding(unpublished: ReadonlySet<string>): StreamKind<Decisions
   return {
     prefix: "case",
     initial: () => ({ bySource: new Map(), isErased: false }),
-    apply(decisions, event, { at, seq, previous }) {
+    apply(decisions, event, position) {
+      const { at, seq, previous, stream } = position;
       if (event.type === "erased") decisions.isErased = true;
       else if (event.import !== undefined && unpublished.has(event.import)) {
         decisions.staged ??= { import: event.import, seq: seq - 1, hash: previous };
@@ -35,7 +37,9 @@ function decisionsHiding(unpublished: ReadonlySet<string>): StreamKind<Decisions
         const replaced = (decisions.bySource.get(source)?.replaced ?? -1) + 1;
         decisions.bySource.set(source, { source, at, actions: payload?.actions, replaced });
       }
-      return [];
+      // An agent's name holds no `/`, and a case's id may.
+      const [, agent = "", ...caseId] = stream.split("/");
+      return [staleMark(agent, { case: caseId.join("/") }, position)];
     },
   };
 }

@@ -5,17 +5,23 @@ import { notice } from "./notice.ts";
 import type { Claim, RunEvent } from "./run-events.ts";
 import { applyRun } from "./run-fold.ts";
 import { emptyRun, type RecordedAction, type RunState } from "./run-state.ts";
+import { staleMark } from "./stale-mark.ts";
 
 /** One stream for each run. */
 export const RUN: StreamKind<RunState, RunEvent> = {
   prefix: "run",
   initial: emptyRun,
   apply(run, event, position) {
-    const { status, dueAt } = run;
+    const { status, dueAt, handler } = run;
     const changed = applyRun(run, event, position.seq, position.at);
     const projections = noticesOf(run, event, position);
-    const isRowChanged = ["opened", "assigned", "handed_off", "acknowledged"].includes(event.type);
+    const isRowChanged = ["opened", "imported", "assigned", "handed_off", "acknowledged"].includes(event.type);
     if (isRowChanged || run.status !== status || run.dueAt !== dueAt) projections.push(runRow(run));
+    // Readers watch the head of a run that they last saw running, so its steps need no mark. Other releases' runs
+    // depend on who has the case, and on how its live run ends.
+    const isWatched = status === "running" && event.type !== "opened";
+    const affectsOthers = run.handler !== handler || (run.mode === "live" && run.status !== status);
+    if (!isWatched || affectsOthers) projections.push(staleMark(run.agent, { case: run.case }, position));
     for (const action of changed) {
       // Settling a read or a simulation changes nothing that can be searched for.
       if (event.type !== "settled" || action.claim) projections.push(actionRow(run, action));

@@ -7,6 +7,7 @@ import { newId, parseId } from "../log/ids.ts";
 import { loadAll, refresh, Stream, type StreamKind } from "../log/stream.ts";
 import { type Lock, now, select, sql, type Work } from "../stores/store.ts";
 import { DECISIONS } from "./decisions.ts";
+import { staleMark } from "./stale-mark.ts";
 
 export interface NotedWrite {
   readonly agent: string;
@@ -61,7 +62,8 @@ export const WRITE: StreamKind<WriteRecord, WriteEvent> = {
 
     const { id, agent, at, action = null, finding, recheck = null, foundAt = null } = write;
     const run = parseId(action ?? "")?.run ?? null;
-    return [{ table: "writes", row: { id, agent, at, run, action, finding, recheck, found_at: foundAt } }];
+    const row = { id, agent, at, run, action, finding, recheck, found_at: foundAt };
+    return [{ table: "writes", row }, ...(run === null ? [] : [staleMark(agent, { run }, position)])];
   },
 };
 

@@ -5,37 +5,18 @@ import type { Ledger } from "../../ledger/ledger.ts";
 import { loadEvidence } from "../../ledger/queries/evidence.ts";
 import { findRun } from "../../ledger/queries/runs.ts";
 import { now } from "../../ledger/stores/store.ts";
-import type { ReviewItem } from "../../operations/review.ts";
+import { type QueueRequest, type ReviewItem, reviewQueue } from "../../operations/review.ts";
 import { actionView, iso } from "../../operations/views.ts";
 import type { Queue, Run } from "../schemas/evidence.ts";
-import { QUEUES, type QueueName, type Snapshot } from "./snapshot.ts";
 
-export interface QueueOrder {
-  readonly agent: string;
-  readonly snapshot: Snapshot;
-  readonly queue: QueueName;
-  readonly limit: number;
-}
-
-/** The snapshot only nominates runs. Each is read again, so one that is ruled on or erased, by anyone, goes at once. */
-export function queueOf(ledger: Ledger, spec: AgentSpec, { snapshot, queue: name, limit }: QueueOrder): Promise<Queue> {
-  const { release, as_of } = snapshot.check;
-  const { waiting, first } = snapshot.queues[name];
-  return ledger.read(function* () {
-    const at = yield* now();
-    const queue = QUEUES[name](limit);
-    let read = 0;
-    while (read < first.length && queue.waiting < limit) {
-      const rows = first.slice(read, read + limit);
-      read += rows.length;
-      for (const evidence of yield* loadEvidence(ledger, spec.name, rows))
-        queue.add(assessRecorded(spec, evidence, at), true);
-    }
-    const runs = queue
-      .items(at)
-      .map((item) => ({ id: item.id, case: item.case, outcome: item.outcome, summary: summaryOf(item) }));
-    return { release, as_of, waiting: waiting - (read - queue.waiting), runs };
-  });
+export async function queueView(ledger: Ledger, spec: AgentSpec, request: QueueRequest): Promise<Queue> {
+  const { releaseState, waiting, runs } = await reviewQueue(ledger, spec, request);
+  return {
+    release: releaseState.release,
+    as_of: iso(releaseState.now),
+    waiting,
+    runs: runs.map((item) => ({ id: item.id, case: item.case, outcome: item.outcome, summary: summaryOf(item) })),
+  };
 }
 
 /** It reads on from "the agent". */

@@ -1,78 +1,79 @@
-import type { Gathered } from "../../assessments/gather.ts";
+import { Exposures } from "../../assessments/exposures.ts";
+import { checkTotals, readReleaseState } from "../../assessments/gather.ts";
+import { readStored } from "../../assessments/read.ts";
+import { Series } from "../../assessments/series.ts";
+import { Totals } from "../../assessments/totals.ts";
 import { formatDuration } from "../../base/duration.ts";
-import type { Run } from "../../base/records.ts";
-import type { AgentSpec, TotalTripwire } from "../../base/spec.ts";
-import type { Assessment } from "../../evidence/assess.ts";
+import type { AgentSpec } from "../../base/spec.ts";
+import { decidedIn, type Tally } from "../../evidence/criteria/tally.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
 import { iso } from "../../operations/views.ts";
 import { agreementOf } from "../../report/summary.ts";
-import type { Trends } from "../schemas/evidence.ts";
-import { Series } from "./series.ts";
+import type { Point, Trends } from "../schemas/evidence.ts";
 
+/** The share of `among`'s actions that are of `tools`. */
 type Charted = Omit<Trends["rates"][number], "shadow" | "live">;
 
-/** Follows a release's runs as `gather` passes them by, in constant memory. */
-export class TrendReader {
-  readonly #series = { shadow: new Series(), live: new Series() };
-  readonly #exposures: Map<TotalTripwire, number>;
-  readonly #now: number;
+export async function trendsView(ledger: Ledger, spec: AgentSpec, wanted?: string): Promise<Trends> {
+  const releaseState = await readReleaseState(ledger, spec, wanted);
+  const { release, now } = releaseState;
+  const totals = new Totals();
+  const series = { shadow: new Series("shadow"), live: new Series("live") };
+  const exposures = spec.tripwires.flatMap((each) => (each.kind === "total" ? [new Exposures(each, now)] : []));
+  await readStored(ledger, releaseState, [totals, series.shadow, series.live, ...exposures]);
+  const { criteria, shadow, live } = await checkTotals(ledger, releaseState, totals);
+  const rates = ratesOf(spec);
+  return {
+    release,
+    as_of: iso(now),
+    required: {
+      agreement: spec.criteria.shadow?.agreement,
+      cost_per_case: criteria.cost_per_case ?? spec.criteria.shadow?.cost_per_case,
+    },
+    shadow: {
+      runs: shadow.runs,
+      outcomes: shadow.outcomes,
+      agreement: agreementOf(shadow.outcomes, spec.criteria.shadow),
+      cost_per_case: shadow.costPerCase ?? null,
+      points: series.shadow.points.map((tally) => pointOf(tally, rates)),
+    },
+    live: {
+      runs: live.runs,
+      handed_back: live.handedBack,
+      findings: live.findings,
+      cost_per_case: live.costPerCase ?? null,
+      points: series.live.points.map((tally) => pointOf(tally, rates)),
+    },
+    rates: rates.map((rate) => ({ ...rate, shadow: shareOf(shadow, rate), live: shareOf(live, rate) })),
+    totals: exposures.map(({ tripwire: { name, total, per }, sum }) => ({
+      tripwire: name,
+      total,
+      per: formatDuration(per),
+      exposure: sum,
+    })),
+  };
+}
 
-  constructor({ tripwires }: AgentSpec, now: number) {
-    this.#exposures = new Map(tripwires.filter((each) => each.kind === "total").map((each) => [each, 0]));
-    this.#now = now;
-  }
+function pointOf(tally: Tally, rates: readonly Charted[]): Point {
+  const { runs, outcomes, findings, costPerCase, period } = tally;
+  return {
+    from: iso(period?.from ?? 0),
+    to: iso(period?.to ?? 0),
+    runs,
+    agreement: ratio(outcomes.match, decidedIn(outcomes)),
+    cost_per_case: costPerCase ?? null,
+    rates: rates.map((rate) => shareOf(tally, rate)),
+    findings,
+  };
+}
 
-  add(assessment: Assessment): void {
-    const { run, leftOut } = assessment;
-    if (!leftOut) this.#series[run.mode].add(assessment);
-    if (run.mode === "live") this.#addExposures(run);
-  }
+function shareOf({ calls }: Tally, { tools, among }: Charted): number | null {
+  const callsOf = (names: readonly string[]): number => names.reduce((sum, name) => sum + (calls[name] ?? 0), 0);
+  return ratio(callsOf(tools), callsOf(among));
+}
 
-  trends({ releaseState: { spec, release, now }, criteria, shadow, live }: Gathered): Trends {
-    const series = this.#series;
-    const rates = ratesOf(spec);
-    return {
-      release,
-      as_of: iso(now),
-      required: {
-        agreement: spec.criteria.shadow?.agreement,
-        cost_per_case: criteria.cost_per_case ?? spec.criteria.shadow?.cost_per_case,
-      },
-      shadow: {
-        runs: shadow.runs,
-        outcomes: shadow.outcomes,
-        agreement: agreementOf(shadow.outcomes, spec.criteria.shadow),
-        cost_per_case: shadow.costPerCase ?? null,
-        points: series.shadow.points(rates),
-      },
-      live: {
-        runs: live.runs,
-        handed_back: live.handedBack,
-        findings: live.findings,
-        cost_per_case: live.costPerCase ?? null,
-        points: series.live.points(rates),
-      },
-      rates: rates.map((rate) => ({ ...rate, shadow: series.shadow.share(rate), live: series.live.share(rate) })),
-      totals: [...this.#exposures].map(([{ name, total, per }, exposure]) => ({
-        tripwire: name,
-        total,
-        per: formatDuration(per),
-        exposure,
-      })),
-    };
-  }
-
-  #addExposures({ actions }: Run): void {
-    for (const [tripwire, sum] of this.#exposures) {
-      const counted = actions.filter(
-        ({ tool, verdict, at }) =>
-          verdict === "allowed" && tripwire.tools.includes(tool) && at > this.#now - tripwire.per,
-      );
-      this.#exposures.set(
-        tripwire,
-        counted.reduce((total, { exposure = 0 }) => total + exposure, sum),
-      );
-    }
-  }
+function ratio(part: number, whole: number): number | null {
+  return whole === 0 ? null : part / whole;
 }
 
 /** Each rate that a tripwire watches, and then each acting tool that none does. */

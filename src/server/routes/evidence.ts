@@ -1,50 +1,62 @@
 import { z } from "zod";
+import { CheckView, checkView } from "../../assessments/check-view.ts";
+import { gather } from "../../assessments/gather.ts";
 import { RULINGS } from "../../base/words.ts";
+import { QUEUES } from "../../evidence/review-queue.ts";
 import { rule } from "../../operations/review.ts";
-import { runView } from "../reading/review.ts";
-import { agentRoute, PEOPLE_ROLES, readingRoute } from "../route.ts";
-import { Check, Queue, Run, Trends } from "../schemas/evidence.ts";
+import { assessed } from "../reading/assessed.ts";
+import { queueView, runView } from "../reading/review.ts";
+import { trendsView } from "../reading/trends.ts";
+import { agentRoute, PEOPLE_ROLES } from "../route.ts";
+import { Queue, Run, Trends } from "../schemas/evidence.ts";
 import { limitOf, NoInput, Note, WantedRelease } from "../schemas/inputs.ts";
 
 const OfRelease = z.strictObject({ release: WantedRelease });
 
 export const EVIDENCE_ROUTES = [
-  readingRoute(
+  agentRoute(
     {
       name: "getCheck",
+      method: "get",
       path: "/check",
       summary: "A release's criteria, measured beside required",
       roles: PEOPLE_ROLES,
       input: OfRelease,
-      output: Check,
+      output: CheckView,
+      isSlow: true,
     },
-    async ({ snapshots, spec, input }) => (await snapshots.latest(spec, input.release)).check,
+    async ({ ledger, spec, input }) =>
+      checkView(await gather(ledger, spec, await assessed(ledger, spec, input.release))),
   ),
-  readingRoute(
+  agentRoute(
     {
       name: "getTrends",
+      method: "get",
       path: "/trends",
       summary: "A release's agreement, action rates, cost and findings, in all and run by run",
       roles: PEOPLE_ROLES,
       input: OfRelease,
       output: Trends,
+      isSlow: true,
     },
-    async ({ snapshots, spec, input }) => (await snapshots.latest(spec, input.release)).trends,
+    async ({ ledger, spec, input }) => trendsView(ledger, spec, await assessed(ledger, spec, input.release)),
   ),
-  readingRoute(
+  agentRoute(
     {
       name: "getReviewQueue",
+      method: "get",
       path: "/review",
       summary: "Runs with no ruling: disagreements, riskier first, or a random sample of live runs",
       roles: PEOPLE_ROLES,
       input: OfRelease.extend({
-        queue: z.enum(["disagreements", "live"]).default("disagreements"),
+        queue: z.enum(QUEUES).default("disagreements"),
         limit: limitOf(25),
       }),
       output: Queue,
+      isSlow: true,
     },
-    async ({ worker, snapshots, spec, input: { release, queue, limit } }) =>
-      worker.run("queue", { agent: spec.name, snapshot: await snapshots.latest(spec, release), queue, limit }),
+    async ({ ledger, spec, input }) =>
+      queueView(ledger, spec, { ...input, release: await assessed(ledger, spec, input.release) }),
   ),
   agentRoute(
     {

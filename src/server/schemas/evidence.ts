@@ -6,26 +6,7 @@ const Outcome = z.enum(OUTCOMES);
 /** `null` when there is nothing to measure it on. */
 const Figure = z.number().nullable();
 const Findings = z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() });
-const OfSnapshot = { release: z.string(), as_of: Time.describe("When the reading of the release's runs began") };
-
-export const Check = z.object({
-  ...OfSnapshot,
-  judged_as: z.enum(["shadow", "canary"]),
-  result: z.enum(["PASS", "HOLD"]),
-  criteria: listOf(
-    z.object({
-      name: z.string(),
-      required: z.union([z.number(), z.boolean(), z.string()]),
-      measured: z.union([z.number(), z.boolean(), z.string()]).nullable(),
-      met: z.boolean(),
-      note: z.string().optional(),
-      words: z.object({ measured: z.string(), required: z.string() }),
-    }),
-  ),
-  reasons: listOf(z.string()),
-  warnings: listOf(z.string()),
-});
-export type Check = z.infer<typeof Check>;
+const OfRelease = { release: z.string(), as_of: Time.describe("When the release's runs were read") };
 
 const Point = z
   .object({
@@ -41,7 +22,7 @@ const Point = z
 export type Point = z.infer<typeof Point>;
 
 export const Trends = z.object({
-  ...OfSnapshot,
+  ...OfRelease,
   required: z.object({ agreement: z.number().optional(), cost_per_case: z.number().optional() }),
   shadow: z.object({
     runs: z.int(),
@@ -80,7 +61,7 @@ export const Trends = z.object({
 export type Trends = z.infer<typeof Trends>;
 
 export const Queue = z.object({
-  ...OfSnapshot,
+  ...OfRelease,
   waiting: z.int(),
   runs: listOf(z.object({ id: z.string(), case: z.string(), outcome: Outcome.optional(), summary: z.string() })),
 });
