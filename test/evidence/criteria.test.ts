@@ -27,7 +27,7 @@ describe("a recorded run", () => {
     ["blocked", { verdict: "blocked", code: "denied" }],
     ["refused outright", { refused: true, state: "failed" }],
     ["failed by today's expression", { state: "succeeded", result: "Error: no such order" }],
-    ["a request whose approval was used", { verdict: "pending", approval: { status: "used" } }],
+    ["a request whose approval was used", { verdict: "pending", isReplaced: true }],
   ])("is compared without a call that was %s", (_, how) => {
     expect(outcomeOf(evidenceOf([{ ...refund(99), ...how }, refund(40)], [refund(40)]))).toBe("match");
   });
