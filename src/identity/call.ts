@@ -1,9 +1,10 @@
-import { canonical, digest, sha256 } from "../base/digest.ts";
+import { sha256 } from "../base/digest.ts";
 import type { Json } from "../base/json.ts";
 import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Comparison, ToolSpec } from "../base/spec.ts";
+import { format1RepeatKey } from "./format-1.ts";
 import { comparable, conceal, type KeptArgs, keyedDigest, type RedactionKey } from "./redaction.ts";
-import { agree, EXACTLY, type Shape, shapeAt, shapeOf, withNumbers } from "./shape.ts";
+import { agree, EXACTLY, type Shape, shapeAt, shapeOf, spellingOf, withNumbers } from "./shape.ts";
 
 /** A digest to record, followed by any others that the same thing may have been recorded under. */
 export type CallKeys = readonly [recorded: string, ...others: string[]];
@@ -21,48 +22,57 @@ export interface CallIdentity extends KeptArgs {
   readonly targetAsSent?: CallKeys;
 }
 
-interface Call {
+interface GivenCall {
   readonly tool: string;
   readonly args: Json;
   /** What the model sent, where a schema has made something else of it. */
   readonly sent?: Json;
 }
 
-export function identify(tool: ToolSpec | undefined, given: Call, key: RedactionKey | undefined): CallIdentity {
+/** Half a SHA-256 leaves no chance of a collision, and tells these keys from those of format 1. */
+const KEY_LENGTH = 32;
+
+export function identify(tool: ToolSpec | undefined, given: GivenCall, key: RedactionKey | undefined): CallIdentity {
   const { args, digests } = conceal(tool, given.args, key);
   // `redact` may have been edited since an earlier call, so a text is looked for both with the key and without.
-  const keysOf = (texts: readonly string[], isSecret: boolean, inFormat1: string): CallKeys => {
-    const named = [...new Set(texts)].map((text) => JSON.stringify(given.tool) + text);
-    const keyed = key !== undefined || isSecret ? named.map((text) => keyedDigest(key, text)) : [];
-    const plain = named.map((text) => sha256(text));
-    const [first = inFormat1, ...others] = isSecret ? [...keyed, ...plain] : [...plain, ...keyed];
-    return [first, ...others, inFormat1];
+  const keysOf = (text: string, isSecret: boolean): CallKeys => {
+    const named = `${given.tool}\n${text}`;
+    const plain = sha256(named).slice(0, KEY_LENGTH);
+    if (key === undefined && !isSecret) return [plain];
+    const keyed = keyedDigest(key, named).slice(0, KEY_LENGTH);
+    return isSecret ? [keyed, plain] : [plain, keyed];
   };
 
-  const exact = digest([given.tool, given.args]);
-  const spelling = shapeOf(given.sent ?? given.args, EXACTLY).identity;
   // A schema may rename a field, so a redacted value can be anywhere in what was sent.
   const isSecret = digests !== undefined || (given.sent !== undefined && key !== undefined);
-  const call = keysOf([spelling], isSecret, exact);
+  const call = keysOf(spellingOf(given.sent ?? given.args), isSecret);
   if (!tool || tool.oncePer === "call") return { args, digests, call };
 
-  const isAcrossCases = tool.oncePer === "target";
+  const acrossCases = (keys: CallKeys): CallKeys | undefined =>
+    tool.oncePer === "target" ? [...keys, format1RepeatKey(given.tool, tool, given.args)] : undefined;
+  if (tool.target) {
+    const { target: paths, redact, compare } = tool;
+    const isHidden = digests !== undefined && paths.some((path) => redact.some((other) => overlaps(path, other)));
+    const ordered = keysOf(targetText(given.args, paths), isHidden);
+    const unordered = compare && compare.unordered.length > 0 ? compare.unordered : undefined;
+    // `unordered` may have been added since an earlier call.
+    const repeat: CallKeys = unordered
+      ? [...keysOf(targetText(given.args, paths, unordered), isHidden), ...ordered]
+      : ordered;
+    return { args, digests, call, repeat, target: acrossCases(repeat) };
+  }
+
   const values = withNumbers(given.args);
   const rules = repeatRules(tool);
-  if (tool.target) {
-    const { target: paths, redact } = tool;
-    const texts = [{ ...EXACTLY, unordered: rules.unordered }, EXACTLY].map((each) => targetText(values, paths, each));
-    const isHidden = digests !== undefined && paths.some((path) => redact.some((other) => overlaps(path, other)));
-    const repeat = keysOf(texts, isHidden, format1Target(given, paths));
-    return { args, digests, call, repeat, target: isAcrossCases ? repeat : undefined };
-  }
   const { family, identity } = shapeOf(values, rules);
   const sent = given.sent === undefined ? undefined : shapeOf(withNumbers(given.sent), rules);
   const asSent = sent?.identity === identity ? undefined : sent;
-  const target = isAcrossCases ? keysOf([identity, shapeOf(values, EXACTLY).identity], isSecret, exact) : undefined;
-  const targetAsSent = target && asSent && keysOf([asSent.identity], isSecret, exact);
-  const repeatAsSent = asSent && keysOf([asSent.family], isSecret, exact);
-  return { args, digests, call, repeat: keysOf([family], isSecret, exact), repeatAsSent, target, targetAsSent };
+  const repeat = keysOf(family, isSecret);
+  const repeatAsSent = asSent && keysOf(asSent.family, isSecret);
+  if (tool.oncePer !== "target") return { args, digests, call, repeat, repeatAsSent };
+  const target = acrossCases([...keysOf(identity, isSecret), ...keysOf(spellingOf(values), isSecret)]);
+  const targetAsSent = asSent && keysOf(asSent.identity, isSecret);
+  return { args, digests, call, repeat, repeatAsSent, target, targetAsSent };
 }
 
 /** Every key under which another case may hold a call's target. */
@@ -97,17 +107,14 @@ function repeatRules({ compare, redact }: ToolSpec): Comparison {
 }
 
 /** The order in which a config lists its paths means nothing. */
-function targetText(args: Json, paths: readonly Path[], rules: Comparison): string {
-  const shape = shapeOf(args, rules);
-  const found = paths.map((path) => [path.join("."), shapeAt(shape, path).map(({ identity }) => identity)]);
-  return `target${canonical(Object.fromEntries(found))}`;
-}
-
-/** Format 1 ledgers hold targets by this digest, and their claims stay in force. */
-function format1Target({ tool, args }: Call, paths: readonly Path[]): string {
-  const valuesOf = (path: Path): Json[] =>
-    valuesAt(args, path).flatMap((value) =>
-      value === null ? [] : [typeof value === "number" ? String(value) : value],
-    );
-  return digest([tool, Object.fromEntries(paths.map((path) => [path.join("."), valuesOf(path)]))]);
+function targetText(args: Json, paths: readonly Path[], unordered?: readonly Path[]): string {
+  const shape = unordered && shapeOf(withNumbers(args), { ...EXACTLY, unordered });
+  const textsAt = (path: Path): string[] =>
+    shape
+      ? shapeAt(shape, path).map(({ identity }) => identity)
+      : valuesAt(args, path).flatMap((value) => (value === null ? [] : [spellingOf(withNumbers(value))]));
+  return `target ${paths
+    .map((path) => `${JSON.stringify(path)}[${textsAt(path).join()}]`)
+    .sort()
+    .join()}`;
 }

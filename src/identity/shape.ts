@@ -55,6 +55,18 @@ export function shapeOf(value: Json, rules: Comparison): Shape {
   return { kind: "scalar", value, children: NO_CHILDREN, identity, family: `~${within}`, position, slack, within };
 }
 
+/** The `identity` of a value's shape under `EXACTLY`. Every call needs it, and this way builds no shapes. */
+export function spellingOf(value: Json): string {
+  if (isList(value)) return `[${value.map(spellingOf).join()}]`;
+  if (!isObject(value)) return JSON.stringify(typeof value === "string" ? textForm(value) : value);
+  let fields = "";
+  for (const key of Object.keys(value).sort()) {
+    const child = value[key] ?? null;
+    if (child !== null) fields += `${fields && ","}${JSON.stringify(key)}${spellingOf(child)}`;
+  }
+  return `{${fields}}`;
+}
+
 function listShape(list: readonly Json[], rules: Comparison): Shape {
   const children = list.flatMap((item, index) => {
     const steps = [String(index), "*"];

@@ -2,7 +2,7 @@ const INSTANT = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d)(:\d\d)?(?:\.(\d+))?([Zz]|[+-
 
 /** The one spelling of a text: composed Unicode, and an instant in UTC. A time with no offset is no instant. */
 export function textForm(text: string): string {
-  return instantForm(text) ?? text.normalize("NFC");
+  return (text[4] === "-" ? instantForm(text) : undefined) ?? text.normalize("NFC");
 }
 
 function instantForm(text: string): string | undefined {

@@ -34,7 +34,8 @@ export function casesAccess(
 ): LedgerAccess {
   if (claims) return agentAccess(agent);
   const locks = cases.toSorted().map((id) => ({ name: `case/${agent}/${id}` }));
-  return { agent, locks: [agentLock(agent, true), ...locks], durable };
+  // A step that is not synced admits nothing and assigns nothing, so it need not look for a rollback.
+  return { agent: durable ? agent : undefined, locks: [agentLock(agent, true), ...locks], durable };
 }
 
 /** A stream that belongs to no case, or a long job that must not hold up a kill. */

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { compare } from "../../src/evidence/compare/outcome.ts";
 import { identify, isWithinTolerance } from "../../src/identity/call.ts";
 import { definitionForm } from "../../src/identity/definition.ts";
+import { EXACTLY, shapeOf, spellingOf } from "../../src/identity/shape.ts";
 import { textForm } from "../../src/identity/text.ts";
 import { specOf } from "../evidence/support.ts";
 
@@ -21,6 +22,10 @@ describe("a text's normal form", () => {
     ["2030-01-31T12:00:00+99:00", "2030-01-31T12:00:00+98:00"],
     ["A17", "a17"],
   ])("is two for %s and %s", (a, b) => expect(textForm(a)).not.toBe(textForm(b)));
+});
+
+it("spells a value just as its shape does", () => {
+  fc.assert(fc.property(fc.jsonValue(), (value: any) => spellingOf(value) === shapeOf(value, EXACTLY).identity));
 });
 
 it("takes for a repeat every call that the comparison counts as equal", () => {

@@ -10,6 +10,7 @@ import { type Arrival, alikeCalls, equalCalls, isRetryOf } from "./duplicates.ts
 /** The request for approval that speaks for this call: one that was granted, else still waiting, else rejected. */
 export function requestFor(arrival: Arrival): RecordedAction | undefined {
   const { attempt, identity } = arrival;
+  if (arrival.run.approvals.length === 0) return undefined;
   const requests = equalCalls(arrival);
   const withStatus = (status: string): RecordedAction[] =>
     requests.filter(({ approval }) => approval?.status === status);
@@ -41,6 +42,7 @@ export function isOnSameTerms(request: RecordedAction, { tool, attempt }: Arriva
 
 /** Open requests that a new action or request takes the place of. Left open, they would keep the run waiting. */
 export function superseded(arrival: Arrival, request: RecordedAction | undefined, uses?: number): number[] | undefined {
+  if (arrival.run.approvals.length === 0) return undefined;
   const earlier = alikeCalls(arrival).filter(({ number }) => !arrival.attempt.seen.has(number));
   const numbers = [...new Set([...earlier, ...(request ? [request] : [])])]
     .filter(({ number, approval }) => number !== uses && ["waiting", "approved"].includes(approval?.status ?? ""))

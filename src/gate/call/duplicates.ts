@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Json } from "../../base/json.ts";
 import type { ToolSpec } from "../../base/spec.ts";
-import { type CallIdentity, type CallKeys, isWithinTolerance } from "../../identity/call.ts";
+import { type CallIdentity, isWithinTolerance } from "../../identity/call.ts";
+import { format1CallKey, format1RepeatKey } from "../../identity/format-1.ts";
 import { type AttemptState, idOf, type RecordedAction, type RunState } from "../../ledger/streams/run-state.ts";
 
 /** A call as it arrives in one attempt at a run. */
@@ -11,6 +13,7 @@ export interface Arrival {
   readonly identity: CallIdentity;
   readonly call: {
     readonly tool: string;
+    readonly args: Json;
     readonly callId?: string;
     readonly step?: string;
     readonly request?: number;
@@ -19,28 +22,35 @@ export interface Arrival {
 }
 
 /** The actions that were recorded under any of the keys, oldest first. */
-function under(index: RunState["byCall"], keys: CallKeys | undefined): readonly RecordedAction[] {
-  const [first = [], ...others] = [...new Set(keys)]
-    .map((key) => index.get(key))
-    .filter((found) => found !== undefined);
-  return others.length === 0 ? first : [first, ...others].flat().sort((a, b) => a.number - b.number);
+function under(index: RunState["byCall"], keys: readonly string[]): readonly RecordedAction[] {
+  let found: readonly RecordedAction[] = [];
+  for (const key of keys) {
+    const more = index.get(key);
+    if (more) found = found.length === 0 ? more : [...new Set([...found, ...more])].sort((a, b) => a.number - b.number);
+  }
+  return found;
 }
 
 /** Earlier calls of the run with the same arguments. */
-export function equalCalls({ run, identity }: Arrival): readonly RecordedAction[] {
-  return under(run.byCall, identity.call);
+export function equalCalls({ run, identity, call }: Arrival): readonly RecordedAction[] {
+  return under(
+    run.byCall,
+    run.hasFormat1Keys ? [...identity.call, format1CallKey(call.tool, call.args)] : identity.call,
+  );
 }
 
 /** Earlier calls of the run that this one would repeat, had they happened. */
 export function alikeCalls(arrival: Arrival): readonly RecordedAction[] {
-  const { run, tool, identity } = arrival;
+  const { run, tool, identity, call } = arrival;
   if (!identity.repeat) return [];
   const isAlike = ({ args = null, digests, effect, state }: RecordedAction): boolean =>
     // A message is what it says, so one in other words is a retry only while the first is in doubt.
     (effect !== "contact" || state !== "succeeded" || tool?.target !== undefined) &&
     isWithinTolerance(tool, { args, digests }, identity);
-  const candidates = under(run.byRepeat, [...identity.repeat, ...(identity.repeatAsSent ?? [])]);
-  return [...new Set([...equalCalls(arrival), ...candidates.filter(isAlike)])];
+  const older = run.hasFormat1Keys ? [format1RepeatKey(call.tool, tool, call.args)] : [];
+  const candidates = under(run.byRepeat, identity.repeat.concat(identity.repeatAsSent ?? [], older));
+  const equal = equalCalls(arrival);
+  return candidates.length === 0 ? equal : [...new Set([...equal, ...candidates.filter(isAlike)])];
 }
 
 function mayHaveHappened({ state, origin }: RecordedAction): boolean {
@@ -66,6 +76,7 @@ export function answeredBefore(arrival: Arrival): RecordedAction | undefined {
 export function sameCall(arrival: Arrival): RecordedAction | undefined {
   const { run, attempt } = arrival;
   const earlier = equalCalls(arrival).filter((action) => mayHaveHappened(action) && action.turn === attempt.turn);
+  if (earlier.length === 0) return undefined;
   const unseen = earlier.filter(({ number }) => !attempt.seen.has(number));
   // A turn that starts over asks the model again, which gives its calls new ids. One that has paused, or has no name,
   // may be going on instead, and then a new id is a new call.

@@ -146,7 +146,8 @@ function* sighted<T>(work: Work<T>, seen: Sightings): Work<T> {
 }
 
 function note(request: StoreRequest, answer: unknown, seen: Sightings): void {
-  if (request.kind === "put" && request.table === EVENTS) seen.written = request.row as EventRow & Row;
+  const appended = request.kind === "put" ? request.rows.findLast(({ table }) => table === EVENTS) : undefined;
+  if (appended) seen.written = appended.row as EventRow & Row;
   if (request.kind !== "select" || seen.written) return;
   for (const [index, statement] of request.statements.entries()) {
     const witness = (statement as Witnessing).witness?.((answer as Row[][])[index] ?? []);

@@ -1,5 +1,16 @@
 import { ShadowgateError } from "../../base/errors.ts";
-import { now, put, type Row, select, selectAll, sql, type TableSpec, type Work, write } from "../stores/store.ts";
+import {
+  now,
+  type Put,
+  putAll,
+  type Row,
+  select,
+  selectAll,
+  sql,
+  type TableSpec,
+  type Work,
+  write,
+} from "../stores/store.ts";
 import { breakIn, EVENTS, type Event, type EventRow, genesis, type Head, isErasure, seal, unseal } from "./chain.ts";
 import { latest, type Projection, tableOf } from "./projections.ts";
 import { readingEvents } from "./witness.ts";
@@ -67,15 +78,17 @@ export class Stream<State, E extends Event> {
   *append(events: readonly E[]): Work<void> {
     if (events.length === 0) return;
     const at = yield* now();
+    const rows: Put[] = [];
     const projections: Projection[] = [];
     for (const given of events) {
       const event = this.#isErased ? { ...given, payload: undefined } : given;
       const row = seal(this.name, this.head, at, event);
       projections.push(...this.#apply(event, row));
-      yield* put(EVENTS, row as EventRow & Row);
+      rows.push({ table: EVENTS, row: row as EventRow & Row });
     }
-    yield* put(HEADS, { stream: this.name, seq: this.head.seq, hash: this.head.hash });
-    for (const projection of latest(projections)) yield* put(tableOf(projection), projection.row);
+    rows.push({ table: HEADS, row: { stream: this.name, seq: this.head.seq, hash: this.head.hash } });
+    for (const projection of latest(projections)) rows.push({ table: tableOf(projection), row: projection.row });
+    yield* putAll(rows);
   }
 
   /** Moves to a stored head, reading only the events since the last time where that is sound. */

@@ -136,7 +136,7 @@ export class SqliteStore implements Store {
       // A deferred transaction takes its snapshot, and can meet a lock, only at its first read.
       if (locks.length === 0) this.#statement("PRAGMA schema_version").get();
       // Looked at with the lock held, so that a marker cannot appear between the look and the lock.
-      else if (!urgent && this.#marker.isSet) {
+      else if (!urgent && (durable ? this.#marker.isSet : this.#marker.wasSetJustNow)) {
         this.#rollBack();
         return false;
       }
@@ -174,7 +174,7 @@ export class SqliteStore implements Store {
   }
 
   #answer(request: StoreRequest): unknown {
-    if (request.kind === "put") return this.#put(request);
+    if (request.kind === "put") return request.rows.forEach((row) => this.#put(row));
     if (request.kind === "now") return this.#now;
     if (request.kind === "lock") return undefined;
     if (request.kind === "select") return request.statements.map((statement) => this.#query(statement, true));

@@ -24,13 +24,12 @@ export interface TableSpec {
 
 /** A row to write. Every row of one table has the same columns, in the same order. */
 export interface Put {
-  readonly kind: "put";
   readonly table: TableSpec;
   readonly row: Row;
 }
 
 export type StoreRequest =
-  | Put
+  | { readonly kind: "put"; readonly rows: readonly Put[] }
   | { readonly kind: "select"; readonly statements: readonly Statement[] }
   | { readonly kind: "write"; readonly statement: Statement }
   | { readonly kind: "lock"; readonly lock: Lock }
@@ -86,7 +85,11 @@ export function* write(statement: Statement): Work<void> {
 }
 
 export function* put(table: TableSpec, row: Row): Work<void> {
-  yield { kind: "put", table, row };
+  yield { kind: "put", rows: [{ table, row }] };
+}
+
+export function* putAll(rows: readonly Put[]): Work<void> {
+  yield { kind: "put", rows };
 }
 
 /** The clause that ends an insert into a table. */

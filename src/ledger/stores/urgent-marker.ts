@@ -1,5 +1,6 @@
 import { rmSync, statSync, writeFileSync } from "node:fs";
 
+const LOOK_EVERY_MS = 5;
 const RENEW_AFTER_MS = 500;
 /** A waiter that died or froze holds others up for this long, which is well within their patience. */
 const EXPIRE_AFTER_MS = 5_000;
@@ -11,6 +12,7 @@ const EXPIRE_AFTER_MS = 5_000;
 export class UrgentMarker {
   readonly #path: string;
   #waiters = 0;
+  #clearAt = Number.NEGATIVE_INFINITY;
 
   constructor(ledgerPath: string) {
     this.#path = `${ledgerPath}-urgent`;
@@ -18,6 +20,15 @@ export class UrgentMarker {
 
   get isSet(): boolean {
     return this.#age() < EXPIRE_AFTER_MS;
+  }
+
+  /** For writers that admit nothing, and so only have to make way. A look costs a tenth of their transaction. */
+  get wasSetJustNow(): boolean {
+    const now = performance.now();
+    if (now - this.#clearAt < LOOK_EVERY_MS) return false;
+    if (this.isSet) return true;
+    this.#clearAt = now;
+    return false;
   }
 
   enter(): void {

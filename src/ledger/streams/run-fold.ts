@@ -1,5 +1,6 @@
 import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
+import { isFormat1Key } from "../../identity/format-1.ts";
 import { actionId } from "../log/ids.ts";
 import {
   type Called,
@@ -114,6 +115,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   if (!isRedelivery(run, attempt)) markRunning(run, attempt.turn, at);
 
   if (payload?.callKey !== undefined) addTo(run.byCall, payload.callKey, action);
+  run.hasFormat1Keys ||= isFormat1Key(payload?.callKey ?? "");
   for (const key of [payload?.repeatKey, payload?.sentKey]) if (key !== undefined) addTo(run.byRepeat, key, action);
   if (verdict === "pending") run.approvals.push(action);
   if (verdict === "simulated" && effect !== "read" && event.origin !== "overruled") run.simulated.push(action);

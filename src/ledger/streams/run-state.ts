@@ -57,6 +57,8 @@ export interface RunState extends Mutable<Run> {
   /** Actions other than reads that were not blocked, by their exact call and by what they act on. */
   readonly byCall: Map<string, RecordedAction[]>;
   readonly byRepeat: Map<string, RecordedAction[]>;
+  /** Some of those were recorded in format 1, whose keys are made otherwise. */
+  hasFormat1Keys: boolean;
   readonly approvals: RecordedAction[];
   readonly simulated: RecordedAction[];
   /** Proposals that a framework's own review step held back. */
@@ -85,6 +87,7 @@ export function emptyRun(id: string): RunState {
     pausedTurns: new Set(),
     byCall: new Map(),
     byRepeat: new Map(),
+    hasFormat1Keys: false,
     approvals: [],
     simulated: [],
     overruled: [],

@@ -66,7 +66,7 @@ export class Transaction {
         answer = this.#now;
       } else if (request.kind === "lock") await this.flush([this.#locking(request.lock)]);
       else if (request.kind === "put") {
-        this.#puts.add(request);
+        for (const row of request.rows) this.#puts.add(row);
         if (this.#puts.size >= ROWS_IN_A_BATCH) await this.flush();
       } else await this.#hold([...this.#puts.take(), request.statement]);
       step = work.next(answer);
