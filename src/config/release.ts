@@ -35,7 +35,11 @@ export function extendRelease(parts: ReleaseParts, input: ReleaseInput, dir: str
   if (!Array.isArray(files) || !files.every((file) => typeof file === "string")) {
     throw new ShadowgateError("invalid_input", "`release.files` must be a list of paths");
   }
-  const added = [...fieldParts(input), ...new Map(files.map((file) => filePart(file, dir)))];
+  return addParts(parts, [...fieldParts(input), ...new Map(files.map((file) => filePart(file, dir)))]);
+}
+
+/** Adds parts whose digests are known. */
+export function addParts(parts: ReleaseParts, added: readonly Part[]): ReleaseParts {
   const extended = new Map(Object.entries(parts));
   for (const [name, content] of added) {
     const taken = extended.get(name) ?? content;
