@@ -4,6 +4,8 @@ import { chooseAgent, specOf } from "../config/choose.ts";
 import type { AgentConfig, Config } from "../config/load.ts";
 import type { Peek } from "../config/peek.ts";
 import { Ledger, type OpenOptions, READ_ONLY } from "../ledger/ledger.ts";
+import { agentsInEvents } from "../ledger/maintenance/before-migration.ts";
+import type { Access } from "../ledger/stores/store.ts";
 import { listAgents } from "../ledger/streams/control.ts";
 import type { CommonOptions } from "./options/common.ts";
 import { warn } from "./terminal/output.ts";
@@ -81,7 +83,11 @@ export async function agentName(
 ): Promise<string> {
   if (options.agent !== undefined) return options.agent;
   if (peek?.agents.length) return chooseAgent(undefined, peek.agents, "the config");
-  return chooseAgent(undefined, await ledger.transact(access, listAgents), `the ledger ${ledger.location}`);
+  return chooseAgent(undefined, await knownAgents(ledger, access), `the ledger ${ledger.location}`);
+}
+
+export function knownAgents(ledger: Ledger, access: Access): Promise<string[]> {
+  return ledger.isMigrated ? ledger.transact(access, listAgents) : ledger.transactInAnyFormat(access, agentsInEvents);
 }
 
 /** For what people must be able to do in an incident, when the config may be broken or out of reach. */

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { LedgerAccess } from "./access.ts";
 import { RollbackGuard } from "./log/rollback.ts";
-import { FORMAT, migrate, readHeader } from "./maintenance/migrations.ts";
+import { FORMAT, type Header, readHeader } from "./maintenance/migrations.ts";
+import { tooOld, upgrade } from "./maintenance/upgrade.ts";
 import { connect, noLedger } from "./stores/connect.ts";
 import type { Access, Runner, Store, Work } from "./stores/store.ts";
 
@@ -12,6 +13,8 @@ export interface OpenOptions {
   readonly id?: string;
   /** How the header is read, for a caller that cannot wait as long as others. */
   readonly access?: Access;
+  /** Leave an older ledger as it is. Until it is migrated, it allows only `transactInAnyFormat`. */
+  readonly asItIs?: boolean;
 }
 
 /** One snapshot, with no locks. */
@@ -20,14 +23,18 @@ export const READ_ONLY: Access = { locks: [] };
 /** Fewer new rows than this cost little even if a query reads them all. */
 const BULK_ROWS = 1_000;
 
+const MIGRATION_PATIENCE = 20_000;
+
 /** An open ledger, in either store. */
 export class Ledger {
   /** The file, or the URL without its credentials. */
   readonly location: string;
   readonly #store: Store;
   readonly #guard: RollbackGuard;
+  #format: number;
 
-  private constructor(id: string, location: string, store: Store) {
+  private constructor({ id, format }: Header, location: string, store: Store) {
+    this.#format = format;
     this.location = location;
     this.#store = store;
     this.#guard = new RollbackGuard(store, id);
@@ -38,20 +45,30 @@ export class Ledger {
     return this.#guard.ledgerId;
   }
 
-  /** Opens a SQLite file or a `postgres://` URL, and migrates it if it is older than this code. */
+  /** As it was last seen. */
+  get format(): number {
+    return this.#format;
+  }
+
+  get isMigrated(): boolean {
+    return this.#format === FORMAT;
+  }
+
+  /**
+   * Opens a SQLite file or a `postgres://` URL, and migrates it if it is older than this code. An older PostgreSQL ledger
+   * with a signed release is refused instead.
+   */
   static async open(
     url: string,
-    { create = false, id = randomUUID(), access = READ_ONLY }: OpenOptions = {},
+    { create = false, id = randomUUID(), access = READ_ONLY, asItIs = false }: OpenOptions = {},
   ): Promise<Ledger> {
     const { store, location } = await connect(url, create);
     try {
       let header = await store.transact(access, () => readHeader(store.dialect, location));
       if (!header && !create) throw noLedger(location);
-      if (header?.format !== FORMAT) {
-        const migration = { locks: [{ name: "migration" }], durable: true };
-        header = await store.transact(migration, () => migrate(store.dialect, location, id));
-      }
-      return new Ledger(header.id, location, store);
+      if (!header || (header.format < FORMAT && !asItIs))
+        header = await upgrade(store, { location, id, isDeliberate: false, patience: MIGRATION_PATIENCE });
+      return new Ledger(header, location, store);
     } catch (error) {
       await store.close();
       throw error;
@@ -68,16 +85,30 @@ export class Ledger {
     }
   }
 
+  /** Migrates a ledger that was opened as it is, signed or not. No process of an older version can act afterwards. */
+  async migrate(patience = MIGRATION_PATIENCE): Promise<void> {
+    if (this.isMigrated) return;
+    const { location, id } = this;
+    this.#format = (await upgrade(this.#store, { location, id, isDeliberate: true, patience })).format;
+  }
+
   transact<T>(access: LedgerAccess, work: () => Work<T>): Promise<T> {
-    return this.#guard.transact(access, work);
+    if (this.isMigrated) return this.#guard.transact(access, work);
+    return this.#requireMigrated().then(() => this.transact(access, work));
+  }
+
+  /** For the work in `maintenance/before-migration.ts`. */
+  transactInAnyFormat<T>(access: Access, work: () => Work<T>): Promise<T> {
+    return this.#store.transact(access, work);
   }
 
   read<T>(work: () => Work<T>): Promise<T> {
-    return this.#guard.transact(READ_ONLY, work);
+    return this.transact(READ_ONLY, work);
   }
 
   /** One transaction across awaits. On SQLite, this ledger object does nothing else until it ends. */
-  session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
+  async session<T>(access: Access, body: (run: Runner) => Promise<T>): Promise<T> {
+    if (!this.isMigrated) await this.#requireMigrated();
     return this.#store.session(access, body);
   }
 
@@ -92,5 +123,12 @@ export class Ledger {
 
   close(): Promise<void> {
     return this.#store.close();
+  }
+
+  /** Another process may have migrated it since it was opened. */
+  async #requireMigrated(): Promise<void> {
+    const header = await this.#store.transact(READ_ONLY, () => readHeader(this.#store.dialect, this.location));
+    if (header?.format !== FORMAT) throw tooOld(this.location);
+    this.#format = FORMAT;
   }
 }

@@ -4,6 +4,7 @@ import { asId } from "../base/id.ts";
 import { agentAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { readHeads, refresh } from "../ledger/log/stream.ts";
+import { headInFormat1, isFormat1, killInFormat1 } from "../ledger/maintenance/before-migration.ts";
 import { awaitingActions } from "../ledger/queries/actions.ts";
 import { now, type Work } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
@@ -14,6 +15,7 @@ import { type ActionView, actionView, type SignOffView, signOffView } from "./vi
 
 /** A kill outwaits a long import or a failover. */
 const KILL_PATIENCE = 30 * 60_000;
+const MIGRATION_PATIENCE = 4_000;
 const IN_FLIGHT_SHOWN = 100;
 const REASON_LENGTH = 2_000;
 
@@ -23,6 +25,11 @@ export interface Killed {
   readonly in_flight: readonly ActionView[] | null;
 }
 
+export interface KillRequest {
+  readonly by: string;
+  readonly reason?: string;
+}
+
 /**
  * Stops every action of an agent, in every process. It needs no key and no config. It goes ahead of other writers, and
  * outlasts an outage of the ledger.
@@ -30,31 +37,64 @@ export interface Killed {
 export async function kill(
   ledger: Ledger,
   agent: string,
-  { by, reason }: { by: string; reason?: string },
+  request: KillRequest,
   persistence: Persistence = persistFor(KILL_PATIENCE),
 ): Promise<Killed> {
+  await writeKill(ledger, agent, request, persistence);
+  // The switch is off. Nothing that fails from here on may make it look otherwise.
+  await migrateAfterKill(ledger).catch(() => undefined);
+  return describeKill(ledger, agent);
+}
+
+/** The kill itself, in whichever format the ledger has. */
+export async function writeKill(
+  ledger: Ledger,
+  agent: string,
+  { by, reason }: KillRequest,
+  persistence: Persistence,
+): Promise<void> {
   const event = { type: "killed", by: asId(by), reason: reason?.slice(0, REASON_LENGTH).toWellFormed() } as const;
+  // If this is the head, an earlier attempt was committed and only its answer was lost.
   let appended: string | undefined;
-  await persist(persistence, (urgent) =>
-    ledger.transact({ ...urgent, ...agentAccess(agent) }, function* () {
-      const control = yield* controlEvenIfDamaged(ledger, agent);
-      if (control.head.seq === 0) {
-        throw refused(
-          `the ledger ${ledger.location} has never seen \`${agent}\`, so NOTHING WAS STOPPED`,
-          "the agent uses another ledger or another name: check --ledger, SHADOWGATE_LEDGER and --agent",
-        );
-      }
-      // An earlier attempt was committed, and only its answer was lost.
-      if (control.head.hash === appended) return;
-      yield* control.append([event]);
-      appended = control.head.hash;
-    }),
-  );
-  // The switch is off. Failing to list what is in flight must not make it look otherwise.
+
+  function* append(): Work<void> {
+    const control = yield* controlEvenIfDamaged(ledger, agent);
+    if (control.head.seq === 0) throw neverSeen(ledger, agent);
+    if (control.head.hash === appended) return;
+    yield* control.append([event]);
+    appended = control.head.hash;
+  }
+
+  function* appendInAnyFormat(): Work<void> {
+    if (!(yield* isFormat1())) return yield* append();
+    const head = yield* headInFormat1(agent);
+    if (!head) throw neverSeen(ledger, agent);
+    if (head.hash !== appended) appended = (yield* killInFormat1(ledger.id, agent, head, event)).hash;
+  }
+
+  await persist(persistence, (urgent) => {
+    const access = { ...urgent, ...agentAccess(agent) };
+    return ledger.isMigrated ? ledger.transact(access, append) : ledger.transactInAnyFormat(access, appendInAnyFormat);
+  });
+}
+
+/** Whoever kills will next want to see what happened, and no other command works on an older ledger. */
+export function migrateAfterKill(ledger: Ledger): Promise<void> {
+  return ledger.migrate(MIGRATION_PATIENCE);
+}
+
+export async function describeKill(ledger: Ledger, agent: string): Promise<Killed> {
   const inFlight = await ledger
     .transact({ locks: [], urgent: true }, () => runningActions(ledger, agent))
     .catch(() => null);
   return { agent, in_flight: inFlight };
+}
+
+function neverSeen({ location }: Ledger, agent: string): ShadowgateError {
+  return refused(
+    `the ledger ${location} has never seen \`${agent}\`, so NOTHING WAS STOPPED`,
+    "the agent uses another ledger or another name: check --ledger, SHADOWGATE_LEDGER and --agent",
+  );
 }
 
 /** What must be said of any error on the way to a kill. A commit whose answer was lost may still have taken effect. */

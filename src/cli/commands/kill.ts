@@ -1,15 +1,14 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
 import { parseDuration } from "../../base/duration.ts";
-import { ShadowgateError } from "../../base/errors.ts";
+import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import { withoutCredentials } from "../../base/redact.ts";
 import type { Peek } from "../../config/peek.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import type { Access } from "../../ledger/stores/store.ts";
-import { listAgents } from "../../ledger/streams/control.ts";
-import { type Killed, kill, notKilled } from "../../operations/kill.ts";
+import { describeKill, type Killed, migrateAfterKill, notKilled, writeKill } from "../../operations/kill.ts";
 import { persist, persistFor } from "../../operations/persist.ts";
-import { agentName, findLedger } from "../open.ts";
+import { agentName, findLedger, knownAgents } from "../open.ts";
 import { byOption, type CommonOptions, optionsOf, personOf } from "../options/common.ts";
 import { fail, print, show, warn } from "../terminal/output.ts";
 import { actionLines, indented } from "../terminal/records.ts";
@@ -37,21 +36,23 @@ async function killAgents(options: Options): Promise<void> {
   try {
     const persistence = { ...persistFor(parseDuration(options.wait)), onOutage: pending.explain };
     const { url, peek } = await findLedger(options);
-    const ledger = await persist(persistence, (access) => Ledger.open(url, { access }));
+    const ledger = await persist(persistence, (access) => Ledger.open(url, { access, asItIs: true }));
     opened = ledger;
     const agents = await persist(persistence, (access) => chooseAgents(options, ledger, peek, access));
     pending.agents = new Set(agents);
     const request = { by: personOf(options), reason: options.reason };
     const results = await Promise.allSettled(
       agents.map(async (agent) => {
-        const killed = await kill(ledger, agent, request, persistence);
+        await writeKill(ledger, agent, request, persistence);
         pending.agents.delete(agent);
-        return killed;
+        return agent;
       }),
     );
     pending.end();
 
-    const killed = results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
+    const stopped = results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
+    if (stopped.length > 0 && !ledger.isMigrated) await migrate(ledger);
+    const killed = await Promise.all(stopped.map((agent) => describeKill(ledger, agent)));
     const lines = killed.flatMap((each) => linesOf(each, ledger));
     const failure = results.find((result) => result.status === "rejected");
     if (failure) {
@@ -117,9 +118,17 @@ async function chooseAgents(
   access: Access,
 ): Promise<string[]> {
   if (!options.all) return [await agentName(options, ledger, peek, access)];
-  const agents = await ledger.transact(access, listAgents);
+  const agents = await knownAgents(ledger, access);
   if (agents.length > 0) return agents;
   throw new ShadowgateError("refused", `the ledger ${ledger.location} has never seen an agent, so NOTHING WAS STOPPED`);
+}
+
+async function migrate(ledger: Ledger): Promise<void> {
+  warn("the kill holds. The ledger has an older format, and is being migrated");
+  await migrateAfterKill(ledger).then(
+    () => warn("it is migrated, so no process of the older version can use it again, for any agent"),
+    (error: unknown) => warn(`it was not migrated, so run \`shadowgate ledger migrate\`: ${messageOf(error)}`),
+  );
 }
 
 function linesOf({ agent, in_flight }: Killed, { location }: Ledger): string[] {

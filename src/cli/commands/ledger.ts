@@ -1,16 +1,18 @@
 import type { Command } from "commander";
+import { parseDuration } from "../../base/duration.ts";
 import { ShadowgateError } from "../../base/errors.ts";
 import { counted } from "../../base/text.ts";
+import { Ledger } from "../../ledger/ledger.ts";
 import { readCheckpoint, writeCheckpoint } from "../../ledger/maintenance/checkpoint.ts";
 import { type Verification, verifyLedger } from "../../ledger/maintenance/verify.ts";
 import { copyLedger } from "../../operations/copy-ledger.ts";
-import { withLedger } from "../open.ts";
+import { findLedger, withLedger } from "../open.ts";
 import { byOption, optionsOf, personOf } from "../options/common.ts";
 import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
 import { indented } from "../terminal/records.ts";
 
 export function register(program: Command): void {
-  const ledger = program.command("ledger").description("verify, checkpoint or copy the ledger");
+  const ledger = program.command("ledger").description("verify, checkpoint, copy, migrate or prune the ledger");
   ledger
     .command("verify")
     .description("exit 1 if the ledger was edited, or has lost what a checkpoint saw")
@@ -27,6 +29,11 @@ export function register(program: Command): void {
     .requiredOption("--to <url>", "a postgres:// URL or a SQLite file")
     .addOption(byOption())
     .action(copy);
+  ledger
+    .command("migrate")
+    .description("bring an older ledger to this version's format, which stops every process of the older version")
+    .option("--wait <duration>", "how long to keep trying while the ledger is busy", "1m")
+    .action(migrate);
 }
 
 async function verify(_: unknown, command: Command): Promise<void> {
@@ -71,4 +78,19 @@ async function copy(_: unknown, command: Command): Promise<void> {
       `the redaction key was not copied: set SHADOWGATE_REDACT_KEY to the text of ${copied.key_file} wherever the new ledger is used`,
     );
   }
+}
+
+async function migrate(_: unknown, command: Command): Promise<void> {
+  const options = optionsOf<{ wait: string }>(command);
+  const patience = parseDuration(options.wait);
+  await Ledger.use((await findLedger(options)).url, { asItIs: true }, async (ledger) => {
+    const { location, format: from } = ledger;
+    await ledger.migrate(patience);
+    const { format: to } = ledger;
+    print(options, { ledger: location, from, to }, [
+      from === to
+        ? `${location} already has format ${to}.`
+        : `Migrated ${location} from format ${from} to ${to}. Processes of the older version cannot act: replace them.`,
+    ]);
+  });
 }

@@ -2,7 +2,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { format1 } from "../schema/format-1.ts";
 import { format2 } from "../schema/format-2.ts";
 import { syntaxOf } from "../schema/syntax.ts";
-import { neverSample, PRIVATE_COLUMNS } from "../stores/postgres/statistics.ts";
+import { dropStatistics, neverSample, PRIVATE_COLUMNS } from "../stores/postgres/statistics.ts";
 import { type Store, select, sql, type Work, write } from "../stores/store.ts";
 
 /** Format N is the result of the first N migrations. A released migration is never edited: add another. */
@@ -39,13 +39,15 @@ export function* readHeader(dialect: Store["dialect"], location: string): Work<H
 }
 
 /** Brings a store to the current format. An empty one becomes a ledger with the given id. */
-export function* migrate(dialect: Store["dialect"], location: string, newId: string): Work<Header> {
-  const header = yield* readHeader(dialect, location);
+export function* migrate(dialect: Store["dialect"], header: Header | undefined, newId: string): Work<Header> {
   if (!header && dialect === "postgres") yield* createSchema();
   for (const migration of MIGRATIONS.slice(header?.format ?? 0)) {
     for (const statement of migration(syntaxOf(dialect))) yield* write(sql(statement));
   }
-  if (!header && dialect === "postgres") for (const column of PRIVATE_COLUMNS) yield* write(neverSample(column));
+  for (const column of dialect === "postgres" ? PRIVATE_COLUMNS : []) {
+    yield* dropStatistics(column);
+    yield* write(neverSample(column));
+  }
   yield* write(
     header ? sql("UPDATE ledger SET format = ?", FORMAT) : sql("INSERT INTO ledger VALUES (?, ?)", newId, FORMAT),
   );
