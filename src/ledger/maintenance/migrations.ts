@@ -4,6 +4,7 @@ import { format2 } from "../schema/format-2.ts";
 import { syntaxOf } from "../schema/syntax.ts";
 import { dropStatistics, neverSample, PRIVATE_COLUMNS } from "../stores/postgres/statistics.ts";
 import { type Store, select, sql, type Work, write } from "../stores/store.ts";
+import { actAsOwner, copyGrants } from "./rights.ts";
 
 /** Format N is the result of the first N migrations. A released migration is never edited: add another. */
 const MIGRATIONS = [format1, format2];
@@ -40,14 +41,17 @@ export function* readHeader(dialect: Store["dialect"], location: string): Work<H
 
 /** Brings a store to the current format. An empty one becomes a ledger with the given id. */
 export function* migrate(dialect: Store["dialect"], header: Header | undefined, newId: string): Work<Header> {
-  if (!header && dialect === "postgres") yield* createSchema();
+  const isPostgres = dialect === "postgres";
+  if (isPostgres) yield* header ? actAsOwner() : createSchema();
+  const oldTables = yield* select<{ name: string }>(sql(TABLE_NAMES[dialect]));
   for (const migration of MIGRATIONS.slice(header?.format ?? 0)) {
     for (const statement of migration(syntaxOf(dialect))) yield* write(sql(statement));
   }
-  for (const column of dialect === "postgres" ? PRIVATE_COLUMNS : []) {
+  for (const column of isPostgres ? PRIVATE_COLUMNS : []) {
     yield* dropStatistics(column);
     yield* write(neverSample(column));
   }
+  if (isPostgres && header) yield* copyGrants(oldTables.map(({ name }) => name));
   yield* write(
     header ? sql("UPDATE ledger SET format = ?", FORMAT) : sql("INSERT INTO ledger VALUES (?, ?)", newId, FORMAT),
   );
