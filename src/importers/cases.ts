@@ -1,50 +1,40 @@
 import type { Ledger } from "../ledger/ledger.ts";
-import { loadAll } from "../ledger/log/stream.ts";
-import { casesWithRuns, runsOfCases } from "../ledger/queries/runs.ts";
-import { decisionStream } from "../ledger/streams/decisions.ts";
-import type { DiskMap } from "./disk-map.ts";
+import { casesWithRuns } from "../ledger/queries/runs.ts";
+import { loadDecisions } from "../ledger/streams/decisions.ts";
+import type { DiskSet } from "./disk-set.ts";
 import { quoted, some } from "./input.ts";
 import type { KnownCases } from "./tables/absent.ts";
 import { loosely } from "./tables/join.ts";
 
 const PAGE = 500;
 /** How many of the cases that join no run are searched for a likely reason. */
-const STRAYS_EXAMINED = 10_000;
+const UNJOINED_EXAMINED = 10_000;
 
 /** The cases that have a run, and those of them on which a source has decided nothing. */
 export async function knownCases(ledger: Ledger, agent: string, source: string): Promise<KnownCases> {
   const withRuns: string[] = [];
   const undecided: string[] = [];
   for await (const ids of pagesOfCases(ledger, agent)) {
-    const page = ids.map((id) => ({ id, stream: decisionStream(ledger, agent, id) }));
-    await ledger.read(() => loadAll(page.map(({ stream }) => stream)));
-    for (const { id, stream } of page) {
+    const streams = await ledger.read(() => loadDecisions(ledger, agent, ids));
+    for (const [index, id] of ids.entries()) {
+      const decisions = streams[index]?.state;
       withRuns.push(id);
-      if (!stream.state.isErased && !stream.state.bySource.has(source)) undecided.push(id);
+      if (!decisions?.isErased && !decisions?.bySource.has(source)) undecided.push(id);
     }
   }
   return { withRuns, undecided };
 }
 
-/** How many decided cases have no run, and a warning if there are runs which they could have joined. */
-export async function unjoined(
-  ledger: Ledger,
-  agent: string,
-  decided: DiskMap,
-): Promise<{ count: number; warning?: string }> {
-  const strays: string[] = [];
-  let count = 0;
-  for (const ids of decided.pagesOfKeys(PAGE)) {
-    const runs = await ledger.read(() => runsOfCases(agent, ids));
-    const joined = new Set(runs.filter(({ mode }) => mode === "shadow").map((run) => run.case_id));
-    for (const id of ids) if (!joined.has(id) && ++count <= STRAYS_EXAMINED) strays.push(id);
-  }
-  const hint = count > 0 ? await hintFor(strays, pagesOfCases(ledger, agent)) : undefined;
-  return { count, warning: hint && `no run has the case ${some(strays, 3, count)}; ${hint}` };
+/** A warning about decided cases that have no run, if there are runs which they could have joined. */
+export async function warningOfUnjoined(ledger: Ledger, agent: string, unjoined: DiskSet): Promise<string | undefined> {
+  if (unjoined.size === 0) return undefined;
+  const ids = unjoined.first(UNJOINED_EXAMINED);
+  const hint = await hintFor(ids, pagesOfCases(ledger, agent));
+  return hint && `no run has the case ${some(ids, 3, unjoined.size)}; ${hint}`;
 }
 
-async function hintFor(strays: readonly string[], withRuns: AsyncIterable<string[]>): Promise<string | undefined> {
-  const alike = new Map(strays.map((id) => [loosely(id), id]));
+async function hintFor(unjoined: readonly string[], withRuns: AsyncIterable<string[]>): Promise<string | undefined> {
+  const alike = new Map(unjoined.map((id) => [loosely(id), id]));
   let examples: string[] | undefined;
   for await (const page of withRuns) {
     examples ??= page.slice(0, 2);

@@ -1,10 +1,8 @@
-import { digest } from "../base/digest.ts";
 import { at } from "../base/errors.ts";
 import { isObject, type JsonObject, toJson } from "../base/json.ts";
 import type { DecidedAction } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { RecordedDecision } from "../gate/record/import.ts";
-import { DiskMap } from "./disk-map.ts";
 import { caseIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { type Input, invalid, quoted } from "./input.ts";
@@ -33,30 +31,15 @@ export async function* readDecisions(
 
 async function* jsonDecisions(input: DecisionsInput): AsyncGenerator<RecordedDecision> {
   const warnOfUnread = unreadKeys(["case", "actions", "source"], input.warn);
-  const earlier = new DiskMap();
-  try {
-    for await (const { place, value } of jsonRecords(input)) {
-      const decision = at(place, () => ({
-        place,
-        case: caseIn(value),
-        source: optional(textIn, value, "source") ?? input.source,
-        actions: decidedActions(value),
-      }));
-      warnOfUnread(value, place);
-      if (!isRepeat(decision, earlier)) yield decision;
-    }
-  } finally {
-    earlier.close();
+  for await (const { place, value } of jsonRecords(input)) {
+    yield at(place, () => ({
+      place,
+      case: caseIn(value),
+      source: optional(textIn, value, "source") ?? input.source,
+      actions: decidedActions(value),
+    }));
+    warnOfUnread(value, place);
   }
-}
-
-/** One that differs is refused. Were it to replace the first, a file with a line for each action would keep only the last. */
-function isRepeat({ place, source, case: id, actions }: RecordedDecision, earlier: DiskMap): boolean {
-  const content = digest(actions);
-  const first = earlier.add(JSON.stringify([source, id]), content + place);
-  if (first === undefined || first.startsWith(content)) return first !== undefined;
-  const problem = `case ${quoted(id)} was decided otherwise at ${first.slice(content.length)}`;
-  throw invalid(problem, "give each case once, with all its actions in one list", place);
 }
 
 function decidedActions(record: JsonObject): DecidedAction[] {

@@ -1,21 +1,16 @@
 import type { AgentSpec } from "../base/spec.ts";
-import type { DecisionChange } from "../gate/record/decisions.ts";
-import {
-  importDecisions,
-  importRuns,
-  type RecordedDecision,
-  type RecordedRun,
-  type RunImport,
-} from "../gate/record/import.ts";
+import { importDecisions, importRuns, type RecordedDecision, type RunImport } from "../gate/record/import.ts";
+import type { RecordedRun } from "../gate/record/recorded-run.ts";
+import type { Change } from "../gate/record/staging.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { knownCases, unjoined } from "./cases.ts";
+import { knownCases, warningOfUnjoined } from "./cases.ts";
 import { type DecisionsInput, readDecisions } from "./decisions.ts";
-import { DiskMap } from "./disk-map.ts";
+import { DiskSet } from "./disk-set.ts";
 import { some } from "./input.ts";
 import { type RunsInput, readRuns } from "./runs.ts";
 
-export type DecisionImport = Record<DecisionChange | "withoutRun", number>;
+export type DecisionImport = Record<Change | "withoutRun", number>;
 
 /** Loads a file of runs into the ledger. `release` is given to those that name none. */
 export async function importRunsFile(
@@ -31,7 +26,7 @@ export async function importRunsFile(
       yield { ...run, release: run.release ?? release };
     }
   }
-  const result = await importRuns(ledger, spec, runs());
+  const result = await importRuns(ledger, spec, runs(), { onWritten: input.onWritten });
   const unlisted = [...called].filter((tool) => !spec.tools.has(tool));
   if (unlisted.length > 0) input.warn(`the config does not list ${some(unlisted)}, so those calls count as blocked`);
   if (called.size === 0) input.warn("no run in this file calls a tool; were the calls left out of the transcripts?");
@@ -53,20 +48,24 @@ export async function importDecisionsFile(
 ): Promise<DecisionImport> {
   const known =
     input.absent === undefined ? { withRuns: [], undecided: [] } : await knownCases(ledger, spec.name, input.source);
-  const decided = new DiskMap();
   async function* decisions(): AsyncGenerator<RecordedDecision> {
+    let read = 0;
     for await (const decision of readDecisions(input, spec, known)) {
-      decided.add(decision.case);
-      input.progress?.(decided.size);
+      read += 1;
+      input.progress?.(read);
       yield decision;
     }
   }
+  const unjoined = new DiskSet();
   try {
-    const counts = await importDecisions(ledger, spec, decisions());
-    const { count, warning } = await unjoined(ledger, spec.name, decided);
+    const counts = await importDecisions(ledger, spec, decisions(), {
+      onWritten: input.onWritten,
+      onWithoutRun: (id) => unjoined.add(id),
+    });
+    const warning = await warningOfUnjoined(ledger, spec.name, unjoined);
     if (warning) input.warn(warning);
-    return { ...counts, withoutRun: count };
+    return { ...counts, withoutRun: unjoined.size };
   } finally {
-    decided.close();
+    unjoined.close();
   }
 }

@@ -10,6 +10,8 @@ export interface Input {
   readonly warn: (message: string) => void;
   /** Told how many records have been read. */
   readonly progress?: (records: number) => void;
+  /** Told how many of them have then been written. */
+  readonly onWritten?: (records: number) => void;
 }
 
 export function invalid(problem: string, help?: string, place?: string): ShadowgateError {

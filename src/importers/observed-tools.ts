@@ -1,7 +1,7 @@
 import { asId } from "../base/id.ts";
 import { isObject, type Json } from "../base/json.ts";
 import type { ArgSpec } from "../base/spec.ts";
-import type { RecordedRun } from "../gate/record/import.ts";
+import type { RecordedRun } from "../gate/record/recorded-run.ts";
 import { argumentProblem } from "../policy/arguments.ts";
 import type { DraftTool } from "./draft.ts";
 

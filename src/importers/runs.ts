@@ -1,7 +1,7 @@
 import { at } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import { closest } from "../base/suggest.ts";
-import type { RecordedCall, RecordedRun } from "../gate/record/import.ts";
+import type { RecordedCall, RecordedRun } from "../gate/record/recorded-run.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { Traces } from "./formats/otel.ts";

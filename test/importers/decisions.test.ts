@@ -38,11 +38,6 @@ describe("decisions as JSON", () => {
     expect(await decisionsIn({ "d.jsonl": jsonLines([...records, records[0]]) })).toEqual(DECIDED);
     expect(await decisionsIn({ "d.json": JSON.stringify(records, null, 2) })).toEqual(DECIDED);
   });
-
-  test("may not decide a case in two ways", async () => {
-    const reading = decisionsIn({ "d.jsonl": jsonLines([...records, { case: "007", actions: [] }]) });
-    await expect(reading).rejects.toThrow(/d\.jsonl:5 {2}case `007` was decided otherwise at .*d\.jsonl:1/);
-  });
 });
 
 describe("a table", () => {

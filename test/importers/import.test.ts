@@ -28,6 +28,17 @@ describe("importing", () => {
     expect((await run("decisions", "d.csv", "--source", "policy")).json()).toMatchObject({ imported: 2 });
   });
 
+  test("counts a repeated line once, and refuses a case that is run or decided in two ways", async () => {
+    const other = jsonLines([{ case: "1", actions: [] }]);
+    const { run } = project({ "same.jsonl": runsOf("1", "2", "1"), "other.jsonl": runsOf("1", "2") + other });
+    expect((await run("runs", "other.jsonl")).stderr).toMatch(/^other\.jsonl:3 .* different run of case `1`/m);
+    expect((await run("decisions", "other.jsonl")).stderr).toContain(
+      "other.jsonl:3  case `1` was decided otherwise at other.jsonl:1",
+    );
+    expect((await run("runs", "same.jsonl")).json()).toMatchObject({ imported: 2, unchanged: 1 });
+    expect((await run("decisions", "same.jsonl")).json()).toMatchObject({ imported: 2, unchanged: 0 });
+  });
+
   test("gives `--release` to runs that name none, by label or by printed id", async () => {
     const { run } = project({ "a.jsonl": runsOf("1"), "b.jsonl": runsOf("2") });
     const [plain] = (await run("runs", "a.jsonl")).json().releases;

@@ -11,6 +11,8 @@ import { optionsOf } from "../options/common.ts";
 import { caseAttributeOption, encodingOption, tableOptions } from "../options/files.ts";
 import { print, progress, warn } from "../terminal/output.ts";
 
+const ERASED = "left out, as the case was erased";
+
 export function register(program: Command): void {
   const group = program.command("import").description("load recorded runs or decisions, all or nothing");
   group
@@ -30,31 +32,47 @@ export function register(program: Command): void {
 
 async function runs(file: string, _own: unknown, command: Command): Promise<void> {
   const options = optionsOf<{ encoding?: string; caseAttribute?: string }>(command);
-  const input = { ...options, file, warn, progress: progress("records read") };
+  const input = { ...options, file, warn, progress: progress("records read"), onWritten: progress("runs written") };
   const result = await withAgent(options, ({ ledger, spec }) => importRunsFile(ledger, spec, input), { create: true });
-  const { imported, unchanged, releases } = result;
+  const { imported, unchanged, skippedErased, releases } = result;
   const named = releases.length > 3 ? counted(releases.length, "release") : `release ${releases.map(short).join(", ")}`;
-  print(options, { imported, unchanged, releases }, [
-    `Imported ${counted(imported, "run")} of ${named}${also({ "already there": unchanged })}.`,
+  print(options, { imported, unchanged, skipped_erased: skippedErased, releases }, [
+    `Imported ${counted(imported, "run")} of ${named}${also({ "already there": unchanged, [ERASED]: skippedErased })}.`,
   ]);
 }
 
 async function decisions(file: string, _own: unknown, command: Command): Promise<void> {
   const options = optionsOf<TableOptions & { source: string; encoding?: string }>(command);
   refuseIdleFlags(file, command);
-  const input = { ...options, file, warn, progress: progress("decisions read") };
+  const input = {
+    ...options,
+    file,
+    warn,
+    progress: progress("decisions read"),
+    onWritten: progress("decisions written"),
+  };
   const result = await withAgent(options, ({ ledger, spec }) => importDecisionsFile(ledger, spec, input), {
     create: true,
   });
-  const { imported, replaced, unchanged, skippedLive, withoutRun } = result;
+  const { imported, replaced, unchanged, skippedLive, skippedErased, withoutRun } = result;
   const others = {
     "replaced an older one": replaced,
     "already there": unchanged,
     "skipped, as the agent handled the case live": skippedLive,
+    [ERASED]: skippedErased,
   };
-  print(options, { imported, replaced, unchanged, skipped_live: skippedLive, without_run: withoutRun }, [
-    `Imported ${counted(imported, "new decision")}${also(others)}.`,
-  ]);
+  print(
+    options,
+    {
+      imported,
+      replaced,
+      unchanged,
+      skipped_live: skippedLive,
+      skipped_erased: skippedErased,
+      without_run: withoutRun,
+    },
+    [`Imported ${counted(imported, "new decision")}${also(others)}.`],
+  );
 }
 
 function also(counts: Record<string, number>): string {

@@ -9,12 +9,13 @@ import { comparable, conceal, placeholdersIn, type RedactionKey } from "../../id
 import { EXACTLY, shapeOf } from "../../identity/shape.ts";
 import { caseAccess } from "../../ledger/access.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { refresh } from "../../ledger/log/stream.ts";
-import { handlerOf, runsOfCase } from "../../ledger/queries/runs.ts";
-import type { Work } from "../../ledger/stores/store.ts";
-import { decisionStream } from "../../ledger/streams/decisions.ts";
+import { displaceCase } from "../../ledger/maintenance/imports.ts";
+import { handlerOf, type RunRow, runsOfCase } from "../../ledger/queries/runs.ts";
+import { together, type Work } from "../../ledger/stores/store.ts";
+import { type DecisionStream, type Decisions, loadCaseDecisions } from "../../ledger/streams/decisions.ts";
 import { argumentProblem } from "../../policy/arguments.ts";
 import { redactionKey } from "../redaction-key.ts";
+import type { Change } from "./staging.ts";
 
 export interface ActionInput {
   readonly tool: string;
@@ -29,30 +30,48 @@ export interface DecisionInput {
   readonly actions: readonly ActionInput[];
 }
 
-/** `skippedLive`: the agent has the case, so a record of "what people did" on it is the agent's own doing. */
-export type DecisionChange = "imported" | "replaced" | "unchanged" | "skippedLive";
-
 interface CheckedDecision extends DecisionInput {
   readonly actions: readonly DecidedAction[];
 }
 
+/** `skippedLive`: the agent has the case, so a record of "what people did" on it is the agent's own doing. */
+export type DecisionChange = "imported" | "replaced" | "unchanged" | "skippedLive";
+
 /** Records one decision. It is checked before the lock is taken, so that a kill never waits for a large one. */
 export async function recordDecision(ledger: Ledger, spec: AgentSpec, input: DecisionInput): Promise<DecisionChange> {
-  const decision = checkDecision(spec, input, await redactionKey(ledger, spec));
-  return ledger.transact(caseAccess(spec.name, decision.case, false), () => appendChecked(ledger, spec, decision));
+  const { case: caseId, source, actions } = checkDecision(spec, input, await redactionKey(ledger, spec));
+  return ledger.transact(caseAccess(spec.name, caseId, false), function* () {
+    const load = (): Work<DecisionStream> => loadCaseDecisions(ledger, spec.name, caseId);
+    const [runs, found] = yield* together(runsOfCase(spec.name, caseId), load());
+    const change = changeBy(source, actions, runs, found.state);
+    if (change === "skippedErased") return "unchanged";
+    if (change === "unchanged" || change === "skippedLive") return change;
+    if (found.state.staged) yield* displaceCase(ledger, spec.name, caseId);
+    const stream = found.state.staged ? yield* load() : found;
+    yield* stream.append([{ type: "decided", source, payload: { actions } }]);
+    return change;
+  });
 }
 
-/** Checks a decision and appends it, unless it says nothing new. `batch` names the import that it is part of. */
-export function* appendDecision(
-  ledger: Ledger,
-  spec: AgentSpec,
-  input: DecisionInput,
-  key: RedactionKey | undefined,
-): Work<DecisionChange> {
-  return yield* appendChecked(ledger, spec, checkDecision(spec, input, key));
+/** What a decision would change, given its case's runs and the decisions that the case has. */
+export function changeBy(
+  source: string,
+  actions: readonly DecidedAction[],
+  runs: readonly RunRow[],
+  { isErased, bySource }: Decisions,
+): Change {
+  if (isErased) return "skippedErased";
+  if (source === PEOPLE && handlerOf(runs) === "agent") return "skippedLive";
+  const older = bySource.get(source);
+  if (!older) return "imported";
+  return older.actions && areSameActions(older.actions, actions) ? "unchanged" : "replaced";
 }
 
-function checkDecision(spec: AgentSpec, input: DecisionInput, key: RedactionKey | undefined): CheckedDecision {
+export function areSameActions(left: readonly DecidedAction[], right: readonly DecidedAction[]): boolean {
+  return identityOf(left) === identityOf(right);
+}
+
+export function checkDecision(spec: AgentSpec, input: DecisionInput, key: RedactionKey | undefined): CheckedDecision {
   return {
     source: checkId(input.source, "a decision's `source`"),
     case: checkId(input.case, "a decision's case"),
@@ -68,19 +87,6 @@ function concealed(spec: AgentSpec, action: DecidedAction, key: RedactionKey | u
   const unknown = new Set(placeholdersIn(action.args, tool?.redact ?? []).map((path) => path.join(".")));
   const known = Object.entries(digests).filter(([path]) => !unknown.has(path));
   return { tool: action.tool, args: args as JsonObject, digests: { ...action.digests, ...Object.fromEntries(known) } };
-}
-
-function* appendChecked(ledger: Ledger, spec: AgentSpec, input: CheckedDecision): Work<DecisionChange> {
-  const { source, actions } = input;
-  const stream = decisionStream(ledger, spec.name, input.case);
-  if (source === PEOPLE && handlerOf(yield* runsOfCase(spec.name, input.case)) === "agent") return "skippedLive";
-
-  yield* refresh(stream);
-  const older = stream.state.bySource.get(source);
-  if (stream.state.isErased || (older?.actions && identityOf(older.actions) === identityOf(actions)))
-    return "unchanged";
-  yield* stream.append([{ type: "decided", source, payload: { actions } }]);
-  return older ? "replaced" : "imported";
 }
 
 function identityOf(actions: readonly DecidedAction[]): string {

@@ -1,55 +1,27 @@
-import { canonical, digest } from "../../base/digest.ts";
-import { placed, ShadowgateError } from "../../base/errors.ts";
-import { asId, checkId } from "../../base/id.ts";
-import { type Json, type JsonObject, toJson } from "../../base/json.ts";
-import { LIMITS } from "../../base/limits.ts";
-import type { Action, DecidedAction } from "../../base/records.ts";
-import { secretsIn } from "../../base/redact.ts";
+import { at, ShadowgateError } from "../../base/errors.ts";
+import { checkId } from "../../base/id.ts";
+import type { DecidedAction } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { extendRelease, releaseId } from "../../config/release.ts";
-import { conceal, type RedactionKey } from "../../identity/redaction.ts";
-import { agentLock, namedAccess } from "../../ledger/access.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { newId } from "../../ledger/log/ids.ts";
-import { loadRuns, runsOfCase } from "../../ledger/queries/runs.ts";
-import { lock, now, together, type Work } from "../../ledger/stores/store.ts";
+import { importedRunId } from "../../ledger/queries/imports.ts";
+import { loadRuns, type RunRow, runsOfCases } from "../../ledger/queries/runs.ts";
+import { together, type Work } from "../../ledger/stores/store.ts";
 import { loadControl } from "../../ledger/streams/control.ts";
-import { isCaseErased } from "../../ledger/streams/decisions.ts";
+import { type DecisionStream, loadDecisions } from "../../ledger/streams/decisions.ts";
 import { runStream } from "../../ledger/streams/run.ts";
-import type { Called } from "../../ledger/streams/run-events.ts";
+import type { Imported } from "../../ledger/streams/run-events.ts";
+import { applyRun } from "../../ledger/streams/run-fold.ts";
+import { emptyRun } from "../../ledger/streams/run-state.ts";
 import type { Control } from "../../rollout/control.ts";
-import { endingOf, errorText, returned, returnedError } from "../call/ending.ts";
-import { judge, type Malformed, malformedBy } from "../call/judge.ts";
-import { introductions, type NewRelease } from "../deployment.ts";
+import type { NewRelease } from "../deployment.ts";
 import { redactionKey } from "../redaction-key.ts";
-import { keptContext } from "../run/case-data.ts";
-import { appendDecision, type DecisionChange } from "./decisions.ts";
+import { areSameActions, changeBy, checkDecision } from "./decisions.ts";
+import { type CheckedRun, checkRun, isSameRun, type RecordedRun } from "./recorded-run.ts";
+import { Spool, type Spooled } from "./spool.ts";
+import { type Change, stageAndPublish } from "./staging.ts";
 
-export interface RecordedCall {
-  readonly tool: string;
-  /** The raw text, where the model's arguments were not valid JSON. */
-  readonly args: Json;
-  readonly result?: Json;
-  /** The tool did nothing. */
-  readonly refused?: boolean;
-  /** The trace marks the result as an error. That does not say whether anything was done: a timeout may have paid. */
-  readonly isError?: boolean;
-}
-
-/** A run that happened elsewhere. */
-export interface RecordedRun {
-  /** Where it was read, for errors. */
-  readonly place: string;
-  readonly case: string;
-  /** A known release's id, or a label or fields that are added to the config's release. */
-  readonly release?: string | JsonObject;
-  readonly at?: number;
-  readonly cost?: number;
-  readonly durationMs?: number;
-  readonly error?: string;
-  readonly context?: JsonObject;
-  readonly calls: readonly RecordedCall[];
-}
+// An import checks every record and keeps it in a spool. Only then does it write, as `stageAndPublish` describes.
 
 export interface RecordedDecision {
   readonly place: string;
@@ -61,64 +33,52 @@ export interface RecordedDecision {
 export interface RunImport {
   readonly imported: number;
   readonly unchanged: number;
+  readonly skippedErased: number;
   readonly releases: readonly string[];
 }
 
+export interface ImportOptions {
+  /** Told how many records have been written. */
+  readonly onWritten?: (records: number) => void;
+}
+
 const MAX_RELEASES = 1_000;
-/** `opened` is the first event of an imported run, and `started` the second. */
-const ATTEMPT = 2;
 
 /** Records runs as shadow evidence, all or nothing. They assign no case, and the policy alone judges their calls. */
 export async function importRuns(
   ledger: Ledger,
   spec: AgentSpec,
   runs: AsyncIterable<RecordedRun>,
+  { onWritten }: ImportOptions = {},
 ): Promise<RunImport> {
   const key = await redactionKey(ledger, spec);
-  const result = await ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
-    const control = (await step(loadControl(ledger, spec.name))).state;
-    const named = new Map<string, NewRelease>();
-    const releaseOf = (given: RecordedRun["release"]): string => releaseFor(spec, control, given, named);
-    const counts = { imported: 0, unchanged: 0 };
-    for await (const run of runs)
-      counts[await step(located(run.place, appendRun(ledger, spec, run, releaseOf, key)))] += 1;
-    const releases = new Map([...named.values()].map((release) => [release.id, release]));
-    await step(introduceLast(ledger, spec, [...releases.values()]));
-    return { ...counts, releases: [...releases.keys()] };
-  });
-  await ledger.loaded(result.imported);
-  return result;
-}
-
-/** Records decisions, all or nothing. */
-export async function importDecisions(
-  ledger: Ledger,
-  spec: AgentSpec,
-  decisions: AsyncIterable<RecordedDecision>,
-): Promise<Record<DecisionChange, number>> {
-  const key = await redactionKey(ledger, spec);
-  return ledger.session(namedAccess(`import/${spec.name}`, true), async (step) => {
-    const counts = { imported: 0, replaced: 0, unchanged: 0, skippedLive: 0 };
-    for await (const decision of decisions) {
-      counts[await step(located(decision.place, appendDecision(ledger, spec, decision, key)))] += 1;
-    }
-    await step(introduceLast(ledger, spec, []));
-    return counts;
-  });
-}
-
-/** The agent's lock is taken only at the end, so that on PostgreSQL a long import holds up no kill and no action. */
-function* introduceLast(ledger: Ledger, spec: AgentSpec, releases: readonly NewRelease[]): Work<void> {
-  yield* lock(agentLock(spec.name));
-  const control = yield* loadControl(ledger, spec.name);
-  yield* control.append(introductions(control.state, spec, releases));
-}
-
-function* located<T>(place: string, work: Work<T>): Work<T> {
+  const { state: control } = await ledger.read(() => loadControl(ledger, spec.name));
+  const named = new Map<string, NewRelease>();
+  const spool = new Spool<CheckedRun>();
   try {
-    return yield* work;
-  } catch (error) {
-    throw placed(place, error);
+    let repeats = 0;
+    for await (const run of runs) {
+      const content = at(run.place, () => checkRun(spec, run, key));
+      const release = at(run.place, () => releaseFor(spec, control, run.release, named));
+      const first = spool.add(run.place, run.case, release, content);
+      if (!first) continue;
+      const state = emptyRun("");
+      applyRun(state, eventOf(spec, first), 1, 0);
+      if (!isSameRun(state, content)) throw otherRun(run);
+      repeats += 1;
+    }
+    const releases = [...new Map([...named.values()].map((release) => [release.id, release])).values()];
+    const { imported, unchanged, skippedErased } = await stageAndPublish(ledger, spec, {
+      spool,
+      order: "file",
+      releases,
+      stage: (records, importId) => stageRuns(ledger, spec, records, importId),
+      onWritten,
+    });
+    await ledger.loaded(imported);
+    return { imported, unchanged: unchanged + repeats, skippedErased, releases: releases.map(({ id }) => id) };
+  } finally {
+    spool.close();
   }
 }
 
@@ -143,91 +103,119 @@ function releaseFor(
   return release.id;
 }
 
-function* appendRun(
+function* stageRuns(
   ledger: Ledger,
   spec: AgentSpec,
-  run: RecordedRun,
-  releaseOf: (given: RecordedRun["release"]) => string,
-  key: RedactionKey | undefined,
-): Work<"imported" | "unchanged"> {
-  const { at, cost, durationMs, error } = run;
-  checkId(run.case, "`case`");
-  if (run.calls.length > LIMITS.actions)
-    throw new ShadowgateError("limit_exceeded", `a run may make ${LIMITS.actions} calls`);
-  const release = releaseOf(run.release);
-  const given = run.context && (toJson(run.context, "context") as JsonObject);
-  const context = keptContext(spec, given);
-  const calls = run.calls.map((call) => calledEvent(spec, context ?? {}, call, key));
-  const made = calls.map(({ tool, payload }) => [tool, payload?.args]);
-  const fingerprint = digest([at, cost, durationMs, error !== undefined, given, made]);
-
-  const [runs, isErased] = yield* together(runsOfCase(spec.name, run.case), isCaseErased(ledger, spec.name, run.case));
-  if (isErased) return "unchanged";
-  const existing = runs.find((row) => row.release === release);
-  if (existing) {
-    const [stream] = yield* loadRuns(ledger, [existing.id]);
-    if (stream?.state.fingerprint === fingerprint && haveSameEndings(stream.state.actions, calls)) return "unchanged";
-    throw new ShadowgateError("invalid_input", `this release already has a different run of case \`${run.case}\``, {
-      help: "a release gets one run of each case; give the runs of another version their own `release`",
-    });
+  records: readonly Spooled<CheckedRun>[],
+  importId: string,
+): Work<Change[]> {
+  const caseOf = yield* loadCases(ledger, spec.name, records);
+  const existing = records.map((record) => caseOf(record).runs.find(({ release }) => release === record.key)?.id);
+  const streams = yield* loadRuns(
+    ledger,
+    existing.filter((id) => id !== undefined),
+  );
+  const stored = new Map(streams.map(({ state }) => [state.id, state]));
+  const changes: Change[] = [];
+  for (const [index, record] of records.entries()) {
+    const older = stored.get(existing[index] ?? "");
+    if (caseOf(record).decisions.state.isErased) changes.push("skippedErased");
+    else if (older && !isSameRun(older, record.content)) throw otherRun(record);
+    else if (older) changes.push("unchanged");
+    else {
+      yield* runStream(ledger, importedRunId(importId, record.number)).append([eventOf(spec, record)]);
+      changes.push("imported");
+    }
   }
-
-  const secrets = run.calls.flatMap(({ tool, args }) => secretsIn(args, spec.tools.get(tool)?.redact ?? []));
-  const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error, secrets) } };
-  const opened = { agent: spec.name, release, case: run.case, criteria: spec.digests.criteria, imported: { at } };
-  yield* runStream(ledger, newId(yield* now())).append([
-    { type: "opened", mode: "shadow", ...opened, payload: { fingerprint } },
-    { type: "started", turn: "", payload: context && { context } },
-    ...calls,
-    { type: "finished", attempt: ATTEMPT, cost, durationMs, ...failure },
-  ]);
-  return "imported";
+  return changes;
 }
 
-/** A corrected result or redacted value changes how a run is judged, and the fingerprint covers neither. */
-function haveSameEndings(actions: readonly Action[], calls: readonly Called[]): boolean {
-  return calls.every(({ ending, payload }, index) => {
-    const { state, refused, result, digests = payload?.digests } = actions[index] ?? {};
-    // A call that was blocked, then or now, has no ending.
-    if (!state || !ending) return true;
-    return canonical([refused, result, digests]) === canonical([ending.refused, payload?.result, payload?.digests]);
+function eventOf(spec: AgentSpec, { case: caseId, key: release, content }: Spooled<CheckedRun>): Imported {
+  return { type: "imported", agent: spec.name, release, case: caseId, criteria: spec.digests.criteria, ...content };
+}
+
+function otherRun({ place, case: caseId }: Pick<RecordedRun, "place" | "case">): ShadowgateError {
+  return new ShadowgateError("invalid_input", `this release already has a different run of case \`${caseId}\``, {
+    place,
+    help: "a release gets one run of each case; give the runs of another version their own `release`",
   });
 }
 
-function calledEvent(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: RedactionKey | undefined): Called {
-  const name = asId(call.tool);
-  const tool = spec.tools.get(name);
-  const effect = tool?.effect ?? "write";
-  let args: Json = null;
-  let malformed: Malformed | undefined;
+export interface DecisionImportOptions extends ImportOptions {
+  /** Told, at least once, of each decided case that has no run. */
+  readonly onWithoutRun?: (caseId: string) => void;
+}
+
+/** Records decisions, all or nothing. One that the import repeats is counted once. */
+export async function importDecisions(
+  ledger: Ledger,
+  spec: AgentSpec,
+  decisions: AsyncIterable<RecordedDecision>,
+  { onWritten, onWithoutRun }: DecisionImportOptions = {},
+): Promise<Record<Change, number>> {
+  const key = await redactionKey(ledger, spec);
+  const spool = new Spool<readonly DecidedAction[]>();
   try {
-    args = toJson(call.args, "args");
-  } catch (error) {
-    malformed = malformedBy(error);
+    for await (const decision of decisions) {
+      const { place } = decision;
+      const { case: caseId, source, actions } = at(place, () => checkDecision(spec, decision, key));
+      const first = spool.add(place, caseId, source, actions);
+      // Were it to replace the first, a file with a line for each action would keep only the last.
+      if (first && !areSameActions(first.content, actions)) {
+        throw new ShadowgateError("invalid_input", `case \`${caseId}\` was decided otherwise at ${first.place}`, {
+          place,
+          help: "give each case once, with all its actions in one list",
+        });
+      }
+    }
+    return await stageAndPublish(ledger, spec, {
+      spool,
+      // Their streams are named by case, so in this order a batch changes few of the ledger's pages.
+      order: "case",
+      releases: [],
+      stage: (records, importId) => stageDecisions(ledger, spec.name, records, importId, onWithoutRun),
+      onWritten,
+    });
+  } finally {
+    spool.close();
   }
-  const scope = { agent: spec.name, tool: name, args, context };
-  const judgement = judge(tool, scope, malformed);
-  const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
-  const event = { type: "called", attempt: ATTEMPT, tool: name, effect, rule: judgement.rule, audits } as const;
-  const kept = conceal(tool, args, key);
-  if (judgement.answer === "deny") {
-    return { ...event, verdict: "blocked", code: judgement.code, payload: { ...kept, reason: judgement.reason } };
+}
+
+function* stageDecisions(
+  ledger: Ledger,
+  agent: string,
+  records: readonly Spooled<readonly DecidedAction[]>[],
+  importId: string,
+  onWithoutRun: DecisionImportOptions["onWithoutRun"],
+): Work<Change[]> {
+  const caseOf = yield* loadCases(ledger, agent, records);
+  const changes: Change[] = [];
+  for (const record of records) {
+    const { key: source, content: actions } = record;
+    const { runs, decisions } = caseOf(record);
+    const change = changeBy(source, actions, runs, decisions.state);
+    if (change === "imported" || change === "replaced")
+      yield* decisions.append([{ type: "decided", import: importId, source, payload: { actions } }]);
+    if (runs.length === 0 && change !== "skippedErased") onWithoutRun?.(record.case);
+    changes.push(change);
   }
-  const report = call.isError ? returnedError(call.result) : returned(call.result);
-  const { ending, payload } = endingOf(
-    tool,
-    scope,
-    call.refused ? { ...report, kind: "refused" } : report,
-    secretsIn(args, tool?.redact ?? []),
-  );
-  const needsApproval = judgement.answer === "approve" || undefined;
-  const verdict = effect === "read" ? "allowed" : "simulated";
-  return {
-    ...event,
-    verdict,
-    exposure: judgement.exposure,
-    needsApproval,
-    ending,
-    payload: { ...kept, ...payload },
-  };
+  return changes;
+}
+
+interface StoredCase {
+  readonly runs: RunRow[];
+  readonly decisions: DecisionStream;
+}
+
+/** Reads what the ledger has of the cases of a batch, in one round trip. */
+function* loadCases(
+  ledger: Ledger,
+  agent: string,
+  records: readonly Spooled<unknown>[],
+): Work<(record: Spooled<unknown>) => StoredCase> {
+  const ids = [...new Set(records.map((record) => record.case))];
+  const [rows, streams] = yield* together(runsOfCases(agent, ids), loadDecisions(ledger, agent, ids));
+  const cases = new Map(streams.map((decisions, index) => [ids[index], { runs: [] as RunRow[], decisions }]));
+  for (const row of rows) cases.get(row.case_id)?.runs.push(row);
+  return (record) => cases.get(record.case) as StoredCase;
 }

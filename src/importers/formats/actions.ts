@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { RecordedCall } from "../../gate/record/import.ts";
+import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { objectsIn, textIn } from "../fields.ts";
 import { invalid, some } from "../input.ts";
 import { argumentsOf } from "./steps.ts";

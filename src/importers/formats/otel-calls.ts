@@ -1,4 +1,4 @@
-import type { RecordedCall } from "../../gate/record/import.ts";
+import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { invalid, quoted } from "../input.ts";
 import { RECORD_ARGUMENTS, type SpanCall, type SpanWork } from "./otel-spans.ts";
 

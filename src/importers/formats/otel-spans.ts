@@ -1,7 +1,7 @@
 import { jsonOrText } from "../../base/exact-json.ts";
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
-import type { RecordedCall } from "../../gate/record/import.ts";
+import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
 import { invalid } from "../input.ts";
 import { type ModelReply, replyIn, showsCall } from "./otel-replies.ts";

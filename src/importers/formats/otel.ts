@@ -1,6 +1,6 @@
 import Database from "better-sqlite3";
 import { at } from "../../base/errors.ts";
-import type { RecordedRun } from "../../gate/record/import.ts";
+import type { RecordedRun } from "../../gate/record/recorded-run.ts";
 import { invalid, quoted } from "../input.ts";
 import type { JsonRecord } from "../json-records.ts";
 import { callsOf } from "./otel-calls.ts";

@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { RecordedCall } from "../../gate/record/import.ts";
+import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { invalid, quoted, some } from "../input.ts";
 import { aiSdk } from "./ai-sdk.ts";
 import { anthropic } from "./anthropic.ts";

@@ -13,8 +13,6 @@ import { RUN } from "../streams/run.ts";
 
 // What everyone but an import does about staged records: make way for a writer, clear leftovers, and check them.
 
-/** An import that has not been heard from for this long is taken for dead. Should it wake, it is refused. */
-const SILENCE_MS = 5_000;
 /** SQLite has no queue for its lock, and a writer that waits for it asks every few milliseconds. */
 export const TURN_MS = 5;
 
@@ -35,7 +33,7 @@ export function* displaceCase(ledger: Ledger, agent: string, caseId: string): Wo
 }
 
 /** Removes the staged runs and decisions of cases, and gives the imports that they were of. */
-function* unstage(ledger: Ledger, agent: string, caseIds: readonly string[]): Work<Set<string>> {
+export function* unstage(ledger: Ledger, agent: string, caseIds: readonly string[]): Work<Set<string>> {
   const [runs, decisions] = yield* together(stagedRunsOfCases(agent, caseIds), loadDecisions(ledger, agent, caseIds));
   yield* removeRuns(agent, runs);
   yield* removeDecisions(decisions);
@@ -59,26 +57,40 @@ function* removeDecisions(streams: readonly DecisionStream[]): Work<void> {
     if (!state.staged?.seq) continue;
     const { seq, hash } = state.staged;
     yield* write(sql("DELETE FROM events WHERE stream = ? AND seq > ?", name, seq));
-    yield* write(sql("UPDATE streams SET seq = ?, hash = ? WHERE name = ?", seq, hash, name));
+    yield* write(sql("UPDATE streams SET seq = ?, hash = ? WHERE stream = ?", seq, hash, name));
   }
 }
 
 function* removeStreams(names: readonly string[]): Work<void> {
   if (names.length === 0) return;
   yield* write(sql("DELETE FROM events WHERE stream IN (?)", names));
-  yield* write(sql("DELETE FROM streams WHERE name IN (?)", names));
+  yield* write(sql("DELETE FROM streams WHERE stream IN (?)", names));
 }
 
-/** Removes all that an agent's failed or dead import staged, a batch at a time. An import that is alive is left alone. */
-export async function clearAbandonedImports(ledger: Ledger, agent: string): Promise<void> {
-  if (!(await ledger.read(() => abandonedImport(agent)))) return;
-  while (await ledger.transact(stagingAccess(agent), () => clearBatch(ledger, agent))) await sleep(TURN_MS);
+export interface ClearOptions {
+  /** An import that has written nothing for this many milliseconds is taken for dead. Should it wake, it is refused. */
+  readonly silence?: number;
+  /** The most batches to remove. The rest stay hidden until the next call. */
+  readonly batches?: number;
 }
 
-function* abandonedImport(agent: string): Work<string | undefined> {
+/** Removes what an agent's failed or dead import staged, a batch at a time. An import that is alive is left alone. */
+export async function clearAbandonedImports(
+  ledger: Ledger,
+  agent: string,
+  { silence = 60_000, batches = Number.POSITIVE_INFINITY }: ClearOptions = {},
+): Promise<void> {
+  let isMore = (await ledger.read(() => abandonedImport(agent, silence))) !== undefined;
+  for (let cleared = 0; isMore && cleared < batches; cleared++) {
+    await sleep(TURN_MS);
+    isMore = await ledger.transact(stagingAccess(agent), () => clearBatch(ledger, agent, silence));
+  }
+}
+
+function* abandonedImport(agent: string, silence: number): Work<string | undefined> {
   // The distance either way, so that a clock that was set back cannot keep an import alive.
   const query = "SELECT id FROM imports WHERE agent = ? AND (batches IS NULL OR abs(seen_at - ?) > ?)";
-  return (yield* select<{ id: string }>(sql(query, agent, yield* now(), SILENCE_MS)))[0]?.id;
+  return (yield* select<{ id: string }>(sql(query, agent, yield* now(), silence)))[0]?.id;
 }
 
 export function abandon(importId: string): Work<void> {
@@ -86,8 +98,8 @@ export function abandon(importId: string): Work<void> {
 }
 
 /** Gives whether there is more to clear. */
-function* clearBatch(ledger: Ledger, agent: string): Work<boolean> {
-  const id = yield* abandonedImport(agent);
+function* clearBatch(ledger: Ledger, agent: string, silence: number): Work<boolean> {
+  const id = yield* abandonedImport(agent, silence);
   if (id === undefined) return false;
   const query = "SELECT number, cases FROM import_batches WHERE agent = ? AND import_id = ? ORDER BY number LIMIT 1";
   const [batch] = yield* select<{ number: number; cases: string }>(sql(query, agent, id));

@@ -7,12 +7,14 @@ import { type AnyStream, readStreams, Stream, type StreamKind } from "../log/str
 import { count, type Runner, select, selectAll, sql, type Work } from "../stores/store.ts";
 import { CONTROL } from "../streams/control.ts";
 import { DECISIONS } from "../streams/decisions.ts";
+import { IMPORTS } from "../streams/imports.ts";
 import { RUN } from "../streams/run.ts";
 import { TOKENS } from "../streams/tokens.ts";
 import { WRITE } from "../streams/writes.ts";
+import { checkImports } from "./imports.ts";
 import { verifyAssessments } from "./verify-assessments.ts";
 
-const KINDS: readonly StreamKind<unknown, never>[] = [CONTROL, RUN, DECISIONS, TOKENS, WRITE];
+const KINDS: readonly StreamKind<unknown, never>[] = [CONTROL, RUN, DECISIONS, TOKENS, WRITE, IMPORTS];
 const PAGE = 200;
 const PROBLEMS_KEPT = 100;
 
@@ -53,6 +55,7 @@ export function verifyLedger(ledger: Ledger, { heads, onProgress }: VerifyOption
     // Rows of a broken stream would all be reported again here.
     if (verification.faults === 0) await step(checkCounts(rowCounts.set("events", verification.events), report));
     if (verification.faults === 0) await verifyAssessments(ledger, step, report);
+    if (verification.faults === 0) await step(checkImports(ledger, report));
     for await (const head of heads ?? []) await step(checkHead(head, report));
     return verification;
   });

@@ -29,14 +29,20 @@ function decisionsHiding(unpublished: ReadonlySet<string>): StreamKind<Decisions
     initial: () => ({ bySource: new Map(), isErased: false }),
     apply(decisions, event, position) {
       const { at, seq, previous, stream } = position;
+      const from = event.type === "decided" ? event.import : undefined;
+      if (from !== undefined && unpublished.has(from)) {
+        decisions.staged ??= { import: from, seq: seq - 1, hash: previous };
+        return [];
+      }
+      decisions.staged = undefined;
       if (event.type === "erased") decisions.isErased = true;
-      else if (event.import !== undefined && unpublished.has(event.import)) {
-        decisions.staged ??= { import: event.import, seq: seq - 1, hash: previous };
-      } else {
+      else {
         const { source, payload } = event;
         const replaced = (decisions.bySource.get(source)?.replaced ?? -1) + 1;
         decisions.bySource.set(source, { source, at, actions: payload?.actions, replaced });
       }
+      // An import lists the cases that it changed, a batch in a row.
+      if (from !== undefined) return [];
       // An agent's name holds no `/`, and a case's id may.
       const [, agent = "", ...caseId] = stream.split("/");
       return [staleMark(agent, { case: caseId.join("/") }, position)];
@@ -66,6 +72,10 @@ export function* loadDecisions(ledger: Ledger, agent: string, caseIds: readonly 
   // The two share a round trip, and the first has its answer before the second folds anything.
   yield* together(findUnpublished(), loadAll(streams));
   return streams;
+}
+
+export function* loadCaseDecisions(ledger: Ledger, agent: string, caseId: string): Work<DecisionStream> {
+  return (yield* loadDecisions(ledger, agent, [caseId]))[0] as DecisionStream;
 }
 
 /** `erase` marks this stream even where the case has no decision, so the mark holds for releases that come later. */
