@@ -7,6 +7,7 @@ import { handBackIfDue } from "../gate/run/hand-back.ts";
 import { caseAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { erasePayloads, refresh } from "../ledger/log/stream.ts";
+import { displaceCase } from "../ledger/maintenance/imports.ts";
 import { loadEvidence } from "../ledger/queries/evidence.ts";
 import { loadRuns, runsOfCase } from "../ledger/queries/runs.ts";
 import { lock, type Work } from "../ledger/stores/store.ts";
@@ -49,11 +50,12 @@ export async function erase(ledger: Ledger, spec: AgentSpec, caseId: string, by:
 function* eraseCase(ledger: Ledger, spec: AgentSpec, caseId: string, by: string): Work<Erased> {
   const elsewhere = yield* elsewhereInLedger(ledger, spec.name, caseId);
   yield* lock(NOTING);
+  const wasStaged = yield* displaceCase(ledger, spec.name, caseId);
   const rows = yield* runsOfCase(spec.name, caseId);
   const evidence = yield* loadEvidence(ledger, spec.name, rows);
   const decisions = decisionStream(ledger, spec.name, caseId);
   yield* refresh(decisions);
-  if (rows.length === 0 && decisions.head.seq === 0) {
+  if (rows.length === 0 && decisions.head.seq === 0 && !wasStaged) {
     throw new ShadowgateError("not_found", `\`${spec.name}\` has no case \`${caseId}\`, so nothing was erased`);
   }
 

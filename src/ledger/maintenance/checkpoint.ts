@@ -5,6 +5,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { jsonOrText } from "../../base/exact-json.ts";
 import { isObject } from "../../base/json.ts";
 import { type Ledger, READ_ONLY } from "../ledger.ts";
+import { publishedHeads } from "./imports.ts";
 import { type NamedHead, pagesOfHeads } from "./verify.ts";
 
 // A checkpoint is JSON Lines: a header, the head of each stream, and a count, so that a file cut short is noticed.
@@ -16,7 +17,8 @@ export async function writeCheckpoint(ledger: Ledger, file: string): Promise<num
   await ledger.session(READ_ONLY, (step) =>
     pipeline(async function* () {
       yield `${JSON.stringify({ checkpoint: 1, ledger: ledger.id, at: new Date().toISOString() })}\n`;
-      for await (const page of pagesOfHeads(step)) {
+      for await (const heads of pagesOfHeads(step)) {
+        const page = await step(publishedHeads(heads));
         streams += page.length;
         yield page.map((head) => `${JSON.stringify(head)}\n`).join("");
       }

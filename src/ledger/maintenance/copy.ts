@@ -1,10 +1,12 @@
 import { insertInto, PROJECTION_KEYS } from "../log/projections.ts";
+import { IMPORT_TABLE_KEYS } from "../schema/imports.ts";
 import { type Row, type Runner, select, sql, type Work, write } from "../stores/store.ts";
 
 const TABLE_KEYS: Readonly<Record<string, readonly string[]>> = {
   streams: ["stream"],
   events: ["stream", "seq"],
   ...PROJECTION_KEYS,
+  ...IMPORT_TABLE_KEYS,
 };
 const PAGE = 500;
 
