@@ -1,9 +1,8 @@
 import { ShadowgateError } from "../base/errors.ts";
-import type { Expression } from "../base/expression/expression.ts";
 import { isList, isObject, type Json, type JsonObject, own } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
-import type { ToolSpec } from "../base/spec.ts";
 import { closest, suggest } from "../base/suggest.ts";
+import type { ToolProfile } from "../gate/protocol/messages.ts";
 
 /** Where a path leaves a schema, and the steps that it could have taken there. */
 interface Miss {
@@ -12,47 +11,29 @@ interface Miss {
 }
 
 const SCALARS: readonly Json[] = ["string", "number", "integer", "boolean", "null"];
+const IN_EXPRESSIONS = ["exposure", "recipient", "rule"];
 const ITEM = /^(\*|\d+)$/;
 
 /**
  * Throws `invalid_config` if a tool's config names an argument that no call can have. `schema` describes the arguments
  * as the gate gets them, after any transform. Where it is open, or not understood, any path may be right and passes.
  */
-export function checkArgumentPaths(tool: ToolSpec, schema: Json): void {
-  const check = (setting: string, path: Path, prefix = "", isWrong?: (miss: Miss) => boolean): void => {
+export function checkArgumentPaths(tool: ToolProfile, schema: Json): void {
+  for (const { setting, rule, path } of tool.reads) {
     const miss = missOf(schema, path, 0);
-    if (!miss || isWrong?.(miss) === false) return;
-    const named = (step: string): string => prefix + path.with(miss.depth, step).join(".");
+    if (!miss) continue;
     const step = path[miss.depth] ?? "";
-    const likely = closest(step, miss.choices);
+    // People's records may have fields that the tool lacks, and those are rightly ignored.
+    if (setting === "ignore" && closest(step, miss.choices, 1) === undefined) continue;
+    const prefix = IN_EXPRESSIONS.includes(setting) ? "args." : "";
+    const named = (each: string): string => prefix + path.with(miss.depth, each).join(".");
+    const place = rule === undefined ? `the \`${setting === "ignore" ? "compare" : setting}\`` : `the rule \`${rule}\``;
     throw new ShadowgateError(
       "invalid_config",
-      `\`${named(step)}\`, in ${setting} of \`${tool.name}\`, is not in that tool's input schema`,
-      { help: suggest(named(likely ?? step), miss.choices.map(named)) },
+      `\`${named(step)}\`, in ${place} of \`${tool.name}\`, is not in that tool's input schema`,
+      { help: suggest(named(closest(step, miss.choices) ?? step), miss.choices.map(named)) },
     );
-  };
-  for (const path of tool.target ?? []) check("the `target`", path);
-  if (tool.compare) {
-    const { ignore, unordered, tolerance } = tool.compare;
-    for (const path of [...unordered, ...tolerance.map((each) => each.path)]) check("the `compare`", path);
-    // People's records may have fields that the tool lacks, and those are rightly ignored.
-    for (const path of ignore) {
-      check("the `compare`", path, "", ({ depth, choices }) => closest(path[depth] ?? "", choices, 1) !== undefined);
-    }
   }
-  for (const path of argumentsRead(tool.exposure)) check("the `exposure`", path, "args.");
-  for (const path of argumentsRead(tool.recipient)) check("the `recipient`", path, "args.");
-  for (const { name, when } of tool.rules) {
-    for (const path of argumentsRead(when)) check(`the rule \`${name}\``, path, "args.");
-  }
-}
-
-/** An expression that asks which tool it has, or whether a field is there, may name what only some tools take. */
-function argumentsRead(expression: Expression | undefined): Path[] {
-  if (!expression) return [];
-  const { reads, normalForm } = expression;
-  if (reads.some(([variable]) => variable === "tool") || /\bhas \(|\bin args\b/.test(normalForm)) return [];
-  return reads.filter(([variable]) => variable === "args").map((path) => path.slice(1));
 }
 
 function missOf(schema: Json | undefined, path: Path, depth: number): Miss | undefined {

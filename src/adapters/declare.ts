@@ -39,13 +39,13 @@ function isBoilerplate(key: string, value: Json): boolean {
 
 /** Refuses a config that names an argument which the tool never gets. `shape` is a JSON Schema for those that it does. */
 export function checkConfig(agent: Agent, name: string, shape: () => Json): void {
-  const tool = agent.spec.tools.get(name);
+  const tool = agent.tools.get(name);
   if (tool) checkArgumentPaths(tool, shape());
 }
 
 /** Admits a tool whose calls never reach this process's gate. Only a read may be one. */
 export function declareUnseen(agent: Agent, name: string, settings: object = {}): void {
-  if (agent.spec.tools.get(name)?.effect !== "read") {
+  if (agent.tools.get(name)?.effect !== "read") {
     throw new ShadowgateError("invalid_config", `\`${name}\` runs where the gate cannot see it, even in shadow`, {
       help: `if it only reads, list it as \`${name}: { effect: read }\`; otherwise replace it with a function tool`,
     });
@@ -62,7 +62,7 @@ export function declareOptions(
   outputSchema?: () => Json,
 ): AnyOptions {
   if (options.undo) agent.undos.set(name, options.undo as Undo);
-  const tool = agent.spec.tools.get(name);
+  const tool = agent.tools.get(name);
   if (!tool || !outputSchema || options.simulate !== undefined) return options;
   if (tool.simulate !== undefined) {
     if (fits(tool.simulate, outputSchema())) return options;

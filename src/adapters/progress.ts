@@ -30,7 +30,7 @@ export function follow(agent: Agent, framework: string, enter: Enter = (_, work)
     // A stream may give its last value just before the framework reports its end.
     if (progress.loops.problem !== undefined) await nextTurn();
     if (run.halt) return value;
-    const isPaused = agent.isPaused(run, value) || run.attempt.summary().status === "awaiting_approval";
+    const isPaused = agent.isPaused(run, value) || (await run.isAwaitingApproval());
     if (!isPaused) run.modelError ??= progress.loops.problem;
     await progress.proposals.close(!isPaused && run.modelError === undefined);
     return value;

@@ -36,7 +36,7 @@ export class Proposals {
   }
 
   add(proposal: ModelCall): void {
-    const isRead = this.#agent.spec.tools.get(proposal.tool)?.effect === "read";
+    const isRead = this.#agent.tools.get(proposal.tool)?.effect === "read";
     const isRewrite = this.#openInPlaceOf(proposal).some(
       ({ messageId }) => this.isResumed || (messageId !== undefined && messageId === proposal.messageId),
     );
@@ -70,7 +70,7 @@ export class Proposals {
   /** Gives whether it recorded the proposal. */
   async #overrule(proposal: ModelCall): Promise<boolean> {
     this.#open.delete(proposal);
-    if ((this.#run.context.mode === "live" && !this.isResumed) || this.#ranEarlier(proposal)) return false;
+    if ((this.#run.context.mode === "live" && !this.isResumed) || (await this.#ranEarlier(proposal))) return false;
     const { tool, callId, step, sent } = proposal;
     const parsed = await proposal.parse();
     if (parsed) await this.#agent.overruled({ tool, args: parsed.args, sent, callId, step });
@@ -82,12 +82,11 @@ export class Proposals {
   }
 
   /** While a step is paused, its state still shows the calls that an earlier attempt has made, edited or not. */
-  #ranEarlier({ callId, step }: SentCall): boolean {
+  async #ranEarlier({ callId, step }: SentCall): Promise<boolean> {
     if (!callId) return false;
-    const { run, number } = this.#run.attempt;
-    const turn = run.attempts.get(number)?.turn;
-    return run.actions
-      .filter((action) => action.turn === turn && action.callId === asId(callId) && action.step === step)
+    const { attempt: number, turn } = this.#run.channel.opened;
+    return (await this.#run.calls({ call_id: asId(callId) }))
+      .filter((call) => call.turn === turn && call.step === step)
       .some(({ attempt, verdict, origin }) => attempt !== number && verdict !== "pending" && origin !== "overruled");
   }
 

@@ -1,16 +1,22 @@
 import { canonical } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
-import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
-import { PEOPLE } from "../base/words.ts";
-import { extendRelease, type ReleaseInput, releaseId } from "../config/release.ts";
+import type { AgentSpec } from "../base/spec.ts";
 import { definitionForm } from "../identity/definition.ts";
-import { refusal } from "./call/refusal.ts";
-import { type Deployment, deploy } from "./deployment.ts";
-import { type ActionInput, recordDecision } from "./record/decisions.ts";
-import { type ActiveRun, enclosingRuns, type RunContext, type RunResult, startRun } from "./run/active-run.ts";
-import { unrecorded } from "./run/attempt.ts";
-import { type CaseInput, wouldAct } from "./run/open.ts";
+import { refusal, verdictFrom } from "./call/refusal.ts";
+import { LocalAgent } from "./protocol/local.ts";
+import type { ToolDefinitions, ToolProfile } from "./protocol/messages.ts";
+import type { AgentChannel } from "./protocol/transport.ts";
+import type { ActionInput } from "./record/decisions.ts";
+import {
+  type ActiveRun,
+  enclosingRuns,
+  onlyObserves,
+  type RunContext,
+  type RunResult,
+  startRun,
+} from "./run/active-run.ts";
+import type { CaseInput } from "./run/open.ts";
 import { isOtherAgent, join } from "./run/trial-run.ts";
 import { inSpan } from "./telemetry.ts";
 import type { CallOptions, GatedTool, Invocation, ProposedCall, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
@@ -30,23 +36,22 @@ export class Agent {
   readonly pauseTests = new Set<(value: unknown) => boolean>();
   /** @internal Each is wrapped round the agent's code in every run, by its framework's name. */
   readonly watchers = new Map<string, Watcher>();
-  readonly #baseParts: ReleaseParts;
+  /** The release of `gate.agent`, before any tool is defined. */
+  readonly #connected: AgentChannel;
   readonly #definitions = new Map<string, Json>();
-  readonly #onNotice: () => void;
-  #deployment: Deployment;
+  #channel: AgentChannel;
   #hasRun = false;
 
   /** @internal */
-  constructor(deployment: Deployment, onNotice: () => void = () => undefined) {
-    this.name = deployment.spec.name;
-    this.#deployment = deployment;
-    this.#baseParts = deployment.release.parts;
-    this.#onNotice = onNotice;
+  constructor(channel: AgentChannel) {
+    this.name = channel.profile.agent;
+    this.#connected = channel;
+    this.#channel = channel;
   }
 
   /** The release's fingerprint. */
   get release(): string {
-    return this.#deployment.release.id;
+    return this.#channel.release;
   }
 
   /**
@@ -78,10 +83,10 @@ export class Agent {
   runCase<Value>(input: CaseInput, work: (run: RunContext) => Value | Promise<Value>): Promise<RunResult<Value>> {
     this.#hasRun = true;
     const trialRun = enclosingRuns().find(({ standIn }) => standIn);
-    if (trialRun && !isOtherAgent(this.#deployment, trialRun)) return join(this.#deployment, trialRun, work);
+    if (trialRun && !isOtherAgent(this.#channel, trialRun)) return join(this.#channel, trialRun, work);
     const attributes = { "gen_ai.agent.name": this.name, "shadowgate.release": this.release };
     return inSpan("shadowgate.run", attributes, async (span) => {
-      const run = await startRun(this.#deployment, input);
+      const run = await startRun(this.#channel, input);
       const watched = [...this.watchers.values()].reduce<() => Promise<Value>>(
         (inner, watcher) => () => watcher(run, inner),
         async () => work(run.context),
@@ -89,37 +94,42 @@ export class Agent {
       try {
         return await run.perform(watched, (value) => this.isPaused(run, value));
       } finally {
-        const { id, mode, status } = run.attempt.run;
+        const { id, mode } = run.channel.opened;
+        const status = run.finished?.run_status;
         span.setAttributes({ "shadowgate.run": id, "shadowgate.mode": mode, "shadowgate.status": status });
-        if (mode === "live" && status !== "completed") this.#onNotice();
       }
     });
   }
 
   /** Whether this release should handle a case, live. At most one does, so use it to route between releases. */
-  async wouldAct(input: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
-    return wouldAct(this.#deployment, input);
+  async wouldAct({ id, sliceKey }: Pick<CaseInput, "id" | "sliceKey">): Promise<boolean> {
+    return (await this.#channel.wouldAct({ case: id, slice_key: sliceKey })).would_act && !onlyObserves();
   }
 
   /** Records what people did on a case. No actions is a decision too. A newer one from a source replaces its older. */
   async recordDecision(
     caseId: string,
     actions: readonly ActionInput[],
-    { source = PEOPLE }: { readonly source?: string } = {},
+    { source }: { readonly source?: string } = {},
   ): Promise<void> {
-    const { ledger, spec } = this.#deployment;
-    await recordDecision(ledger, spec, { case: caseId, source, actions });
+    await this.#channel.recordDecision(caseId, { source, actions });
   }
 
-  /** @internal */
+  /** @internal What a client may know of the config's tools. */
+  get tools(): ReadonlyMap<string, ToolProfile> {
+    return this.#channel.tools;
+  }
+
+  /** @internal The whole config, which only a gate in this process has. Adapters use `tools`. */
   get spec(): AgentSpec {
-    return this.#deployment.spec;
+    if (this.#channel instanceof LocalAgent) return this.#channel.deployment.spec;
+    throw new Error(`the config of \`${this.name}\` is on its server`);
   }
 
   /** @internal The run of this agent that the calling code is inside. From a shadow run, no live one is in reach. */
   get activeRun(): ActiveRun | undefined {
     const runs = enclosingRuns();
-    const own = runs.findLast((run) => run.attempt.deployment.spec.name === this.name);
+    const own = runs.findLast((run) => run.channel.agent.profile.agent === this.name);
     return own?.context.mode === "live" && runs.at(-1)?.context.mode === "shadow" ? undefined : own;
   }
 
@@ -132,12 +142,13 @@ export class Agent {
   invoke<Args, Result>(invocation: Invocation<Args, Result>): Promise<Result> {
     const run = this.activeRun;
     if (run) return run.standIn ? run.standIn(invocation, run) : run.call(invocation);
-    return Promise.reject(refusal(unrecorded(this.name, invocation.tool, "outside_run", "no run is open").verdict));
+    const blocked = { verdict: "blocked", code: "outside_run", reason: "no run is open" } as const;
+    return Promise.reject(refusal(verdictFrom(this.name, invocation.tool, blocked)));
   }
 
   /** @internal The model proposed this call, and the framework's own review step has held it back. */
   async overruled(proposal: ProposedCall): Promise<void> {
-    if (this.spec.tools.get(proposal.tool)?.effect !== "read") await this.activeRun?.overruled(proposal);
+    if (this.tools.get(proposal.tool)?.effect !== "read") await this.activeRun?.overruled(proposal);
   }
 
   /** @internal Adds what a model is told of a tool (its description and schema) to the release's fingerprint. */
@@ -154,21 +165,12 @@ export class Agent {
       );
     }
     this.#definitions.set(tool, definition);
-    const fieldsBy = (textOf: (definition: Json) => string): ReleaseInput => ({
-      tool_definitions: Object.fromEntries([...this.#definitions].map(([name, each]) => [name, textOf(each)])),
-    });
-    this.extend(fieldsBy(normalText), fieldsBy(canonical));
+    this.defineAll({ tool_definitions: Object.fromEntries(this.#definitions) });
   }
 
-  /**
-   * @internal Makes the release that of `gate.agent` plus these fields, in normal form. A format 1 ledger knows it by
-   * the fields as they were given, and then that release keeps its evidence and its sign-off.
-   */
-  extend(normal: ReleaseInput, asGiven: ReleaseInput): void {
-    const { ledger, spec, control } = this.#deployment;
-    const given = extendRelease(this.#baseParts, asGiven, "");
-    const parts = control.state.releases.has(releaseId(given)) ? given : extendRelease(this.#baseParts, normal, "");
-    this.#deployment = { ...deploy(ledger, spec, parts), control };
+  /** @internal Makes the release that of `gate.agent` with these definitions, in place of any given before. */
+  defineAll(definitions: ToolDefinitions): void {
+    this.#channel = this.#connected.withDefinitions(definitions);
   }
 }
 

@@ -1,5 +1,8 @@
 import type { Json } from "../base/json.ts";
 
+/** What the agent is told in shadow by a tool with no `simulate`. */
+export const DEFAULT_SIMULATION = { ok: true };
+
 /** What a tool's body is given beside its arguments. */
 export interface ToolContext {
   /** Unique to this action. Send it as the `Idempotency-Key` header, and `watch` joins its finding to the action. */

@@ -2,12 +2,12 @@ import type { AgentSpec } from "../base/spec.ts";
 import { chooseAgent } from "../config/choose.ts";
 import type { Config } from "../config/load.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { RemoteGate } from "./remote-gate.ts";
+import { ServedGate } from "./served-gate.ts";
 
 /** What the server keeps for one agent of its config. */
 export interface Served {
   readonly spec: AgentSpec;
-  readonly gate: RemoteGate;
+  readonly gate: ServedGate;
 }
 
 /** What a route answers with. Each thread has its own, just as each server on a ledger has. */
@@ -17,7 +17,7 @@ export interface Services {
 }
 
 export function servicesOf(agents: Config["agents"], ledger: Ledger): Services {
-  const served = [...agents].map(([name, spec]) => [name, { spec, gate: new RemoteGate(ledger, spec) }] as const);
+  const served = [...agents].map(([name, spec]) => [name, { spec, gate: new ServedGate(ledger, spec) }] as const);
   return { ledger, agents: new Map(served) };
 }
 

@@ -6,6 +6,7 @@ import type { AgentSpec, ToolSpec } from "../base/spec.ts";
 import { Agent } from "../gate/agent.ts";
 import { judge } from "../gate/call/judge.ts";
 import { deploy } from "../gate/deployment.ts";
+import { LocalAgent } from "../gate/protocol/local.ts";
 import { agentAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { refresh } from "../ledger/log/stream.ts";
@@ -148,7 +149,7 @@ class Prober {
     const { name } = tool;
     const tools = new Map([[name, { ...tool, ...plant.tool }]]);
     const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], ...plant.spec };
-    const agent = new Agent({ ...deploy(this.#ledger, spec), control: this.#control });
+    const agent = new Agent(new LocalAgent({ ...deploy(this.#ledger, spec), control: this.#control }));
     await this.#append({ type: "resumed_in_shadow", by: BY });
     await this.#signOff(agent.release, name, plant);
 

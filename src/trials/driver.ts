@@ -1,6 +1,8 @@
 import { formatDuration, timerDelay } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
+import type { LocalRun } from "../gate/protocol/local-run.ts";
 import type { ActiveRun, StandIn } from "../gate/run/active-run.ts";
+import type { Attempt } from "../gate/run/attempt.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
 import type { Case } from "./cases.ts";
 import type { AgentModule } from "./module.ts";
@@ -62,7 +64,12 @@ export async function drive(
     clearTimeout(timer);
   }
   if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
-  return { run: seen.run.attempt.run, isAbandoned: stop.signal.aborted };
+  return { run: attemptOf(seen.run).run, isAbandoned: stop.signal.aborted };
+}
+
+/** A trial makes its agent on a ledger of this process, so it can read the run as recorded. */
+export function attemptOf({ channel }: ActiveRun): Attempt {
+  return (channel as LocalRun).attempt;
 }
 
 /** Code cannot be stopped from outside, and a loop would swallow an error. Never answering ends it. */

@@ -7,6 +7,7 @@ import type { AgentSpec } from "../base/spec.ts";
 import { extendRelease, type ReleaseInput } from "../config/release.ts";
 import { Agent } from "../gate/agent.ts";
 import { deploy, introduce } from "../gate/deployment.ts";
+import { LocalAgent } from "../gate/protocol/local.ts";
 import type { RunContext } from "../gate/run/active-run.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 
@@ -44,7 +45,7 @@ export async function loadAgentModule(path: string, { ledger, spec, dir }: Site)
   const parts = await inModule(path, "its `release`", () => extendRelease(spec.release, release, dir));
   const deployment = deploy(ledger, spec, parts);
   await introduce(deployment, []);
-  const agent = new Agent(deployment);
+  const agent = new Agent(new LocalAgent(deployment));
   const handle = await inModule(path, "its default export", () => (setUp as (agent: Agent) => unknown)(agent));
   if (typeof handle !== "function") {
     throw misshapen(path, `what its default export returns is ${kindOf(handle)}, not a function`);

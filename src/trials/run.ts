@@ -5,7 +5,7 @@ import type { StandIn } from "../gate/run/active-run.ts";
 import { runsOfCase } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
-import { concurrently, drive, type Pace, replaying } from "./driver.ts";
+import { attemptOf, concurrently, drive, type Pace, replaying } from "./driver.ts";
 import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
 import { callKey, keptCall, type RecordedRead, type Redaction, Replay } from "./reads.ts";
 
@@ -82,11 +82,11 @@ export async function runCases(
  */
 function resuming(redaction: Redaction, next: StandIn): StandIn {
   return (invocation, run) => {
-    const { run: state, number } = run.attempt;
-    const met = state.attempts.get(number)?.seen;
+    const { run: state, number } = attemptOf(run);
+    const seen = state.attempts.get(number)?.seen;
     const { tool, args } = invocation;
     const earlier = state.simulated.find(
-      (write) => !met?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),
+      (write) => !seen?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),
     );
     return next(earlier ? { ...invocation, callId: earlier.callId } : invocation, run);
   };

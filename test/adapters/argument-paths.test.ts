@@ -15,7 +15,7 @@ const SCHEMA = closed({
 async function helpFor(settings) {
   const { agent } = await openDesk({ tools: { issue_refund: settings } });
   try {
-    checkArgumentPaths(agent.spec.tools.get("issue_refund"), SCHEMA);
+    checkArgumentPaths(agent.tools.get("issue_refund"), SCHEMA);
     return "accepted";
   } catch ({ code, help }) {
     return `${code}: ${help}`;

@@ -1,7 +1,7 @@
 // Plays moves on the real gate and operations, with a scripted model, and tells the witness what it sees.
 import { createHash, generateKeyPairSync } from "node:crypto";
 import { loadConfig } from "../../src/config/load.ts";
-import { Gate } from "../../src/gate/gate.ts";
+import { type Gate, localGate } from "../../src/gate/gate.ts";
 import { type Agent, ShadowgateError, ToolRefusal } from "../../src/index.ts";
 import { agentAccess } from "../../src/ledger/access.ts";
 import type { Ledger } from "../../src/ledger/ledger.ts";
@@ -375,7 +375,7 @@ export class World {
     const deployed = JSON.stringify(this.#settings);
     if (!this.#gates.has(deployed)) {
       const config = loadConfig({ agents: { [this.#name]: configOf(this.#settings) } });
-      this.#gates.set(deployed, new Gate(config, this.#ledger));
+      this.#gates.set(deployed, localGate(config, this.#ledger));
     }
     const key = deployed + prompt;
     if (!this.#agents.has(key)) {

@@ -69,7 +69,7 @@ export async function outcomeOf(
   // A tool with no `execute` ends the loop. It is a question if it expects an answer.
   if (forClient.length > 0) return forClient.some(({ outputSchema }) => outputSchema) ? { isPaused: true } : {};
 
-  const hasActed = calls.some(({ toolName, invalid }) => !invalid && agent.spec.tools.get(toolName)?.effect !== "read");
+  const hasActed = calls.some(({ toolName, invalid }) => !invalid && agent.tools.get(toolName)?.effect !== "read");
   const cause = start.stopWhen ? await causeAmong([start.stopWhen].flat(), steps) : causeOf(last, stoppedBy);
   if (cause === undefined) return CUT_OFF;
   return cause === "content" || (steps.length === 1 && hasActed) ? {} : AT_LIMIT;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { FlexibleSchema, Schema } from "ai";
 import { ShadowgateError } from "../../base/errors.ts";
+import { asId } from "../../base/id.ts";
 import { isObject, type Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { computesDefault, hasDefault, needingDefaults } from "../computed-defaults.ts";
@@ -63,8 +64,8 @@ export function remembering(agent: Agent, name: string, original: FlexibleSchema
 
   /** A client may have edited the history. So it must be what the ledger has, or what the model could have sent. */
   async function isSound({ callId, sent, input }: AnsweredCall, fresh: unknown): Promise<boolean> {
-    const recorded = agent.activeRun?.attempt.run.actions ?? [];
-    if (recorded.some((action) => action.callId === callId && isDeepStrictEqual(action.args, input))) return true;
+    const recorded = (await agent.activeRun?.calls({ tool: name, call_id: asId(callId ?? "") })) ?? [];
+    if (recorded.some(({ args }) => isDeepStrictEqual(args, input))) return true;
     const again = await validate(structuredClone(input));
     return again.success && isDeepStrictEqual(again.value, input) && agreeOn(sent, fresh, input);
   }

@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { FlexibleSchema, InferToolInput, InferToolOutput, ModelMessage, ToolSet } from "ai";
 import type { Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
-import { DEFAULT_SIMULATION, mustWait } from "../../gate/call/execute.ts";
 import type { Invocation, ToolOptions } from "../../gate/tool.ts";
+import { DEFAULT_SIMULATION } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { withoutComputedDefaults } from "../computed-defaults.ts";
 import { type AnyOptions, checkConfig, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
@@ -101,7 +101,7 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
       // Version 6 asks again on a resume, and denies the call unless it still needs approval.
       if (resumedCall(call)) return true;
       const run = agent.activeRun;
-      if (run && (await mustWait(run.attempt, invocation(args, call)))) return true;
+      if (run && (await run.mustWait(invocation(args, call)))) return true;
       return typeof needsApproval === "function" ? needsApproval(args, call) : needsApproval === true;
     },
     onInputAvailable(call) {

@@ -28,11 +28,10 @@ export async function heldAction(
     if (Object.values(args).some((value) => value === undefined || Number.isNaN(value))) return undefined;
     // In a loop, the state may still hold the action of the last time round.
     const steady = (await steadyPartOf(args, argsOf)) ?? args;
-    const paths = agent.spec.tools.get(tool)?.redact ?? [];
+    const paths = agent.tools.get(tool)?.redact ?? [];
     const visible = (value: Json): object => replacePlaceholders(redactArgs(value, paths), () => null) as object;
     const expected = Object.entries(visible(JSON.parse(JSON.stringify(steady)) as Json));
-    const isMade = run.attempt.run.actions
-      .filter((action) => action.tool === tool)
+    const isMade = (await run.calls({ tool }))
       .map((action) => visible(action.args ?? {}))
       .some((made) => expected.every(([key, value]) => isDeepStrictEqual(value, Reflect.get(made, key))));
     return isMade ? undefined : args;
@@ -42,6 +41,11 @@ export async function heldAction(
   }
 }
 
+/** Whether this attempt has made a call to the tool. */
+export async function hasCalled({ run }: Progress, tool: string): Promise<boolean> {
+  return (await run.calls({ tool })).some(({ attempt }) => attempt === run.channel.opened.attempt);
+}
+
 /** Notes that a graph was paused just before a gated node, and went on to it untouched. */
 export function noteAsPlanned(progress: Progress): void {
   AS_PLANNED.add(progress);
@@ -49,10 +53,10 @@ export function noteAsPlanned(progress: Progress): void {
 
 /** In shadow, an action that a graph held when it was resumed, and never reached, may have been routed past. */
 export async function notePassedNodes(agent: Agent, progress: Progress, resumedWith: unknown): Promise<void> {
-  const { context, attempt } = progress.run;
+  const { context } = progress.run;
   if (AS_PLANNED.delete(progress) || context.mode !== "shadow") return;
   for (const [tool, argsOf] of NODES.get(agent) ?? []) {
-    if (attempt.run.actions.some((action) => action.attempt === attempt.number && action.tool === tool)) continue;
+    if (await hasCalled(progress, tool)) continue;
     const args = await heldAction(agent, progress, tool, () => argsOf(resumedWith as never));
     if (args) await agent.overruled({ tool, args });
   }

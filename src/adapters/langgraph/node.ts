@@ -9,7 +9,7 @@ import { type AnyOptions, declareOptions } from "../declare.ts";
 import { type Progress, progressOf } from "../progress.ts";
 import { pause, recordable, revived, stop } from "./control.ts";
 import { Command, isCommand } from "./framework.ts";
-import { heldAction, noteAsPlanned, steadyPartOf, watchNode } from "./held-actions.ts";
+import { hasCalled, heldAction, noteAsPlanned, steadyPartOf, watchNode } from "./held-actions.ts";
 import { resumedFrom, watchGraphs } from "./watch.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
@@ -93,12 +93,10 @@ async function argsBeforeReview<State>(
   argsOf: (state: State) => object | Promise<object>,
 ): Promise<object | undefined> {
   if (progress?.run.context.mode !== "shadow") return undefined;
-  const { run, number } = progress.run.attempt;
-  if (run.actions.some((action) => action.tool === tool && action.attempt === number)) return undefined;
   const checkpoint_ns = String(configurable.checkpoint_ns).split("|").slice(0, -1).join("|");
   const checkpoint_id = resumedFrom(progress, checkpoint_ns);
   const saver = configurable.__pregel_checkpointer as BaseCheckpointSaver | undefined;
-  if (!saver || checkpoint_id === undefined) return undefined;
+  if (!saver || checkpoint_id === undefined || (await hasCalled(progress, tool))) return undefined;
   let saved = await saver.getTuple({
     configurable: { thread_id: configurable.thread_id, checkpoint_ns, checkpoint_id },
   });

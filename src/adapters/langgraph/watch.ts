@@ -78,7 +78,8 @@ class GraphWatcher extends GraphCallbackHandler {
 
   constructor(agent: Agent, progress: Progress) {
     super();
-    this.name = `shadowgate ${progress.run.attempt.run.id} ${progress.run.attempt.number}`;
+    const { id, attempt } = progress.run.channel.opened;
+    this.name = `shadowgate ${id} ${attempt}`;
     this.#agent = agent;
     this.#progress = progress;
   }

@@ -1,7 +1,6 @@
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import { haltOf } from "../../gate/call/waiting.ts";
-import type { Attempt } from "../../gate/run/attempt.ts";
+import type { RunChannel } from "../../gate/protocol/transport.ts";
 import { CALL, errorReply, type RpcReply, withMeta } from "./messages.ts";
 import { plain, spelledAs } from "./numbers.ts";
 import type { Asked, Rounds } from "./rounds.ts";
@@ -38,7 +37,7 @@ export class Delivery {
   readonly #route: McpRoute;
   readonly #tool: string;
   readonly #definition: JsonObject;
-  #attempt: Attempt | undefined;
+  #admitted: { readonly run: RunChannel; readonly action: string } | undefined;
   #isTurnedAway = false;
 
   constructor(route: McpRoute, asked: Asked, tool: string, definition: JsonObject) {
@@ -50,7 +49,7 @@ export class Delivery {
 
   /** The server may have the call. */
   get isSent(): boolean {
-    return this.#attempt !== undefined;
+    return this.#admitted !== undefined;
   }
 
   /** The call was refused before any work was done. */
@@ -63,15 +62,15 @@ export class Delivery {
    * work has begun, so it goes to `onTask` and the action waits for the end.
    */
   async send(
-    attempt: Attempt,
+    run: RunChannel,
     args: Json,
     idempotencyKey: string,
     onTask: (handle: JsonObject) => void,
   ): Promise<RpcReply> {
     if (this.asked.signal.aborted) throw new ToolRefusal("the client cancelled the call before it was sent");
     const { server, rounds, gone } = this.#route;
-    const { lease } = attempt.deployment.spec;
-    this.#attempt = attempt;
+    const lease = run.agent.profile.lease_ms;
+    this.#admitted = { run, action: idempotencyKey };
     // What is sent, in every round, is what was judged: for an approved call, the spelling that the person saw.
     const judged = spelledAs(args, this.asked.params.arguments);
     let reply = await this.#ask(judged, idempotencyKey);
@@ -93,7 +92,7 @@ export class Delivery {
 
   /** Throws unless the call may go on after a pause. A call that is stopped once is stopped for good. */
   async checkAuthority(): Promise<void> {
-    const halt = this.#attempt && (await haltOf(this.#attempt, this.#tool));
+    const halt = (await this.#admitted?.run.recheck(this.#admitted.action))?.halt;
     if (halt) this.halt ??= new ShadowgateError(halt.code, `The call to ${this.#tool} was refused.`);
     if (!this.halt) return;
     this.task?.cancel(this.halt);

@@ -1,11 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import { type JsonObject, toJson } from "../../base/json.ts";
 import { redactResult, secretsIn } from "../../base/redact.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
 import type { Agent } from "../../gate/agent.ts";
-import { hasBeenLive, untilAnswered } from "../../gate/call/waiting.ts";
+import type { RunChannel } from "../../gate/protocol/transport.ts";
 import type { ActiveRun } from "../../gate/run/active-run.ts";
-import type { Attempt } from "../../gate/run/attempt.ts";
 import { evaluate } from "../../policy/evaluate.ts";
 import type { CallCase } from "./cases.ts";
 import { Delivery, type McpRoute } from "./delivery.ts";
@@ -28,6 +28,8 @@ export interface McpConnection extends McpRoute {
   readonly warn: (problem: string) => void;
 }
 
+const APPROVAL_POLL_MS = 500;
+
 /** One `tools/call` on its way through the gate. A connection has no natural end, so each call is a short `runCase`. */
 export class GatedCall {
   readonly #connection: McpConnection;
@@ -37,7 +39,7 @@ export class GatedCall {
   readonly #definition: JsonObject;
   readonly #case: CallCase;
   readonly #delivery: Delivery;
-  #attempt: Attempt | undefined;
+  #run: ActiveRun | undefined;
   #verdict: Partial<Pick<Verdict, "status" | "code" | "action">> = {};
   /** The answer, unless the server gave one. */
   #ownReply: RpcReply | undefined;
@@ -69,9 +71,9 @@ export class GatedCall {
   async isAnsweredInTime(): Promise<boolean> {
     const { wait, gone } = this.#connection;
     const { status, action } = this.#verdict;
-    const attempt = this.#attempt;
-    if (wait === 0 || status !== "pending" || !action || !attempt) return false;
-    return within(wait, [gone, this.#delivery.asked.signal], (signal) => untilAnswered(attempt, action, signal));
+    const run = this.#run?.channel;
+    if (wait === 0 || status !== "pending" || !action || !run) return false;
+    return within(wait, [gone, this.#delivery.asked.signal], (signal) => untilAnswered(run, action, signal));
   }
 
   answer(): void {
@@ -80,12 +82,12 @@ export class GatedCall {
 
   async #runCase(): Promise<void> {
     await this.#agent.runCase(this.#case, async () => {
-      const { attempt } = this.#agent.activeRun as ActiveRun;
-      this.#attempt = attempt;
+      const run = this.#agent.activeRun as ActiveRun;
+      this.#run = run;
       // This stands for a call that is answered from the record. Any other has a verdict of its own by its end.
-      this.#verdict = { status: attempt.run.mode === "live" ? "allowed" : "simulated" };
+      this.#verdict = { status: run.context.mode === "live" ? "allowed" : "simulated" };
       try {
-        this.#ownReply = { result: await this.#invoke(attempt) };
+        this.#ownReply = { result: await this.#invoke(run.channel) };
       } catch (error) {
         this.#note(error);
         // The model can go on from any answer. With none, nobody knows what was done, so a live case goes back.
@@ -97,10 +99,10 @@ export class GatedCall {
   }
 
   #isWrite(): boolean {
-    return this.#agent.spec.tools.get(this.#tool)?.effect !== "read";
+    return this.#agent.tools.get(this.#tool)?.effect !== "read";
   }
 
-  async #invoke(attempt: Attempt): Promise<JsonObject> {
+  async #invoke(run: RunChannel): Promise<JsonObject> {
     const [tool, args] = [this.#tool, this.#args];
     const result = await this.#agent.invoke<JsonObject, JsonObject>({
       tool,
@@ -108,11 +110,11 @@ export class GatedCall {
       callId: this.#case.callId,
       simulate: (_args: JsonObject, { idempotencyKey: action }) => {
         this.#verdict = { status: "simulated", action };
-        return simulatedResult(tool, this.#agent.spec.tools.get(tool)?.simulate, this.#definition.outputSchema);
+        return simulatedResult(tool, this.#agent.tools.get(tool)?.simulate, this.#definition.outputSchema);
       },
       body: async (judged, { idempotencyKey: action }) => {
         this.#verdict = { status: "allowed", action };
-        return this.#resultOf(await this.#delivery.send(attempt, judged, action, (handle) => this.#onTask(handle)));
+        return this.#resultOf(await this.#delivery.send(run, judged, action, (handle) => this.#onTask(handle)));
       },
       // A server turns whatever its tool throws into an error, a timeout included, so an error does not mean undone.
       // Nor does a result mean done, when the answer that the tool was waiting for has been withheld.
@@ -121,7 +123,7 @@ export class GatedCall {
     if (this.#delivery.isSent) return result;
     if (this.#case.unlessSent) throw this.#case.unlessSent;
     // The tool list changed under a live case, and this release only shadows it. Its agent must not think it acted.
-    if (attempt.run.mode === "shadow" && !this.#case.observe && (await hasBeenLive(attempt))) {
+    if (run.opened.mode === "shadow" && !this.#case.observe && (await run.agent.describeCase(this.#case.id)).was_live) {
       this.#verdict = { ...this.#verdict, status: "blocked", code: "handed_back" };
       return refusalResult(new ShadowgateError("handed_back", `The call to ${tool} was refused.`));
     }
@@ -134,7 +136,7 @@ export class GatedCall {
   }
 
   #resultOf({ result: served, error }: RpcReply): JsonObject {
-    const redact = this.#agent.spec.tools.get(this.#tool)?.redact ?? [];
+    const redact = this.#agent.tools.get(this.#tool)?.redact ?? [];
     if (error) {
       const { code, message, data } = plain(error);
       // No path of `redact` leads into an error's data.
@@ -173,7 +175,16 @@ export class GatedCall {
   }
 
   #withVerdict(result: JsonObject): JsonObject {
-    const { mode, handledBy } = this.#attempt?.summary() ?? {};
-    return withMeta(result, "shadowgate/verdict", toJson({ ...this.#verdict, mode, handled_by: handledBy }, "verdict"));
+    const { mode, handled_by } = this.#run?.finished ?? this.#run?.channel.opened ?? {};
+    return withMeta(result, "shadowgate/verdict", toJson({ ...this.#verdict, mode, handled_by }, "verdict"));
   }
+}
+
+/** Waits until a pending call is answered or its run is halted, and says false if the signal aborts first. */
+async function untilAnswered(run: RunChannel, action: string, signal: AbortSignal): Promise<boolean> {
+  while (await sleep(APPROVAL_POLL_MS, true, { signal }).catch(() => false)) {
+    const { waiting, halt } = await run.recheck(action);
+    if (!waiting || halt) return true;
+  }
+  return false;
 }

@@ -199,7 +199,8 @@ export class McpRelay {
     const listing = await this.#releases.for(tool, asked.params);
     if (asked.signal.aborted) return undefined;
     const schema = listing.tools.get(tool)?.inputSchema;
-    if (spec && schema) checkArgumentPaths(spec, schema);
+    const profile = listing.agent.tools.get(tool);
+    if (profile && schema) checkArgumentPaths(profile, schema);
     const call = new GatedCall(this.#connection, listing, tool, asked, input);
     await call.make();
     return call;

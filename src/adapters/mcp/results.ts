@@ -1,7 +1,7 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { isHalt } from "../../base/verdict.ts";
-import { DEFAULT_SIMULATION } from "../../gate/call/execute.ts";
+import { DEFAULT_SIMULATION } from "../../gate/tool.ts";
 import { fits, sampleOf } from "../sample.ts";
 
 /**

@@ -73,7 +73,7 @@ export class ListedReleases {
     const meta = clientOf(params);
     const client = digest(meta);
     const known = this.#known?.client === client ? this.#known.listing : undefined;
-    if (known?.agent.spec.tools.get(tool)?.effect === "read") return known;
+    if (known?.agent.tools.get(tool)?.effect === "read") return known;
 
     const changes = this.#changes;
     const tools = await listTools(this.#server, meta);
@@ -83,21 +83,22 @@ export class ListedReleases {
   }
 
   async #agentFor(tools: ToolList): Promise<Agent> {
-    const normal = fieldsOf(tools, definitionForm);
-    const fingerprint = digest(normal);
+    const definitions = definitionsOf(tools);
+    const fingerprint = digest(definitions.map(([name, definition]) => [name, definitionForm(definition)]));
     if (this.#latest?.fingerprint === fingerprint) return this.#latest.agent;
     const agent = await this.#gate.agent(this.#name);
-    agent.extend(normal, fieldsOf(tools));
+    agent.defineAll({ mcp_tools: Object.fromEntries(definitions) });
     this.#latest = { fingerprint, agent };
     return agent;
   }
 }
 
-/** What a tool list adds to a release. */
-function fieldsOf(tools: ToolList, form = (definition: Json): Json => definition): JsonObject {
-  const digests = [...tools].map(([name, { description, inputSchema, outputSchema }]) => [
-    name,
-    digest(form(toJson({ description, inputSchema, outputSchema }, name))),
-  ]);
-  return { tool_definitions: Object.fromEntries(digests) as JsonObject };
+/** What a tool list adds to a release, in the order of the tools' names. */
+function definitionsOf(tools: ToolList): [string, Json][] {
+  return [...tools]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([name, { description, inputSchema, outputSchema }]) => [
+      name,
+      toJson({ description, inputSchema, outputSchema }, name),
+    ]);
 }

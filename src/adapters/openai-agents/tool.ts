@@ -2,7 +2,6 @@ import type { FunctionTool, RunContext, Agent as SdkAgent, Span } from "@openai/
 import { ShadowgateError, ToolRefusal } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
-import { mayWait, mustWait } from "../../gate/call/execute.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { type AnyOptions, declareOptions } from "../declare.ts";
@@ -44,7 +43,7 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
     const call = invocationOf(tool, context, JSON.stringify(input));
     if (!call) return false;
     const isHeld =
-      (run && (await mustWait(run.attempt, { ...call, callId }))) ||
+      (run && (await run.mustWait({ ...call, callId }))) ||
       (await tool.needsApproval(context, call.args as never, callId));
     if (!isHeld) return false;
     run?.pauses.add(gated);
@@ -60,7 +59,7 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
     // Under a computed policy the runner pauses on malformed JSON, so a tool is given one only where it needs it.
     get needsApproval() {
       const run = agent.activeRun;
-      return run && isFixed && !isAlwaysHeld && !mayWait(run.attempt, name) ? tool.needsApproval : needsApproval;
+      return run && isFixed && !isAlwaysHeld && !run.mayWait(name) ? tool.needsApproval : needsApproval;
     },
     async invoke(context, input, details) {
       const call = invocationOf(tool, context, input, details);

@@ -8,7 +8,7 @@ import { ShadowgateError } from "../../base/errors.ts";
 import { checkId } from "../../base/id.ts";
 import { withoutCredentials } from "../../base/redact.ts";
 import { specOf } from "../../config/choose.ts";
-import { Gate } from "../../gate/gate.ts";
+import { localGate } from "../../gate/gate.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { configOf } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options/common.ts";
@@ -39,7 +39,7 @@ export function register(program: Command): void {
       }
       const config = await configOf(options);
       const spec = specOf(config, options.agent);
-      const gate = new Gate(config, await Ledger.open(config.ledger, { create: true }));
+      const gate = localGate(config, await Ledger.open(config.ledger, { create: true }));
       try {
         // From here on `kill` knows the agent, though no client has called yet.
         await gate.agent(spec.name);

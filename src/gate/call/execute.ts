@@ -1,90 +1,50 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import { asId } from "../../base/id.ts";
 import { type Json, toJson } from "../../base/json.ts";
-import type { Verdict } from "../../base/verdict.ts";
-import { type Admission, type Attempt, unrecorded } from "../run/attempt.ts";
-import type { Invocation, ProposedCall, SimulatedWrite, ToolBody } from "../tool.ts";
-import type { Call } from "./decide.ts";
-import { returned, returnedError, type ToolOutcome, thrown } from "./ending.ts";
-import { type Malformed, malformedBy } from "./judge.ts";
-import { recalledResult, refusal } from "./refusal.ts";
-
-/** What the agent is told in shadow by a tool with no `simulate`. */
-export const DEFAULT_SIMULATION = { ok: true };
-
-const SETTLE_RETRIES_MS = [100, 500, 2_000];
+import { returnedEnding, thrownEnding } from "../protocol/endings.ts";
+import type { AdmitReply, CallRequest, SettleRequest } from "../protocol/messages.ts";
+import type { RunChannel } from "../protocol/transport.ts";
+import type { Invocation, SimulatedWrite, ToolBody } from "../tool.ts";
+import { malformedBy } from "./judge.ts";
+import { isRepeatError, refusal, verdictFrom } from "./refusal.ts";
 
 /**
- * Takes one call through the gate: asks for the verdict, runs the body or its stand-in, and records how it ended.
+ * Takes one call through the gate: asks for the verdict, runs the body or its simulation, and reports how it ended.
  * This is the only place where a tool's body is entered, and no lock is held while it runs.
  */
 export async function execute<Args, Result>(
-  attempt: Attempt,
+  run: RunChannel,
   invocation: Invocation<Args, Result>,
-  onVerdict: (verdict: Verdict) => void,
+  onReply: (reply: AdmitReply) => void,
 ): Promise<Result> {
-  const { spec } = attempt.deployment;
-  const simulate = attempt.run.mode === "shadow" ? simulationOf(attempt, invocation) : undefined;
-  const { call, dates } = capture(invocation, simulate);
+  const simulate = run.opened.mode === "shadow" ? invocation.simulate : undefined;
+  const { request, dates } = capture(invocation, simulate);
 
   let cause: unknown;
-  const { verdict, action, isRecalled, approvedArgs } = await attempt.admit(call).catch((error: unknown): Admission => {
+  const reply = await run.admit(request).catch((error: unknown): AdmitReply => {
+    if (isRepeatError(error)) throw error;
     cause = error;
-    return unrecorded(spec.name, call.tool, "ledger_unavailable", messageOf(error));
+    return { verdict: "blocked", code: "ledger_unavailable", reason: messageOf(error) };
   });
-  onVerdict(verdict);
-  if (!action || verdict.status === "blocked" || verdict.status === "pending") throw refusal(verdict, cause);
+  onReply(reply);
+  const { verdict, id } = reply;
+  if (verdict === "replayed") return reply.result as Result;
+  if (id === undefined || verdict === "blocked" || verdict === "pending")
+    throw refusal(verdictFrom(run.agent.profile.agent, request.tool, reply), cause);
 
-  const isUnfinishedSimulation = verdict.status === "simulated" && action.state === "running";
-  if (isRecalled && !isUnfinishedSimulation) return recalledResult(action, verdict) as Result;
-
-  const args = (invocation.args === undefined ? undefined : withDates(approvedArgs ?? call.args, dates)) as Args;
-  const context = { idempotencyKey: action.id };
-  const perform = verdict.status === "allowed" ? withOverlay(attempt, invocation) : asBody<Args, Result>(simulate);
-  if (action.state !== "running") return perform(args, context);
+  const args = (invocation.args === undefined ? undefined : withDates(reply.args ?? request.args, dates)) as Args;
+  const context = { idempotencyKey: id };
+  const perform = verdict === "allowed" ? withOverlay(invocation, reply.writes) : asBody<Args, Result>(simulate, reply);
+  if (verdict === "simulated" && !reply.unsettled) return perform(args, context);
   let result: Result;
   try {
     result = await perform(args, context);
   } catch (error) {
-    await settle(attempt, action.id, thrown(error));
+    await settle(run, id, thrownEnding(error));
     throw error;
   }
-  await settle(attempt, action.id, invocation.isError?.(result) ? returnedError(result) : returned(result));
+  await settle(run, id, returnedEnding(result, invocation.isError?.(result) ? "errored" : "succeeded"));
   return result;
-}
-
-/** Whether any call of a tool could have to wait for a person. */
-export function mayWait({ run, deployment }: Attempt, name: string): boolean {
-  const tool = deployment.spec.tools.get(name);
-  if (!tool || run.mode === "shadow") return false;
-  return tool.effect === "contact" || tool.rules.some(({ action }) => action === "approve");
-}
-
-/**
- * Whether a call must wait for a person, and if so its request is recorded. It is for frameworks that can pause only
- * before a tool starts. A "no" grants nothing, since the call itself is still decided when it comes.
- */
-export async function mustWait<Args, Result>(attempt: Attempt, invocation: Invocation<Args, Result>): Promise<boolean> {
-  if (!mayWait(attempt, invocation.tool)) return false;
-  const question = { ...capture(invocation, undefined).call, isQuestion: true };
-  // If the ledger is away, the call itself meets that, and is blocked for it.
-  const admission = await attempt.admit(question).catch(() => undefined);
-  return admission?.verdict.status === "pending";
-}
-
-/** Records a call that the framework's own review step edited or rejected, so that it never reaches its tool. */
-export async function overrule(attempt: Attempt, proposal: ProposedCall): Promise<void> {
-  await attempt.admit({ ...capture(proposal, undefined).call, review: "overruled" });
-}
-
-export function simulationOf(
-  { deployment }: Attempt,
-  { tool, simulate }: { readonly tool: string; readonly simulate?: unknown },
-): unknown {
-  if (simulate !== undefined) return simulate;
-  const configured = deployment.spec.tools.get(tool)?.simulate;
-  return configured === undefined ? { ...DEFAULT_SIMULATION } : toJson(configured, "simulate");
 }
 
 /** Where arguments held a `Date`. */
@@ -93,29 +53,35 @@ type DatePaths = (readonly (string | number)[])[];
 /** Reads the arguments, once. The body is later given a copy of what was read, so it gets just what was judged. */
 export function capture<Args, Result>(
   { tool, args, sent, callId, step, isEdited, overlay }: Omit<Invocation<Args, Result>, "body">,
-  simulate: unknown,
-): { call: Call; dates: DatePaths } {
+  simulate?: unknown,
+): { request: CallRequest; dates: DatePaths } {
   const dates: DatePaths = [];
-  const call = (json: Json, asSent?: Json, malformed?: Malformed): Call => ({
+  const request = (json: Json, asSent?: Json, malformed?: CallRequest["malformed"]): CallRequest => ({
     tool: asId(tool),
     args: json,
     sent: asSent,
     malformed,
-    callId: callId ? asId(String(callId)) : undefined,
+    call_id: callId ? asId(String(callId)) : undefined,
     step: step === undefined ? undefined : asId(step),
-    review: isEdited ? "edited" : undefined,
-    hasOverlay: overlay !== undefined,
-    simulation: simulate === undefined || typeof simulate === "function" ? undefined : returned(simulate),
+    edited: isEdited,
+    overlay: overlay !== undefined,
+    simulation: simulationOf(simulate),
   });
   try {
     const json = args === undefined ? {} : toJson(args, "args", (path) => dates.push(path));
-    return { call: call(json, sent === undefined ? undefined : toJson(sent, "args")), dates };
+    return { request: request(json, sent === undefined ? undefined : toJson(sent, "args")), dates };
   } catch (error) {
-    return { call: call(null, undefined, malformedBy(error)), dates };
+    return { request: request(null, undefined, malformedBy(error)), dates };
   }
 }
 
-function withDates(args: Json, dates: DatePaths): unknown {
+/** A fixed value is sent with the call, which saves settling it. A function runs only once the call is admitted. */
+function simulationOf(simulate: unknown): CallRequest["simulation"] {
+  if (simulate === undefined) return undefined;
+  return typeof simulate === "function" ? "deferred" : returnedEnding(simulate);
+}
+
+function withDates(args: Json | undefined, dates: DatePaths): unknown {
   const copy = structuredClone(args);
   for (const path of dates) {
     const parent = path.slice(0, -1).reduce<unknown>((value, key) => Object(value)[key], copy);
@@ -126,32 +92,24 @@ function withDates(args: Json, dates: DatePaths): unknown {
   return copy;
 }
 
-function asBody<Args, Result>(simulate: unknown): ToolBody<Args, Result> {
-  return typeof simulate === "function" ? (simulate as ToolBody<Args, Result>) : () => simulate as Result;
+/** With no `simulate` in code, the gate has given the config's. */
+function asBody<Args, Result>(simulate: unknown, { result }: AdmitReply): ToolBody<Args, Result> {
+  if (typeof simulate === "function") return simulate as ToolBody<Args, Result>;
+  return () => (simulate === undefined ? result : simulate) as Result;
 }
 
 function withOverlay<Args, Result>(
-  { run }: Attempt,
   { body, overlay }: Invocation<Args, Result>,
+  writes: readonly SimulatedWrite[] | undefined,
 ): ToolBody<Args, Result> {
-  if (!overlay || run.mode === "live") return body;
-  const writes: SimulatedWrite[] = run.simulated
-    .filter(({ state }) => state !== "failed")
-    .map(({ tool, args = {}, result }) => structuredClone({ tool, args, result }));
+  if (!overlay || !writes) return body;
   return async (args, context) => overlay(await body(args, context), { args, writes });
 }
 
 /**
- * The agent gets the tool's real result even if the ledger has gone: the action has happened. Its claim then stays
- * open, and is listed as `unknown`.
+ * The agent gets the tool's real result even if the gate has gone: the action has happened. Its claim then stays open,
+ * and is listed as `unknown`.
  */
-async function settle(attempt: Attempt, id: string, report: ToolOutcome): Promise<void> {
-  for (const pause of [0, ...(attempt.run.mode === "live" ? SETTLE_RETRIES_MS : [])]) {
-    if (pause > 0) await sleep(pause);
-    try {
-      return await attempt.settle(id, report);
-    } catch {
-      // Settling twice is harmless, so it is safe to try again.
-    }
-  }
+function settle(run: RunChannel, id: string, ending: SettleRequest): Promise<void> {
+  return run.settle(id, ending).catch(() => undefined);
 }

@@ -3,17 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { timerDelay } from "../../base/duration.ts";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import type { Tokens } from "../../base/records.ts";
-import { isHalt, type Verdict } from "../../base/verdict.ts";
+import { isHalt } from "../../base/verdict.ts";
 import type { Mode } from "../../base/words.ts";
-import { authorityAccess } from "../../ledger/access.ts";
-import { switchedOff } from "../../rollout/authority.ts";
-import { execute, overrule } from "../call/execute.ts";
-import { haltCode, isInterruption, refusal, refusedAction } from "../call/refusal.ts";
-import { type Deployment, loadReleaseState } from "../deployment.ts";
+import { capture, execute } from "../call/execute.ts";
+import { haltCode, isInterruption, refusal, refusedAction, verdictFrom } from "../call/refusal.ts";
+import type { AdmitReply, CallsReply, CallsRequest, SummaryReply } from "../protocol/messages.ts";
+import type { AgentChannel, RunChannel } from "../protocol/transport.ts";
 import { inSpan } from "../telemetry.ts";
 import type { Invocation, ProposedCall } from "../tool.ts";
-import { Attempt, type RunSummary } from "./attempt.ts";
-import { type CaseInput, openRun } from "./open.ts";
+import type { RunSummary } from "./attempt.ts";
+import type { CaseInput } from "./open.ts";
 
 /** What the function given to `runCase` receives. */
 export interface RunContext {
@@ -41,14 +40,25 @@ export function enclosingRuns(): readonly ActiveRun[] {
 }
 
 /** Opens a run. Inside a shadow run it only observes: otherwise shadow could act by starting another agent. */
-export async function startRun(deployment: Deployment, input: CaseInput): Promise<ActiveRun> {
-  const observe = input.observe || enclosingRuns().some((run) => run.context.mode === "shadow");
-  return new ActiveRun(new Attempt(deployment, await openRun(deployment, { ...input, observe })));
+export async function startRun(agent: AgentChannel, given: CaseInput): Promise<ActiveRun> {
+  const { id, sliceKey, context, input, turn } = given;
+  const isInShadow = enclosingRuns().some((run) => run.context.mode === "shadow");
+  const observe = Boolean(given.observe) || isInShadow || onlyObserves();
+  return new ActiveRun(await agent.open({ case: id, slice_key: sliceKey, context, input, turn, observe }));
+}
+
+/** Whether this process has been told to stay in shadow. A server does not see its environment, so it must be told. */
+export function onlyObserves(): boolean {
+  return Boolean(process.env.SHADOWGATE_OBSERVE);
+}
+
+export function summaryFrom({ id, status, mode, handled_by: handledBy, cause }: SummaryReply): RunSummary {
+  return cause === undefined ? { id, mode, status, handledBy } : { id, mode, status, handledBy, cause };
 }
 
 /** One `runCase` as its own process sees it: the agent's code, its calls in flight, and what it has spent. */
 export class ActiveRun {
-  readonly attempt: Attempt;
+  readonly channel: RunChannel;
   readonly context: RunContext;
   /** What a framework is waiting on. Adapters keep it, since a loop that pauses returns as if it were done. */
   readonly pauses = new Set<unknown>();
@@ -56,20 +66,22 @@ export class ActiveRun {
   modelError: string | undefined;
   /** Set on a run that a trial drives, to replay reads and inject faults. */
   standIn: StandIn | undefined;
+  /** How it ended, once the gate has said. */
+  finished: SummaryReply | undefined;
   readonly #stop = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
   #killPoll: NodeJS.Timeout | undefined;
   #isOpen = true;
   #cost: number | undefined;
   #tokens: Tokens | undefined;
-  /** A call that the ledger never heard of. The agent may swallow the error, but the run has not done its work. */
+  /** A message that the gate never answered. The agent may swallow the error, but the run has not done its work. */
   #lostCall: string | undefined;
 
-  constructor(attempt: Attempt) {
-    this.attempt = attempt;
+  constructor(channel: RunChannel) {
+    this.channel = channel;
     const signal = (): AbortSignal => this.#watchedSignal();
     this.context = {
-      mode: attempt.run.mode,
+      mode: channel.opened.mode,
       get signal() {
         return signal();
       },
@@ -97,7 +109,7 @@ export class ActiveRun {
   ): Promise<RunResult<Value>> {
     const began = performance.now();
     // The caller must learn who has the case, and a retry that threw would be retried for ever.
-    const wasHandedBack = this.attempt.run.handBack !== undefined;
+    const wasHandedBack = this.channel.opened.cause !== undefined;
     const [outcome] = await Promise.allSettled([
       ENCLOSING.run([...enclosingRuns(), this], async () => work(this.context)),
     ]);
@@ -108,58 +120,89 @@ export class ActiveRun {
     const isCutShort = outcome.status === "rejected" && isInterruption(outcome.reason);
     const error =
       outcome.status === "rejected" && !isCutShort ? messageOf(outcome.reason) : (this.#lostCall ?? this.modelError);
-    const usage = { cost: this.#cost, tokens: this.#tokens, durationMs: Math.round(performance.now() - began) };
-    // An agent that heeds the signal may simply return, with its work undone.
-    const end = {
+    this.finished = await this.channel.finish({
       error,
       refused: outcome.status === "rejected" ? refusedAction(outcome.reason) : undefined,
-      isCutShort: isCutShort || this.halt !== undefined,
+      // An agent that heeds the signal may simply return, with its work undone.
+      interrupted: isCutShort || this.halt !== undefined,
       halt: haltCode(this.halt ?? (outcome.status === "rejected" && outcome.reason)),
-      isPaused: outcome.status === "fulfilled" && isPaused(outcome.value),
-    };
-    const summary = await this.attempt.finish({ ...usage, ...end });
+      paused: outcome.status === "fulfilled" && isPaused(outcome.value),
+      cost: this.#cost,
+      tokens: this.#tokens,
+      duration_ms: Math.round(performance.now() - began),
+    });
+    const summary = summaryFrom(this.finished);
     if (outcome.status === "fulfilled") return { ...summary, value: outcome.value };
     if (isCutShort || wasHandedBack) return summary;
     throw outcome.reason;
   }
 
   call<Args, Result>(invocation: Invocation<Args, Result>): Promise<Result> {
-    const { spec } = this.attempt.deployment;
+    const { profile, tools } = this.channel.agent;
+    const { mode } = this.context;
     const attributes = {
-      "gen_ai.agent.name": spec.name,
+      "gen_ai.agent.name": profile.agent,
       "gen_ai.tool.name": invocation.tool,
-      "shadowgate.mode": this.context.mode,
+      "shadowgate.mode": mode,
     };
     const call = inSpan("shadowgate.action", attributes, (span) =>
-      execute(this.attempt, invocation, (verdict) => {
-        span.setAttributes({ "shadowgate.verdict": verdict.status, "shadowgate.action": verdict.action });
-        this.#note(verdict);
+      execute(this.channel, invocation, (reply) => {
+        span.setAttributes({ "shadowgate.verdict": reply.verdict, "shadowgate.action": reply.id });
+        this.#note(invocation.tool, reply);
       }),
     );
-    if (spec.tools.get(invocation.tool)?.effect !== "read") {
+    if (tools.get(invocation.tool)?.effect !== "read") {
       const ended: Promise<unknown> = call.catch(() => undefined).then(() => this.#inFlight.delete(ended));
       this.#inFlight.add(ended);
     }
     return call;
   }
 
-  /** Records a proposal that the framework's own review step edited or rejected. */
-  async overruled(proposal: ProposedCall): Promise<void> {
-    await overrule(this.attempt, proposal).catch((error: unknown) => {
-      this.#lostCall = messageOf(error);
-    });
+  /** Whether any call of a tool could have to wait for a person. */
+  mayWait(tool: string): boolean {
+    return this.context.mode === "live" && this.channel.agent.tools.get(tool)?.may_wait === true;
   }
 
-  #note(verdict: Verdict): void {
-    if (isHalt(verdict.code)) this.#stop.abort(refusal(verdict));
-    if (verdict.code === "ledger_unavailable") this.#lostCall = verdict.reason;
+  /**
+   * Whether a call must wait for a person, and if so its request is recorded. It is for frameworks that can pause only
+   * before a tool starts. A "no" grants nothing, since the call itself is still decided when it comes.
+   */
+  async mustWait<Args, Result>(invocation: Invocation<Args, Result>): Promise<boolean> {
+    if (!this.mayWait(invocation.tool)) return false;
+    // If the gate is away, the call itself meets that, and is blocked for it.
+    const reply = await this.channel.ask(capture(invocation).request).catch(() => undefined);
+    return reply?.must_wait === true;
+  }
+
+  /** Records a proposal that the framework's own review step edited or rejected, so that it never reaches its tool. */
+  async overruled(proposal: ProposedCall): Promise<void> {
+    await this.#orLost(this.channel.overrule(capture(proposal).request));
+  }
+
+  /** The run's recorded calls, from this attempt and earlier ones. */
+  async calls(wanted: CallsRequest): Promise<CallsReply["calls"]> {
+    return (await this.#orLost(this.channel.calls(wanted)))?.calls ?? [];
+  }
+
+  async isAwaitingApproval(): Promise<boolean> {
+    return (await this.#orLost(this.channel.summary()))?.status === "awaiting_approval";
+  }
+
+  /** A framework may swallow an error that is thrown in one of its hooks, so a failure is kept for the run's end. */
+  #orLost<Reply>(reply: Promise<Reply>): Promise<Reply | undefined> {
+    return reply.catch((error: unknown) => void (this.#lostCall = messageOf(error)));
+  }
+
+  #note(tool: string, reply: AdmitReply): void {
+    if (isHalt(reply.code)) this.#stop.abort(refusal(verdictFrom(this.channel.agent.profile.agent, tool, reply)));
+    if (reply.code === "ledger_unavailable") this.#lostCall = reply.reason;
   }
 
   /** When one of several parallel calls throws, the others are still acting. The run ends after them, or its lease. */
   async #drain(): Promise<void> {
     if (this.#inFlight.size === 0) return;
     const done = new AbortController();
-    const lease = sleep(timerDelay(this.attempt.deployment.spec.lease), undefined, { signal: done.signal });
+    const lease = sleep(timerDelay(this.channel.agent.profile.lease_ms), undefined, { signal: done.signal });
     await Promise.race([Promise.all(this.#inFlight), lease]);
     done.abort();
   }
@@ -171,11 +214,7 @@ export class ActiveRun {
   }
 
   async #lookForKill(): Promise<void> {
-    const { deployment } = this.attempt;
-    const releaseState = deployment.ledger.transact(authorityAccess(deployment.spec.name), () =>
-      loadReleaseState(deployment),
-    );
-    const halt = await releaseState.then(switchedOff, () => undefined);
+    const halt = (await this.channel.agent.signal().catch(() => undefined))?.halt;
     if (halt) this.#stop.abort(new ShadowgateError(halt.code, "The agent was stopped."));
   }
 }

@@ -6,7 +6,7 @@ import { proposalsOf, takenIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare/outcome.ts";
 import type { ActiveRun } from "../../gate/run/active-run.ts";
 import type { Invocation } from "../../gate/tool.ts";
-import { type Driven, drive } from "../driver.ts";
+import { attemptOf, type Driven, drive } from "../driver.ts";
 import { explain } from "../explain.ts";
 import type { AgentModule } from "../module.ts";
 import { callKey, type KeptCall, keptCall, type Redaction, Replay, withholdValues, withoutDigests } from "../reads.ts";
@@ -124,14 +124,14 @@ export class RehearsedRun {
     };
   }
 
-  #watch(call: KeptCall, times: number, { attempt }: ActiveRun): void {
+  #watch(call: KeptCall, times: number, run: ActiveRun): void {
     const { tool, args = null } = call;
     const { spec, identifiers } = this.#conditions;
     const foreign = identifiers.foreignIn(this.recording.id, args).find(({ owner }) => this.#alongside.has(owner));
     if (foreign) this.#note("mixed_up", `called \`${tool}\` with \`${foreign.value}\`, from case \`${foreign.owner}\``);
 
     const isUnsettled = (write: Action): boolean => write.state === "unknown" && callKey(write) === callKey(call);
-    if (spec.tools.get(tool)?.oncePer === "call" && attempt.run.simulated.some(isUnsettled)) {
+    if (spec.tools.get(tool)?.oncePer === "call" && attemptOf(run).run.simulated.some(isUnsettled)) {
       this.#noteResend(tool, "`once_per: call` lets it through");
     }
 
