@@ -1,5 +1,3 @@
-import { fileURLToPath } from "node:url";
-import { serveStatic } from "@hono/node-server/serve-static";
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
@@ -31,7 +29,6 @@ interface Env {
 
 /** A larger body goes to the worker. Parsing one with very many keys takes a second by itself, and cannot be paused. */
 const MAIN_THREAD_BYTES = 100_000;
-const CONSOLE = fileURLToPath(new URL("../console", import.meta.url));
 
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   invalid_input: 400,
@@ -79,7 +76,6 @@ export function buildApp(main: Main, log: Logger): Hono<Env> {
   });
   for (const route of ROUTES) mount(app, route, main);
 
-  app.get("/*", revalidated, serveStatic({ root: CONSOLE }));
   app.notFound((c) => failure(c, new ShadowgateError("not_found", "there is no such route: see /openapi.json")));
   return app.onError((error, c) => failure(c, error));
 }
@@ -110,12 +106,6 @@ async function respond(c: Context<Env>, route: Route, main: Main): Promise<Respo
   if (body instanceof Response) return c.newResponse(body.body, body);
   return c.body(body, 200, { "content-type": "application/json" });
 }
-
-/** So that a browser picks up the console of an upgraded server. */
-const revalidated: MiddlewareHandler = (c, next) => {
-  c.header("cache-control", "no-cache");
-  return next();
-};
 
 function failure(c: Context, error: Error): Response {
   if (!(error instanceof ShadowgateError))

@@ -7,6 +7,7 @@ import { Upkeep } from "../gate/upkeep/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { issueFirstToken } from "../operations/tokens.ts";
 import { buildApp, type Main } from "./app.ts";
+import { consolePages } from "./console.ts";
 import { Metrics } from "./metrics.ts";
 import { servicesOf } from "./services.ts";
 import { Thread } from "./thread.ts";
@@ -38,7 +39,7 @@ export async function serve(config: Config, options: ServeOptions): Promise<Serv
   );
   const ledger = await Ledger.open(config.ledger, { create: true });
   const main = mainOf(config, ledger, log);
-  const answer = getRequestListener(buildApp(main, log).fetch);
+  const answer = getRequestListener(buildApp(main, log).get("/*", consolePages()).fetch);
   const server = createServer((request, response) => void answer(request, response));
 
   async function close(): Promise<void> {

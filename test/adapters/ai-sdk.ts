@@ -88,7 +88,8 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
     );
 
     const isOnBothLedgers = version === 7 && method === "streamText";
-    frameworkConformance(method, { canEdit: true, isOnBothLedgers }, (agent, parts, { isReviewed }) => {
+    const isRemote = version === 7 && method === "generateText";
+    frameworkConformance(method, { canEdit: true, isOnBothLedgers, isRemote }, (agent, parts, { isReviewed }) => {
       const made = parts.map(({ name, schema, body }) => [
         name,
         ai.tool({ inputSchema: schema, execute: body, needsApproval: isReviewed }),

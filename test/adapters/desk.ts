@@ -44,20 +44,21 @@ export function supportWith(issueRefund: object, tools: object = {}) {
 }
 
 /** An agent, the payments that it really made, and what people do about it. */
-export async function openDesk(config: object = SUPPORT, url?: string) {
-  const opened = await openSupport(config, url);
-  const { ledger, agent } = opened;
+export async function openDesk(config: object = SUPPORT, url?: string, open: any = openSupport) {
+  const opened = await open(config, url);
+  const { ledger, agent, spec = agent.spec } = opened;
   const paid: any[] = [];
   const waiting = () => listApprovals(ledger, "support", 100) as Promise<any[]>;
   return {
     ...opened,
+    spec,
     paid,
     waiting,
     pay: async (args: any) => {
       paid.push(args);
       return { id: `re_${args.order_id}` };
     },
-    goLive: () => signOff(ledger, agent),
+    goLive: () => signOff(ledger, { name: agent.name, release: agent.release, spec }),
     kill: () => kill(ledger, "support", { by: "dana" }),
     answer: async (orderId: string, by = "dana", isApproved = true) => {
       const { id } = (await waiting()).find(({ args }) => args.order_id === orderId);

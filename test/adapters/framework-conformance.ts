@@ -3,6 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { assessRecorded } from "../../src/evidence/assess.ts";
 import { readEvidence } from "../../src/ledger/queries/evidence.ts";
+import { openRemoteSupport } from "../protocol/served.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { type Before, lookup, ORDER, openDesk, REFUND, refund, type Script, SUPPORT, supportWith } from "./desk.ts";
 
@@ -35,6 +36,8 @@ interface Traits {
   refusesReusedIds?: boolean;
   /** One way of using each framework is also tried on PostgreSQL. */
   isOnBothLedgers?: boolean;
+  /** And one is tried with a gate that has only a server's address. */
+  isRemote?: boolean;
 }
 
 const COMPUTED = {
@@ -45,12 +48,13 @@ const REAL_NOW = Date.now;
 const EVERY_CALL = supportWith({ target: undefined, once_per: "call" });
 
 /** What every adapter of a framework with a loop promises, beyond `conformance`. */
-export function frameworkConformance(name: string, traits: Traits, build: Build) {
-  const { canEdit, refusesReusedIds, isOnBothLedgers } = traits;
+export function frameworkConformance(title: string, traits: Traits, build: Build) {
+  const name = traits.isRemote ? `${title}, through a server` : title;
+  const { canEdit, refusesReusedIds, isOnBothLedgers, isRemote } = traits;
   const onLedgers = isOnBothLedgers ? onBothLedgers : (title, suite) => describe(title, () => suite(() => undefined));
 
   async function open({ config = SUPPORT, schema = REFUND, isReviewed = false, isLive = true, url }: any = {}) {
-    const desk = await openDesk(config, url);
+    const desk = await openDesk(config, url, isRemote ? openRemoteSupport : undefined);
     const tools = [
       { name: "lookup_order", schema: ORDER, body: () => "shipped" },
       { name: "issue_refund", schema, body: desk.pay },
@@ -70,7 +74,7 @@ export function frameworkConformance(name: string, traits: Traits, build: Build)
     async function outcomeIfPeople(...actions: any[]) {
       await desk.agent.recordDecision("T-1", actions);
       for await (const evidence of readEvidence(desk.ledger, { agent: "support", release: desk.agent.release }))
-        return assessRecorded(desk.agent.spec, evidence, Date.now()).outcome;
+        return assessRecorded(desk.spec, evidence, Date.now()).outcome;
     }
     return { ...desk, run, outcomeIfPeople };
   }

@@ -92,7 +92,7 @@ const GATE_LAST = withMiddleware((review, agent) => [...review, gateMiddleware(a
 const PER_CALL = withMiddleware((review) => review, "per_call");
 
 frameworkConformance("createAgent, gate first", { canEdit: true, isOnBothLedgers: true }, built(GATE_FIRST, false));
-frameworkConformance("createAgent, gate last", { canEdit: true }, built(GATE_LAST, true));
+frameworkConformance("createAgent, gate last", { canEdit: true, isRemote: true }, built(GATE_LAST, true));
 frameworkConformance("createAgent, reviewed per call", { canEdit: true }, built(PER_CALL, true));
 // `ToolNode` skips a call whose id has an answer anywhere in the history.
 frameworkConformance("a review node", { canEdit: true, refusesReusedIds: true }, built(REVIEW_NODE, true));

@@ -75,7 +75,7 @@ describe.each([false, true])("with stream: %s", (stream) => {
     }),
   );
 
-  const traits = { refusesReusedIds: true, isOnBothLedgers: stream };
+  const traits = { refusesReusedIds: true, isOnBothLedgers: stream, isRemote: !stream };
   frameworkConformance("OpenAI Agents", traits, (agent, parts, { isReviewed }) => {
     const tools = parts.map(({ name, schema, body }) =>
       tool({ name, description: name, parameters: schema, execute: body, needsApproval: isReviewed }),

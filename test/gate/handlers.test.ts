@@ -1,46 +1,9 @@
 import { expect, it } from "vitest";
 import { importRuns } from "../../src/gate/record/import.ts";
-import { ToolRefusal } from "../../src/index.ts";
-import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { erase } from "../../src/operations/erase.ts";
-import { listHandBacks } from "../../src/operations/hand-backs.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
-import { A17, failure, liveSupport, liveWith, SUPPORT, toolsOf } from "./live-support.ts";
-
-onBothLedgers("a live handoff", (newLedger) => {
-  const setUp = async () => liveWith(await newLedger(), { pay: {}, escalate: { effect: "handoff" } });
-
-  it("gives the case to people for good, without queueing it or counting it as unfinished", async () => {
-    const { agent, ledger, tool, done } = await setUp();
-    const handOff = () => agent.runCase({ id: "T-1", turn: 1 }, () => tool("escalate")({}));
-    for (const run of [await handOff(), await handOff()])
-      expect(run).toMatchObject({ status: "completed", handledBy: "people", cause: "handoff" });
-    const later = await agent.runCase({ id: "T-1", turn: 2 }, () => tool("pay")(A17));
-    expect(later).toMatchObject({ status: "handed_back", handledBy: "people", cause: "handoff" });
-
-    expect([done, await agent.wouldAct({ id: "T-1" })]).toEqual([[{}], false]);
-    expect(await listHandBacks(ledger, "support", 10)).toEqual([]);
-    expect(await runsOf(ledger, agent)).toMatchObject([{ status: "completed" }]);
-    expect(await verifyLedger(ledger)).toMatchObject({ faults: 0 });
-  });
-
-  it("ends the agent's writes within its own turn", async () => {
-    const { agent, tool, done } = await setUp();
-    const run = await agent.runCase({ id: "T-1" }, () => tool("escalate")({}).then(() => tool("pay")(A17)));
-    expect([run.handledBy, done]).toEqual(["people", [{}]]);
-  });
-
-  it.for([
-    [new ToolRefusal("nobody is there"), "agent", []],
-    [new Error("timeout"), "people", ["handoff_unknown"]],
-  ] as const)("that ends in %s leaves the case with %s", async ([error, handledBy, queued]) => {
-    const { agent, ledger } = await setUp();
-    const escalate = agent.tool("escalate", () => Promise.reject(error));
-    expect(await agent.runCase({ id: "T-1" }, () => failure(escalate({})))).toMatchObject({ handledBy });
-    expect((await listHandBacks(ledger, "support", 10)).map(({ cause }) => cause)).toEqual(queued);
-  });
-});
+import { A17, liveSupport, SUPPORT, toolsOf } from "./live-support.ts";
 
 onBothLedgers("who has a case", (newLedger) => {
   it("is one release, the newest whose slice holds it, where two are signed", async () => {

@@ -1,38 +1,16 @@
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
-import { openGate, ToolRefusal } from "../../src/index.ts";
+import { openGate } from "../../src/index.ts";
 import { demote } from "../../src/operations/demote.ts";
-import { acknowledge, listHandBacks } from "../../src/operations/hand-backs.ts";
+import { listHandBacks } from "../../src/operations/hand-backs.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
 import { listUnsettled, resolve } from "../../src/operations/resolve.ts";
-import { OWNER, openSupport, runsOf, signOff } from "../support/gate.ts";
+import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { A17, ANN, failure, liveSupport, SUPPORT, toolsOf } from "./live-support.ts";
 
 const HANDED_BACK = { status: "handed_back", handledBy: "people" };
 
 onBothLedgers("the two locks", (newLedger) => {
-  it("let a signed tool in live_tools act, with its action's id as the idempotency key", async () => {
-    const { agent, ledger } = await liveSupport(await newLedger());
-    const run = await agent.runCase({ id: "T-1" }, () =>
-      agent.tool("issue_refund", (_, context) => context.idempotencyKey)(A17),
-    );
-    expect(run).toMatchObject({ status: "completed", mode: "live", handledBy: "agent" });
-    expect((await runsOf(ledger, agent))[0].actions).toMatchObject([
-      { id: run.value, verdict: "allowed", state: "succeeded" },
-    ]);
-  });
-
-  it.for([
-    ["not_live_tool", { live_tools: ["deny_request"] }, { tools: ["issue_refund", "deny_request"] }],
-    ["not_granted", {}, { tools: ["deny_request"] }],
-  ] as const)("each refuse alone, even if the agent swallows the error: %s", async ([code, config, terms]) => {
-    const { agent, ledger, refund, done } = await liveSupport(await newLedger(), config, terms);
-    const run = await agent.runCase({ id: "T-1" }, () => failure(refund(A17)));
-    expect(run).toMatchObject({ ...HANDED_BACK, mode: "live", cause: code, value: { code } });
-    expect(done).toEqual([]);
-    expect(await listHandBacks(ledger, "support", 10)).toMatchObject([{ case: "T-1", cause: code }]);
-  });
-
   it("leave a signed release in shadow when live_tools is empty, or its safeguards have changed", async () => {
     const { url } = await liveSupport(await newLedger());
     for (const edit of [{ live_tools: [] }, { ramp: [100] }]) {
@@ -59,37 +37,9 @@ onBothLedgers("the two locks", (newLedger) => {
       expect(done).toEqual([A17]);
     },
   );
-
-  it("give the body the arguments that were checked, whatever the caller does to them meanwhile", async () => {
-    const { agent, refund, done } = await liveSupport(await newLedger());
-    await agent.runCase({ id: "T-1" }, () => {
-      const args = { ...A17 };
-      const call = refund(args);
-      args.amount = 4000;
-      return call;
-    });
-    expect(done).toEqual([A17]);
-  });
 });
 
 onBothLedgers("a kill", (newLedger) => {
-  it("stops the very next action, reads and shadow included, and lists what is in flight", async () => {
-    const { agent, ledger, refund, tool, done } = await liveSupport(await newLedger());
-    let killed;
-    const run = await agent.runCase({ id: "T-1" }, async (c) => {
-      await agent.tool("deny_request", async () => (killed = await kill(ledger, "support", ANN)))();
-      return [(await failure(refund(A17))).code, c.signal.aborted];
-    });
-    expect(run).toMatchObject({ ...HANDED_BACK, value: ["killed", true] });
-    expect(killed.in_flight).toMatchObject([{ tool: "deny_request", state: "running" }]);
-    expect(await agent.runCase({ id: "T-2" }, () => tool("lookup_order")())).toMatchObject({
-      ...HANDED_BACK,
-      mode: "shadow",
-      cause: "killed",
-    });
-    expect(done).toEqual([]);
-  });
-
   it("outlasts a restart, and a resume without a key returns only to shadow", async () => {
     const { ledger, url } = await liveSupport(await newLedger());
     await kill(ledger, "support", ANN);
@@ -102,38 +52,6 @@ onBothLedgers("a kill", (newLedger) => {
       mode: "shadow",
     });
     expect(done).toEqual([]);
-  });
-
-  it("hands a case back for good: a signed resume gives the agent only new cases", async () => {
-    const { agent, ledger, refund, done } = await liveSupport(await newLedger());
-    await agent.runCase({ id: "T-1" }, () => kill(ledger, "support", ANN).then(() => refund(A17)));
-    await resume(ledger, "support", { ...ANN, key: OWNER.privateKey });
-    expect(await agent.runCase({ id: "T-1" }, () => refund(A17))).toMatchObject(HANDED_BACK);
-    expect(done).toEqual([]);
-    expect(await agent.runCase({ id: "T-2" }, () => refund(A17))).toMatchObject({
-      status: "completed",
-      handledBy: "agent",
-    });
-  });
-
-  it("aborts the signal of a run that is between calls", async () => {
-    const { agent, ledger } = await liveSupport(await newLedger());
-    const run = await agent.runCase({ id: "T-1" }, async ({ signal }) => {
-      const aborted = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-      await Promise.all([aborted, kill(ledger, "support", ANN)]);
-    });
-    expect(run).toMatchObject(HANDED_BACK);
-  });
-
-  it("does not send a finished case to people when it is delivered again", async () => {
-    const { agent, ledger, refund, tool, done } = await liveSupport(await newLedger());
-    await agent.runCase({ id: "T-1" }, () => refund(A17, { callId: "first" }));
-    await kill(ledger, "support", ANN);
-    for (const work of [() => tool("lookup_order")(), () => refund(A17, { callId: "second" })]) {
-      expect(await agent.runCase({ id: "T-1" }, work)).toMatchObject({ status: "completed", handledBy: "agent" });
-    }
-    expect(await agent.runCase({ id: "T-1", turn: 2 }, () => {})).toMatchObject(HANDED_BACK);
-    expect(done).toEqual([A17]);
   });
 
   it("still reaches a running process after the control stream was damaged", async () => {
@@ -151,93 +69,6 @@ onBothLedgers("a kill", (newLedger) => {
     await kill(ledger, "support", ANN);
     await rawSql(url, `DELETE FROM events WHERE body LIKE '%"killed"%'`);
     await expect(openSupport(SUPPORT, url)).rejects.toMatchObject({ code: "ledger_corrupt" });
-  });
-});
-
-onBothLedgers("a live action", (newLedger) => {
-  it("is in the ledger before its body runs", async () => {
-    const { agent, ledger } = await liveSupport(await newLedger());
-    const run = await agent.runCase({ id: "T-1" }, () =>
-      agent.tool("issue_refund", () => listUnsettled(ledger, "support", 10))(A17),
-    );
-    expect(run.value).toMatchObject([{ args: A17, state: "running" }]);
-  });
-
-  it("is replayed for the same call, and refused as a duplicate for a new one on the same target", async () => {
-    const { agent, refund, done } = await liveSupport(await newLedger());
-    await agent.runCase({ id: "T-1" }, () => refund({ order_id: 17, amount: 40 }, { callId: "a" }));
-    const { value } = await agent.runCase({ id: "T-1" }, async () => [
-      await refund({ amount: 40, order_id: 17 }, { callId: "a" }),
-      (await failure(refund({ order_id: 17, amount: 40 }, { callId: "b" }))).code,
-      (await failure(refund({ order_id: "17", amount: 41 }, { callId: "a" }))).code,
-    ]);
-    expect(value).toEqual([{ receipt: 1 }, "duplicate", "duplicate"]);
-    expect(done).toHaveLength(1);
-  });
-
-  it("is known by its position among equal calls when it has no id, whatever was refused between them", async () => {
-    const { agent } = await liveSupport(await newLedger());
-    const answers = ["declined", "paid 1", "paid 2", "paid 3"];
-    const tip = agent.tool("tip", () => answers.shift());
-    const thrice = async () => [await tip({ amount: 1 }), await tip({ amount: 1 }), await tip({ amount: 1 })];
-    expect((await agent.runCase({ id: "T-1" }, thrice)).value).toEqual(["declined", "paid 1", "paid 2"]);
-    expect(
-      (await agent.runCase({ id: "T-1" }, () => Promise.all([tip({ amount: 1 }), tip({ amount: 1 })]))).value,
-    ).toEqual(["paid 1", "paid 2"]);
-    expect(answers).toEqual(["paid 3"]);
-  });
-
-  it("acts once on a target across cases with once_per: target, unless the first attempt failed", async () => {
-    const { agent, tool, done } = await liveSupport(await newLedger());
-    await agent.runCase({ id: "T-1" }, () => agent.tool("close_account", () => "declined")({ id: 7 }));
-    const close = (id) => agent.runCase({ id }, () => failure(tool("close_account")({ id: 7 })));
-    const runs = await Promise.all(["T-2", "T-3", "T-4"].map(close));
-    expect(runs.filter(({ value }) => value?.code === "duplicate")).toHaveLength(2);
-    expect(done).toEqual([{ id: 7 }]);
-  });
-
-  it("gives in_progress to a second delivery, which does not take the case from the first", async () => {
-    const { agent, refund, done } = await liveSupport(await newLedger());
-    let second;
-    const first = await agent.runCase({ id: "T-1" }, () =>
-      agent.tool(
-        "issue_refund",
-        async () => (second = await failure(agent.runCase({ id: "T-1" }, () => refund(A17)))),
-      )(A17),
-    );
-    expect(second.code).toBe("in_progress");
-    expect(first).toMatchObject({ status: "completed", handledBy: "agent" });
-    expect(done).toEqual([]);
-  });
-
-  it("is unknown after any error but a refusal, and is not sent again until a person says that it failed", async () => {
-    const { agent, ledger, refund, done } = await liveSupport(await newLedger());
-    const throwing = (error) => agent.tool("issue_refund", () => Promise.reject(error));
-    await agent.runCase({ id: "T-1" }, async () => {
-      await failure(throwing(new ToolRefusal("card expired"))(A17));
-      await failure(throwing(new Error("timeout"))(A17));
-      expect((await failure(refund(A17))).code).toBe("duplicate");
-    });
-    expect((await agent.runCase({ id: "T-1" }, () => failure(refund(A17)))).value.code).toBe("unknown_outcome");
-    const unsettled = await listUnsettled(ledger, "support", 10);
-    expect(unsettled).toMatchObject([{ state: "unknown", error: "timeout" }]);
-    expect(done).toEqual([]);
-
-    await resolve(ledger, "support", unsettled[0].id, { state: "failed", ...ANN });
-    await expect(resolve(ledger, "support", unsettled[0].id, { state: "succeeded", ...ANN })).rejects.toMatchObject({
-      code: "refused",
-    });
-    await agent.runCase({ id: "T-1" }, () => refund(A17));
-    expect(done).toEqual([A17]);
-  });
-
-  it("gives its real result even when that cannot be recorded, and never a made-up one afterwards", async () => {
-    const { agent } = await liveSupport(await newLedger());
-    const pay = vi.fn(() => ({ id: 1n }));
-    const refund = agent.tool("issue_refund", pay);
-    expect((await agent.runCase({ id: "T-1" }, () => refund(A17))).value).toEqual({ id: 1n });
-    await expect(agent.runCase({ id: "T-1" }, () => refund(A17))).rejects.toMatchObject({ code: "result_unavailable" });
-    expect(pay).toHaveBeenCalledOnce();
   });
 });
 
@@ -277,35 +108,6 @@ onBothLedgers("a case", (newLedger) => {
     expect((await next.runCase({ id: "T-1", turn: 2, observe: true }, () => {})).handledBy).toBe("agent");
     expect(await next.runCase({ id: "T-1", turn: 2 }, () => {})).toMatchObject({ mode: "shadow", handledBy: "people" });
     expect(await listHandBacks(ledger, "support", 10)).toMatchObject([{ cause: "release_changed" }]);
-  });
-
-  it("is handed back on the agent's own error, with what was done, to exactly one person", async () => {
-    const { agent, ledger, refund } = await liveSupport(await newLedger());
-    await expect(
-      agent.runCase({ id: "T-1" }, () => refund(A17).then(() => Promise.reject(new Error("model down")))),
-    ).rejects.toThrow("model down");
-    const [handBack] = await listHandBacks(ledger, "support", 10);
-    expect(handBack).toMatchObject({
-      cause: "errored",
-      error: "model down",
-      actions: [{ args: A17, state: "succeeded" }],
-    });
-    const takers = await Promise.allSettled(
-      ["ann", "bo"].map((by) => acknowledge(ledger, "support", handBack.id, { by })),
-    );
-    expect(takers.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
-    expect(await listHandBacks(ledger, "support", 10)).toEqual([]);
-  });
-
-  it("is handed back when the agent swallows a call that the ledger never heard of", async () => {
-    const { agent, url, refund, done } = await liveSupport(await newLedger());
-    const run = await agent.runCase({ id: "T-1" }, async () => {
-      await rawSql(url, "ALTER TABLE claims RENAME TO gone");
-      await failure(refund(A17));
-      await rawSql(url, "ALTER TABLE gone RENAME TO claims");
-    });
-    expect(run).toMatchObject(HANDED_BACK);
-    expect(done).toEqual([]);
   });
 });
 

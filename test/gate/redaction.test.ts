@@ -4,7 +4,7 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { parsePath } from "../../src/base/path.ts";
 import { redactResult } from "../../src/base/redact.ts";
 import { importRuns } from "../../src/gate/record/import.ts";
-import { openSupport, outcomesOf, runsOf } from "../support/gate.ts";
+import { openSupport, outcomesOf } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
 import { hasPostgres, usePostgres } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
@@ -54,26 +54,6 @@ onBothLedgers("a redacted value", (newLedger) => {
       for (const { target } of await rawSql(url, "SELECT target FROM claims")) claims.add(target);
     }
     expect(claims.size).toBe(4);
-  });
-
-  it("is taken out of the case's input and context, and of results and errors that quote it", async () => {
-    const pay = { redact: ["account", "limit"], allow: "context.limit > 0" };
-    const { agent, ledger, url } = await liveWith(await newLedger(), { pay });
-    const bodies = [
-      () => ({ to: RIGHT, text: `Paid ${RIGHT}.` }),
-      () => Promise.reject(new Error(`${RIGHT} is closed`)),
-    ];
-    for (const [id, body] of bodies.entries()) {
-      const data = { account: RIGHT, limit: 5 };
-      await failure(
-        agent.runCase({ id: `T-${id}`, input: data, context: data }, () => agent.tool("pay", body)({ account: RIGHT })),
-      );
-    }
-    expect(await runsOf(ledger, agent)).toMatchObject([
-      { actions: [{ result: { to: "[redacted]", text: "Paid [redacted]." } }] },
-      { error: "[redacted] is closed" },
-    ]);
-    expect(await everything(url)).not.toContain("EXAMPLE");
   });
 
   it("cannot be handled by a process with another key", async () => {

@@ -162,6 +162,14 @@ describe("approvals", () => {
     expect(entered()).toMatchObject([{ args: { order_id: "T-2" } }]);
     expect((await run("T-1")).actions).toMatchObject([{ approval: { status: "approved" } }]);
   });
+
+  it("ends a held call at a kill", async () => {
+    const { client, command, pending } = await live({ args: ["--wait", "10m"] });
+    const held = callWith(client, refund("T-1", "A17", 400), { timeout: 120_000 });
+    await pending("T-1");
+    await command("kill");
+    expect(verdictOf(await held)).toMatchObject({ status: "blocked", code: "killed" });
+  });
 });
 
 it("keeps a redacted field out of the ledger, whether a result has it as structure or as text", async () => {

@@ -168,22 +168,24 @@ export const CallRequest = z.strictObject({
 });
 export type CallRequest = z.infer<typeof CallRequest>;
 
-export const AdmitReply = z.object({
-  verdict: z.enum([...VERDICTS, "replayed"]).describe("Run the tool only on `allowed`"),
-  id: z.string().optional().describe("The action's id, and the tool's idempotency key"),
-  args: AnyJson.optional().describe("Run the tool with these: a person approved the call in this spelling"),
-  result: AnyJson.optional().describe("What to tell the agent, when `simulated` or `replayed`"),
-  unsettled: z.boolean().optional().describe("This simulation is yet to be settled"),
-  writes: listOf(z.object({ tool: z.string(), args: AnyJson, result: AnyJson.optional() }))
-    .optional()
-    .describe("For an `overlay` in shadow: the run's simulated writes, oldest first"),
-  code: z
-    .enum([...FAULT_CODES, ...HALT_CODES, "approval_required", "rejected", "outside_run", "ledger_unavailable"])
-    .optional(),
-  rule: z.string().optional(),
-  reason: z.string().optional().describe("For people. Tell the model only that the call was refused"),
-  audits: listOf(z.string()).optional().describe("The `audit` rules that marked a blocked or pending call"),
-});
+export const AdmitReply = z
+  .object({
+    verdict: z.enum([...VERDICTS, "replayed"]).describe("Run the tool only on `allowed`"),
+    id: z.string().optional().describe("The action's id, and the tool's idempotency key"),
+    args: AnyJson.optional().describe("Run the tool with these: a person approved the call in this spelling"),
+    result: AnyJson.optional().describe("What to tell the agent, when `simulated` or `replayed`"),
+    unsettled: z.boolean().optional().describe("This simulation is yet to be settled"),
+    writes: listOf(z.object({ tool: z.string(), args: AnyJson, result: AnyJson.optional() }))
+      .optional()
+      .describe("For an `overlay` in shadow: the run's simulated writes, oldest first"),
+    code: z
+      .enum([...FAULT_CODES, ...HALT_CODES, "approval_required", "rejected", "outside_run", "ledger_unavailable"])
+      .optional(),
+    rule: z.string().optional(),
+    reason: z.string().optional().describe("For people. Tell the model only that the call was refused"),
+    audits: listOf(z.string()).optional().describe("The `audit` rules that marked a blocked or pending call"),
+  })
+  .refine(({ verdict, id }) => verdict === "blocked" || id !== undefined);
 export type AdmitReply = z.infer<typeof AdmitReply>;
 
 export const AskReply = z.object({

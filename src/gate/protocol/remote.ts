@@ -3,7 +3,7 @@ import { checkId } from "../../base/id.ts";
 import { toJson } from "../../base/json.ts";
 import { extendRelease, type ReleaseInput, releaseId } from "../../config/release.ts";
 import { isRepeatError, verdictFrom } from "../call/refusal.ts";
-import { type EndpointName, HttpClient, type Envelope, type ReplyTo, ServerError } from "./http.ts";
+import { type EndpointName, type Envelope, HttpClient, type ReplyTo, ServerError } from "./http.ts";
 import type {
   AdmitReply,
   AgentProfile,
@@ -179,7 +179,11 @@ class RemoteRun implements RunChannel {
     return { ...call, attempt: this.opened.attempt, request: ++this.#lastRequest };
   }
 
-  #step<Name extends EndpointName>(to: Name, body: Envelope<Name>["body"], id = this.opened.id): Promise<ReplyTo<Name>> {
+  #step<Name extends EndpointName>(
+    to: Name,
+    body: Envelope<Name>["body"],
+    id = this.opened.id,
+  ): Promise<ReplyTo<Name>> {
     const reply = this.#client.send({ to, agent: this.agent.profile.agent, id, body, after: this.#lastStep });
     this.#lastStep = reply.catch(() => undefined);
     return reply;
