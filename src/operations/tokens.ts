@@ -7,7 +7,8 @@ import type { Role } from "../base/words.ts";
 import { namedAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { refresh } from "../ledger/log/stream.ts";
-import type { Work } from "../ledger/stores/store.ts";
+import { loadFromEvents } from "../ledger/maintenance/before-migration.ts";
+import type { Access, Work } from "../ledger/stores/store.ts";
 import { type Token, type TokenStream, tokenStream } from "../ledger/streams/tokens.ts";
 import { refused } from "./control.ts";
 import { iso } from "./views.ts";
@@ -64,7 +65,25 @@ export function listTokens(ledger: Ledger): Promise<TokenView[]> {
 /** The valid token that has this secret. The ledger is asked every time; a kept `stream` only saves rereading it. */
 export function* findToken(stream: TokenStream, secret: string): Work<Token | undefined> {
   yield* refresh(stream);
-  const token = stream.state.get(sha256(secret));
+  return validToken(stream, secret);
+}
+
+/** The same, also in a ledger that awaits its migration. */
+export function findTokenForKill(
+  ledger: Ledger,
+  access: Access,
+  stream: TokenStream,
+  secret: string,
+): Promise<Token | undefined> {
+  if (ledger.isMigrated) return ledger.transact(access, () => findToken(stream, secret));
+  return ledger.transactInAnyFormat(access, function* () {
+    yield* loadFromEvents(stream);
+    return validToken(stream, secret);
+  });
+}
+
+function validToken({ state }: TokenStream, secret: string): Token | undefined {
+  const token = state.get(sha256(secret));
   return token?.revoked ? undefined : token;
 }
 

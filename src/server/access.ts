@@ -1,10 +1,10 @@
 import { ShadowgateError } from "../base/errors.ts";
 import type { Role } from "../base/words.ts";
-import { type Ledger, READ_ONLY } from "../ledger/ledger.ts";
-import type { TokenStream } from "../ledger/streams/tokens.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Token, TokenStream } from "../ledger/streams/tokens.ts";
 import { notKilled } from "../operations/kill.ts";
 import { persist, persistFor } from "../operations/persist.ts";
-import { findToken } from "../operations/tokens.ts";
+import { findToken, findTokenForKill } from "../operations/tokens.ts";
 import type { Caller } from "./schemas/records.ts";
 
 /** Shorter than a kill's own patience, since anyone can send a request that is yet to be authenticated. */
@@ -15,7 +15,7 @@ export async function authenticate(
   ledger: Ledger,
   tokens: TokenStream,
   header = "",
-  access = READ_ONLY,
+  lookUp = (secret: string): Promise<Token | undefined> => ledger.read(() => findToken(tokens, secret)),
 ): Promise<Caller> {
   const secret = /^Bearer +(\S+)$/i.exec(header)?.[1];
   if (secret === undefined) {
@@ -23,7 +23,7 @@ export async function authenticate(
       help: "send `Authorization: Bearer TOKEN`; `shadowgate token create` makes one",
     });
   }
-  const token = await ledger.transact(access, () => findToken(tokens, secret));
+  const token = await lookUp(secret);
   if (!token) throw new ShadowgateError("unauthenticated", "the token is unknown, or was revoked");
   return { name: token.name, role: token.role, agent: token.agent };
 }
@@ -32,7 +32,9 @@ export async function authenticate(
 export function authenticateKill(ledger: Ledger, tokens: TokenStream, request: Request): Promise<Caller> {
   const header = request.headers.get("authorization") ?? undefined;
   const persistence = { ...persistFor(KILL_TOKEN_PATIENCE), signal: request.signal };
-  return persist(persistence, (access) => authenticate(ledger, tokens, header, access)).catch((error) => {
+  const lookUp = (secret: string): Promise<Token | undefined> =>
+    persist(persistence, (access) => findTokenForKill(ledger, access, tokens, secret));
+  return authenticate(ledger, tokens, header, lookUp).catch((error) => {
     throw notKilled(error, "the agent");
   });
 }

@@ -41,6 +41,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   result_unavailable: 409,
   limit_exceeded: 413,
   ledger_unavailable: 503,
+  ledger_too_old: 503,
 };
 
 const SECURE_HEADERS = secureHeaders({

@@ -2,6 +2,7 @@ import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { destination, type Logger, pino, stdTimeFunctions } from "pino";
 import { isLoopback, listenAt, parseAddress } from "../base/address.ts";
+import { ShadowgateError } from "../base/errors.ts";
 import { type Config, packConfig } from "../config/load.ts";
 import { Upkeep } from "../gate/upkeep/upkeep.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -37,7 +38,7 @@ export async function serve(config: Config, options: ServeOptions): Promise<Serv
     { level: options.logLevel, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     destination(2),
   );
-  const ledger = await Ledger.open(config.ledger, { create: true });
+  const ledger = await openLedger(config.ledger, log);
   const main = mainOf(config, ledger, log);
   const answer = getRequestListener(buildApp(main, log).get("/*", consolePages()).fetch);
   const server = createServer((request, response) => void answer(request, response));
@@ -54,12 +55,21 @@ export async function serve(config: Config, options: ServeOptions): Promise<Serv
   try {
     const url = await listenAt(server, address);
     // Only now: a start that fails must not use up the one link.
-    const firstToken = options.withFirstToken ? await issueFirstToken(ledger) : undefined;
+    const firstToken = options.withFirstToken && ledger.isMigrated ? await issueFirstToken(ledger) : undefined;
     return { url, isLoopback: isLoopback(new URL(url).hostname), firstToken, close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+/** A ledger that awaits its migration is served all the same, so that a kill gets through. All else is refused. */
+function openLedger(url: string, log: Logger): Promise<Ledger> {
+  return Ledger.open(url, { create: true }).catch((error: unknown) => {
+    if (!(error instanceof ShadowgateError) || error.code !== "ledger_too_old") throw error;
+    log.warn(error.message);
+    return Ledger.open(url, { asItIs: true });
+  });
 }
 
 function mainOf(config: Config, ledger: Ledger, log: Logger): Main {
