@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Caller, Status } from "../src/server/schemas/records.ts";
+import type { Caller, ServedStatus } from "../src/server/schemas/records.ts";
 import { useApi } from "./api.ts";
 import { useTitle } from "./events.ts";
 import { Loaded, Notice } from "./parts/basics.tsx";
@@ -14,7 +14,7 @@ export function App(): VNode {
 
 function SignedIn(): VNode {
   const me = useApi<Caller>("v1/me");
-  const { data, error } = useApi<{ agents: readonly Status[] }>("v1/agents");
+  const { data, error } = useApi<{ agents: readonly ServedStatus[] }>("v1/agents");
   if (error?.code === "unauthenticated") return <SignIn problem="That token is unknown, or was revoked." />;
   if (error?.code === "forbidden")
     return <SignIn problem="That is an agent's token. Use a reviewer's or an operator's." />;

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Caller, Status } from "../src/server/schemas/records.ts";
+import type { Caller, ServedStatus } from "../src/server/schemas/records.ts";
 import type { ApiError } from "./api.ts";
 import { useKeys, useTitle } from "./events.ts";
 import { ActionsPage } from "./pages/actions.tsx";
@@ -32,7 +32,7 @@ export function Shell({
   error,
 }: {
   readonly caller: Caller;
-  readonly agents: readonly [Status, ...Status[]];
+  readonly agents: readonly [ServedStatus, ...ServedStatus[]];
   readonly error?: ApiError;
 }): VNode {
   const { page, query } = usePlace();

@@ -1,7 +1,8 @@
 import type { Tone } from "../src/base/html/tones.ts";
 import { percent } from "../src/base/text.ts";
 import type { Mode, Ruling } from "../src/base/words.ts";
-import type { Action, Status } from "../src/server/schemas/records.ts";
+import type { ActionView } from "../src/operations/schemas.ts";
+import type { ServedStatus } from "../src/server/schemas/records.ts";
 
 export const RULING_WORDS: Readonly<Record<Mode, Readonly<Record<Ruling, string>>>> = {
   shadow: { agent_right: "Agent right", person_right: "Person right", both_fine: "Both fine" },
@@ -14,7 +15,7 @@ export interface BadgeText {
 }
 
 /** What says most of an action: how its undo or the real thing ended, or else its verdict. */
-export function actionBadge({ effect, verdict, state, approval, undo }: Action): BadgeText {
+export function actionBadge({ effect, verdict, state, approval, undo }: ActionView): BadgeText {
   if (undo === "succeeded") return { word: "undone", tone: "quiet" };
   if (undo === "running" || undo === "unknown") return { word: `undo ${undo}`, tone: "warn" };
   if (verdict === "blocked") return { word: verdict, tone: "bad" };
@@ -26,7 +27,7 @@ export function actionBadge({ effect, verdict, state, approval, undo }: Action):
   return { word: state ?? verdict, tone: tones[state ?? "pending"] };
 }
 
-export function stageBadge({ killed, stage, percent: signed, also_signed }: Status): BadgeText {
+export function stageBadge({ killed, stage, percent: signed, also_signed }: ServedStatus): BadgeText {
   if (killed) return { word: "Killed", tone: "bad" };
   if (stage === "canary") return { word: `Canary at ${signed}%`, tone: "info" };
   if (stage === "live") return { word: "Live", tone: "good" };

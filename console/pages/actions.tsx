@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { VERDICTS } from "../../src/base/verdict.ts";
-import type { Action, ActionPage } from "../../src/server/schemas/records.ts";
+import type { ActionView } from "../../src/operations/schemas.ts";
+import type { ActionPage } from "../../src/server/schemas/records.ts";
 import { pathOf, request, useApi } from "../api.ts";
 import { Empty, Heading, Loaded, Problem } from "../parts/basics.tsx";
 import { ActionRow } from "../parts/call.tsx";
@@ -73,7 +74,7 @@ export function ActionsPage({ status: { agent, tools }, query, refine }: PagePro
   );
 }
 
-function row(agent: string, action: Action): VNode {
+function row(agent: string, action: ActionView): VNode {
   const lead = (
     <>
       <time class="note" dateTime={action.at} title={action.at}>

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Action, HandBack, Inbox } from "../../src/server/schemas/records.ts";
+import type { ActionView, HandBackView } from "../../src/operations/schemas.ts";
+import type { Inbox } from "../../src/server/schemas/records.ts";
 import { change, pathOf, useApi } from "../api.ts";
 import { Badge, Empty, Heading, Loaded, Prose, When } from "../parts/basics.tsx";
 import { ActionRow, Call } from "../parts/call.tsx";
@@ -81,7 +82,7 @@ function Item({
 }: {
   readonly agent: string;
   readonly run: string;
-  readonly of: Pick<Action, "case" | "at">;
+  readonly of: Pick<ActionView, "case" | "at">;
   readonly children: ComponentChildren;
 }): VNode {
   return (
@@ -107,7 +108,7 @@ interface Answer {
   readonly fields?: object;
 }
 
-function askAbout(agent: string, action: Action, { title, button, meaning, route, fields }: Answer): void {
+function askAbout(agent: string, action: ActionView, { title, button, meaning, route, fields }: Answer): void {
   const path = pathOf(agent, `/actions/${action.id}/${route}`);
   ask({
     title: `${title} on ${visible(action.case)}?`,
@@ -158,7 +159,7 @@ const NOT_UNDONE: Answer = {
   meaning: "The action stands, and its undo may be tried again.",
 };
 
-function answers(agent: string, action: Action, choices: readonly Answer[]): VNode {
+function answers(agent: string, action: ActionView, choices: readonly Answer[]): VNode {
   return (
     <div class="buttons">
       {choices.map((answer) => (
@@ -175,7 +176,7 @@ function answers(agent: string, action: Action, choices: readonly Answer[]): VNo
   );
 }
 
-function approval(agent: string, action: Action): VNode {
+function approval(agent: string, action: ActionView): VNode {
   return (
     <Item key={action.id} agent={agent} run={action.run} of={action}>
       <Call call={action} />
@@ -189,7 +190,7 @@ function approval(agent: string, action: Action): VNode {
   );
 }
 
-function unsettledAction(agent: string, action: Action): VNode {
+function unsettledAction(agent: string, action: ActionView): VNode {
   const isRunning = action.state === "running" || action.undo === "running";
   const subject = action.undo ? "Its undo" : "It";
   return (
@@ -206,7 +207,7 @@ function unsettledAction(agent: string, action: Action): VNode {
   );
 }
 
-function handBack(agent: string, item: HandBack): VNode {
+function handBack(agent: string, item: HandBackView): VNode {
   const { id, cause, error, blocked, actions } = item;
   const name = visible(item.case);
   const take = (): void =>

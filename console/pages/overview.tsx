@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { counted } from "../../src/base/text.ts";
-import type { Status } from "../../src/server/schemas/records.ts";
+import type { ServedStatus } from "../../src/server/schemas/records.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Badge, Heading, Loaded, NoRuns, Notice, Prose, When } from "../parts/basics.tsx";
 import { Criteria } from "../parts/criteria.tsx";
@@ -11,13 +11,13 @@ import { clock, shortId, stageBadge } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 interface OfAgent {
-  readonly status: Status;
+  readonly status: ServedStatus;
   readonly isOperator: boolean;
 }
 
 export function OverviewPage({ agents, status, isOperator, query }: PageProps): VNode {
   const { agent } = status;
-  const chosen = useApi<Status>(query.release && pathOf(agent, "", { release: query.release }));
+  const chosen = useApi<ServedStatus>(query.release && pathOf(agent, "", { release: query.release }));
   return (
     <>
       <Heading title="Overview" />
@@ -103,7 +103,7 @@ function Alarms({ status, isOperator }: OfAgent): VNode {
   );
 }
 
-function Ramp({ status: { ramp, percent, stage } }: { readonly status: Status }): VNode {
+function Ramp({ status: { ramp, percent, stage } }: { readonly status: ServedStatus }): VNode {
   // A demotion may stop between two steps.
   const steps = [...new Set([0, percent, ...ramp])].sort((a, b) => a - b);
   return (

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Action } from "../../src/server/schemas/records.ts";
+import type { ActionView } from "../../src/operations/schemas.ts";
 import { actionBadge, visible } from "../words.ts";
 import { Badge, Prose } from "./basics.tsx";
 
@@ -51,7 +51,7 @@ export function Call({
   marked,
   isToolMarked,
 }: {
-  readonly call: Pick<Action, "tool" | "args">;
+  readonly call: { readonly tool: string; readonly args?: unknown };
   readonly marked?: readonly string[];
   readonly isToolMarked?: boolean;
 }): VNode {
@@ -73,7 +73,7 @@ export function ActionRow({
   isOpen,
   children,
 }: {
-  readonly action: Action;
+  readonly action: ActionView;
   readonly lead?: ComponentChildren;
   readonly isOpen?: boolean;
   readonly children?: ComponentChildren;

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import type { CheckView } from "../../src/assessments/check-view.ts";
-import type { Status } from "../../src/server/schemas/records.ts";
+import type { ServedStatus } from "../../src/server/schemas/records.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Badge, Loaded, Prose, When } from "./basics.tsx";
 
-export function Criteria({ status: { agent, release, ramp, percent } }: { readonly status: Status }): VNode {
+export function Criteria({ status: { agent, release, ramp, percent } }: { readonly status: ServedStatus }): VNode {
   const reading = useApi<CheckView>(pathOf(agent, "/check", { release }));
   const next = ramp.find((step) => step > percent);
   const result = reading.data?.result;

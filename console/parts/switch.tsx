@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { counted } from "../../src/base/text.ts";
-import type { Killed, Status } from "../../src/server/schemas/records.ts";
+import type { Killed } from "../../src/operations/schemas.ts";
+import type { ServedStatus } from "../../src/server/schemas/records.ts";
 import { change, pathOf } from "../api.ts";
 import { ask } from "./confirm.tsx";
 
@@ -32,7 +33,7 @@ export function askToKill(agent: string): void {
   });
 }
 
-export function KillButton({ status: { agent, killed } }: { readonly status: Status }): VNode {
+export function KillButton({ status: { agent, killed } }: { readonly status: ServedStatus }): VNode {
   // Never disabled: what the page last heard may be out of date, and a second kill does no harm.
   return (
     <button type="button" class={killed ? "kill" : "kill danger"} onClick={() => askToKill(agent)}>

@@ -5,7 +5,8 @@ import { findAction } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import { type ActionView, actionView } from "./views.ts";
+import type { ActionView } from "./schemas.ts";
+import { actionView } from "./views.ts";
 
 /** Calls that wait for a person, oldest first. */
 export async function listApprovals(ledger: Ledger, agent: string, limit: number): Promise<ActionView[]> {

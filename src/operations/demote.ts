@@ -3,13 +3,7 @@ import { asId } from "../base/id.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeControl, refused } from "./control.ts";
-
-export interface Demotion {
-  readonly release: string;
-  readonly from: number;
-  /** 0 is shadow. */
-  readonly to: number;
-}
+import type { Demotion } from "./schemas.ts";
 
 /** Lowers a release to a percent, or with no release named, every one that is above it. It needs no key. */
 export function demote(

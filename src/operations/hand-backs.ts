@@ -5,22 +5,8 @@ import { loadRuns, queuedRuns } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import { type ActionView, actionView, iso } from "./views.ts";
-
-export interface HandBackView {
-  /** The run's id. */
-  readonly id: string;
-  readonly case: string;
-  readonly release: string;
-  readonly at: string;
-  readonly cause: string;
-  readonly error?: string;
-  /** The blocked call that ended the run, if one did. It names the rule or tripwire, and gives the reason. */
-  readonly blocked?: ActionView;
-  /** What the agent did, or may have done, before it stopped. Whoever takes the case must not do it again. */
-  readonly actions: readonly ActionView[];
-  readonly acknowledged_by?: string;
-}
+import type { ActionView, HandBackView } from "./schemas.ts";
+import { actionView, iso } from "./views.ts";
 
 /** Live cases that are back with people, and that nobody has acknowledged. Oldest first. */
 export async function listHandBacks(ledger: Ledger, agent: string, limit: number): Promise<HandBackView[]> {

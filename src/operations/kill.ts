@@ -10,8 +10,9 @@ import { now, type Work } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { changeControl, refused } from "./control.ts";
 import { type Persistence, persist, persistFor } from "./persist.ts";
+import type { ActionView, SignOffView } from "./schemas.ts";
 import { appendSigned } from "./signing.ts";
-import { type ActionView, actionView, type SignOffView, signOffView } from "./views.ts";
+import { actionView, signOffView } from "./views.ts";
 
 /** A kill outwaits a long import or a failover. */
 const KILL_PATIENCE = 30 * 60_000;

@@ -6,13 +6,8 @@ import type { Ledger } from "../ledger/ledger.ts";
 import type { Control } from "../rollout/control.ts";
 import { encodePublicKey } from "../rollout/signature.ts";
 import { changeControl, refused } from "./control.ts";
+import type { OwnerView } from "./schemas.ts";
 import { appendSigned, type Signer } from "./signing.ts";
-
-export interface OwnerView {
-  readonly name: string;
-  /** The start of the SHA-256 of the public key's SPKI bytes. */
-  readonly key: string;
-}
 
 export function ownersOf({ owners }: Control): OwnerView[] {
   return [...owners].map(([name, key]) => ({ name, key: short(sha256(Buffer.from(key, "base64"))) }));

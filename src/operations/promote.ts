@@ -13,8 +13,9 @@ import type { Release } from "../rollout/control.ts";
 import { type Forecast, forecast } from "../rollout/tripwires/forecast.ts";
 import { type Drill, drill } from "../trials/drill.ts";
 import { changeControl, refused } from "./control.ts";
+import type { SignOffView } from "./schemas.ts";
 import { appendSigned, ownerOf } from "./signing.ts";
-import { type SignOffView, signOffView } from "./views.ts";
+import { signOffView } from "./views.ts";
 
 const ACTIVE_FOR_MS = 24 * 3_600_000;
 

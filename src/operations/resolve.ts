@@ -4,7 +4,8 @@ import { findAction } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import { type ActionView, actionView, iso, stateAt } from "./views.ts";
+import type { ActionView } from "./schemas.ts";
+import { actionView, iso, stateAt } from "./views.ts";
 
 export interface Resolution extends Person {
   readonly state: "succeeded" | "failed";

@@ -19,7 +19,8 @@ import { authorityOf, type ReleaseState } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import { type ActionView, actionView } from "./views.ts";
+import type { ActionView } from "./schemas.ts";
+import { actionView } from "./views.ts";
 
 /** A run that waits for a ruling. */
 export interface ReviewItem {

@@ -8,9 +8,10 @@ import { now } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { authorityOf, effectOf } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
-import { type OwnerView, ownersOf } from "./owners.ts";
+import { ownersOf } from "./owners.ts";
 import { withheldTools } from "./reclassify.ts";
-import { type KillView, killView, type SignOffView, signOffView } from "./views.ts";
+import type { KillView, OwnerView, SignOffView } from "./schemas.ts";
+import { killView, signOffView } from "./views.ts";
 
 const KILLS_SHOWN = 20;
 

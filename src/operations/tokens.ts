@@ -3,7 +3,6 @@ import { sha256 } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import { asId, checkId } from "../base/id.ts";
 import { suggest } from "../base/suggest.ts";
-import type { Role } from "../base/words.ts";
 import { namedAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { refresh } from "../ledger/log/stream.ts";
@@ -11,19 +10,10 @@ import { loadFromEvents } from "../ledger/maintenance/before-migration.ts";
 import type { Access, Work } from "../ledger/stores/store.ts";
 import { type Token, type TokenStream, tokenStream } from "../ledger/streams/tokens.ts";
 import { refused } from "./control.ts";
+import type { TokenView } from "./schemas.ts";
 import { iso } from "./views.ts";
 
 export type TokenRequest = Pick<Token, "name" | "role" | "agent" | "by">;
-
-export interface TokenView {
-  readonly name: string;
-  readonly role: Role;
-  readonly agent?: string;
-  readonly at: string;
-  readonly by: string;
-  readonly revoked_at?: string;
-  readonly revoked_by?: string;
-}
 
 /** Makes a token, and gives its secret. The ledger keeps only a hash, so the secret cannot be shown again. */
 export function issueToken(ledger: Ledger, request: TokenRequest): Promise<string> {

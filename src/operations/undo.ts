@@ -7,7 +7,8 @@ import { type ActionFilter, readActions } from "../ledger/queries/actions.ts";
 import { findAction } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy } from "./change-run.ts";
-import { type ActionView, actionView, stateAt } from "./views.ts";
+import type { ActionView } from "./schemas.ts";
+import { actionView, stateAt } from "./views.ts";
 
 export interface UndoPlan {
   /** Newest first, which is the order they are undone in. */

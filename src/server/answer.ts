@@ -28,7 +28,7 @@ export interface Outgoing {
 
 /**
  * All the work of a request, from the bytes that came to the text that goes back, so that the whole of a slow one can be
- * moved to the worker. On the main thread, `services` also holds the `Threads` that a reading route needs.
+ * moved to the worker. On the main thread, `services` also holds the `search` that a search route needs.
  */
 export async function answerRequest(services: Services, request: Incoming): Promise<Outgoing> {
   const { operation, params, caller, given } = request;

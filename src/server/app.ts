@@ -13,12 +13,17 @@ import { answerRequest, ROUTES } from "./answer.ts";
 import { BODY_BYTES, tooMuch } from "./input.ts";
 import type { Metrics } from "./metrics.ts";
 import { openApiDocument } from "./openapi.ts";
-import type { Route, Threads } from "./route.ts";
+import type { Route, Searching } from "./route.ts";
 import type { Caller } from "./schemas/records.ts";
 import type { Services } from "./services.ts";
+import type { Thread } from "./thread.ts";
+import type { Jobs } from "./worker.ts";
 
 /** All that the main thread has. */
-export interface Main extends Services, Threads {
+export interface Main extends Services, Searching {
+  /** Has the config, and takes assessments, comparisons and large bodies. */
+  readonly worker: Thread<Jobs>;
+  readonly searches: Thread<Jobs>;
   readonly metrics: Metrics;
   readonly upkeep: ReadonlyMap<string, Upkeep>;
 }

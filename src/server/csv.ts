@@ -1,4 +1,4 @@
-import type { Action } from "./schemas/records.ts";
+import type { ActionView } from "../operations/schemas.ts";
 
 const COLUMNS = [
   "id",
@@ -18,7 +18,7 @@ const COLUMNS = [
   "args",
   "result",
   "error",
-] as const satisfies readonly (keyof Action)[];
+] as const satisfies readonly (keyof ActionView)[];
 
 /** A spreadsheet runs a cell that begins like this, quoted or not. */
 const FORMULA = /^\s*[=+\-@＝＋－＠]|^[\t\r\n]/;
@@ -26,7 +26,7 @@ const FORMULA = /^\s*[=+\-@＝＋－＠]|^[\t\r\n]/;
 /** The byte order mark tells Excel that the file is UTF-8. */
 export const CSV_HEADER = `\uFEFF${COLUMNS.join(",")}\r\n`;
 
-export function csvRow(action: Action): string {
+export function csvRow(action: ActionView): string {
   return `${COLUMNS.map((column) => cell(action[column])).join(",")}\r\n`;
 }
 

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
+import { ErrorReply } from "../gate/protocol/messages.ts";
 import type { Route } from "./route.ts";
-import { Failure } from "./schemas/records.ts";
 
 export function openApiDocument(routes: readonly Route[]): object {
   const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
@@ -26,7 +26,7 @@ function operationOf({ name, method, path, summary, roles, input, output, media 
     request: method === "get" ? { params, query: input } : { params, body },
     responses: {
       200: { description: "The answer", content: { [media ?? "application/json"]: { schema: output } } },
-      default: { description: "Why there is none", content: { "application/json": { schema: Failure } } },
+      default: { description: "Why there is none", content: { "application/json": { schema: ErrorReply } } },
     },
   };
 }

@@ -1,14 +1,12 @@
 import type { z } from "zod";
 import type { Mode, Role } from "../base/words.ts";
-import type { Caller } from "./schemas/records.ts";
+import type { Search } from "./reading/search.ts";
+import type { ActionPage, Caller } from "./schemas/records.ts";
 import { type Served, type Services, servedAs } from "./services.ts";
-import type { Thread } from "./thread.ts";
 
-/** What only the main thread has: the means to hand work to the others. */
-export interface Threads {
-  /** Has the config, and takes assessments, comparisons and large bodies. */
-  readonly worker: Thread;
-  readonly searches: Thread;
+/** What only the main thread has: the means to hand a search to the thread that does them. */
+export interface Searching {
+  readonly search: (order: Search) => Promise<ActionPage>;
 }
 
 /** What a route leaves for the main thread to do, once it has answered. */
@@ -74,10 +72,10 @@ export function agentRoute<Input, Output>(
   };
 }
 
-/** An agent's route that hands its reading to another thread. It has no body, so the main thread always answers it. */
-export function readingRoute<Input, Output>(
+/** An agent's route that hands a search to another thread. It has no body, so the main thread always answers it. */
+export function searchRoute<Input, Output>(
   description: Omit<Description<Input, Output>, "method" | "isSlow">,
-  answer: (asked: AskedOfAgent<Input> & Threads) => Promise<NoInfer<Output> | Response>,
+  answer: (asked: AskedOfAgent<Input> & Searching) => Promise<NoInfer<Output> | Response>,
 ): Route {
-  return agentRoute({ ...description, method: "get" }, (asked) => answer(asked as AskedOfAgent<Input> & Threads));
+  return agentRoute({ ...description, method: "get" }, (asked) => answer(asked as AskedOfAgent<Input> & Searching));
 }

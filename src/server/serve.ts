@@ -12,6 +12,7 @@ import { consolePages } from "./console.ts";
 import { Metrics } from "./metrics.ts";
 import { servicesOf } from "./services.ts";
 import { Thread } from "./thread.ts";
+import type { Jobs } from "./worker.ts";
 
 /** How long requests get to finish once the server is told to stop. */
 const GRACE_MS = 5_000;
@@ -78,11 +79,13 @@ function mainOf(config: Config, ledger: Ledger, log: Logger): Main {
     spec.name,
     new Upkeep(ledger, spec, (problem) => log.warn({ agent: spec.name }, problem)),
   ]);
-  const worker = new Thread({ ledger: config.ledger, config: packConfig(config) });
+  const searches = new Thread<Jobs>({ ledger: config.ledger });
+  const worker = new Thread<Jobs>({ ledger: config.ledger, config: packConfig(config) });
   return {
     ...servicesOf(config.agents, ledger),
     worker,
-    searches: new Thread({ ledger: config.ledger }),
+    searches,
+    search: (order) => searches.run("search", order),
     metrics: new Metrics(ledger, specs),
     upkeep: new Map(upkeep),
   };

@@ -2,7 +2,6 @@ import { Worker } from "node:worker_threads";
 import { type ErrorCode, ShadowgateError } from "../base/errors.ts";
 import type { Verdict } from "../base/verdict.ts";
 import type { PackedConfig } from "../config/load.ts";
-import type { Jobs } from "./worker.ts";
 
 const STOPPED = "the thread was stopped";
 
@@ -12,9 +11,12 @@ export interface Setting {
   readonly config?: PackedConfig;
 }
 
-export interface Order {
+/** The functions that a thread offers, by name. Their inputs and results are copied between threads. */
+type JobTable = Record<string, (input: never) => unknown>;
+
+export interface Order<Job extends PropertyKey = PropertyKey> {
   readonly id: number;
-  readonly job: keyof Jobs;
+  readonly job: Job;
   readonly input: unknown;
 }
 
@@ -29,7 +31,7 @@ export interface ThreadReply {
  * A thread with its own connection to the ledger, for work that takes as long as its data is large. Parsing, comparing
  * and SQLite are synchronous, so on the main thread they would hold up a kill. One that dies is started by the next job.
  */
-export class Thread {
+export class Thread<Jobs extends JobTable> {
   readonly #setting: Setting;
   readonly #waiting = new Map<number, (reply: Omit<ThreadReply, "id">) => void>();
   #worker: Worker | undefined;

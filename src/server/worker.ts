@@ -18,7 +18,7 @@ const JOBS = {
 
 export type Jobs = typeof JOBS;
 
-async function reply({ id, job, input }: Order): Promise<ThreadReply> {
+async function reply({ id, job, input }: Order<keyof Jobs>): Promise<ThreadReply> {
   try {
     return { id, value: await JOBS[job](input as never) };
   } catch (error) {
@@ -27,4 +27,7 @@ async function reply({ id, job, input }: Order): Promise<ThreadReply> {
   }
 }
 
-parentPort?.on("message", (order: Order) => void reply(order).then((answer) => parentPort?.postMessage(answer)));
+parentPort?.on(
+  "message",
+  (order: Order<keyof Jobs>) => void reply(order).then((answer) => parentPort?.postMessage(answer)),
+);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { acknowledge, type HandBackView, listHandBacks } from "../../operations/hand-backs.ts";
-import type { ActionView } from "../../operations/views.ts";
+import { acknowledge, listHandBacks } from "../../operations/hand-backs.ts";
+import type { ActionView, HandBackView } from "../../operations/schemas.ts";
 import { withKnownAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options/common.ts";
 import { print } from "../terminal/output.ts";

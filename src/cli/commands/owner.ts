@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { readControl } from "../../operations/control.ts";
 import { readPublicKey, signerOf } from "../../operations/keys.ts";
-import { addOwner, type OwnerView, ownersOf, removeOwner } from "../../operations/owners.ts";
+import { addOwner, ownersOf, removeOwner } from "../../operations/owners.ts";
+import type { OwnerView } from "../../operations/schemas.ts";
 import { withAgent, withKnownAgent } from "../open.ts";
 import { byOption, type CommonOptions, optionsOf, personOf, signingKeyOption } from "../options/common.ts";
 import { print, table } from "../terminal/output.ts";

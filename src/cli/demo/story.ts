@@ -1,6 +1,6 @@
 import { short } from "../../base/digest.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import type { SignOffView } from "../../operations/views.ts";
+import type { SignOffView } from "../../operations/schemas.ts";
 import { type SideBySide, sideBySide } from "../../trials/side-by-side.ts";
 import { sideBySideLines } from "../terminal/trials.ts";
 import { type DemoExample, editPolicy, loadExample } from "./folder.ts";

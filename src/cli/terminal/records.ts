@@ -1,5 +1,5 @@
 import { short } from "../../base/digest.ts";
-import type { ActionView, SignOffView } from "../../operations/views.ts";
+import type { ActionView, SignOffView } from "../../operations/schemas.ts";
 import { table } from "./output.ts";
 
 // Records as a terminal shows them.

@@ -1,14 +1,16 @@
 import { z } from "zod";
+import { Id, NoInput } from "../../base/schemas.ts";
 import { VERDICTS } from "../../base/verdict.ts";
 import { ROLES } from "../../base/words.ts";
 import { findAction, findRun } from "../../ledger/queries/runs.ts";
 import { now } from "../../ledger/stores/store.ts";
+import { ActionView } from "../../operations/schemas.ts";
 import { actionView } from "../../operations/views.ts";
 import { CSV_HEADER, csvRow } from "../csv.ts";
 import { CURSOR } from "../reading/search.ts";
-import { agentRoute, PEOPLE_ROLES, readingRoute } from "../route.ts";
-import { Id, limitOf, NoInput } from "../schemas/inputs.ts";
-import { Action, ActionPage } from "../schemas/records.ts";
+import { agentRoute, PEOPLE_ROLES, searchRoute } from "../route.ts";
+import { limitOf } from "../schemas/inputs.ts";
+import { ActionPage } from "../schemas/records.ts";
 
 const EXPORT_PAGE = 200;
 
@@ -28,7 +30,7 @@ async function* csvOf(first: ActionPage, after: (before: string) => Promise<Acti
 }
 
 export const ACTION_ROUTES = [
-  readingRoute(
+  searchRoute(
     {
       name: "searchActions",
       path: "/actions",
@@ -40,9 +42,9 @@ export const ACTION_ROUTES = [
       }),
       output: ActionPage,
     },
-    ({ searches, spec, input }) => searches.run("search", { agent: spec.name, ...input }),
+    ({ search, spec, input }) => search({ agent: spec.name, ...input }),
   ),
-  readingRoute(
+  searchRoute(
     {
       name: "exportActions",
       path: "/actions.csv",
@@ -52,9 +54,9 @@ export const ACTION_ROUTES = [
       output: z.string(),
       media: "text/csv",
     },
-    async ({ searches, spec, input }) => {
+    async ({ search, spec, input }) => {
       const page = (before?: string): Promise<ActionPage> =>
-        searches.run("search", { agent: spec.name, ...input, before, limit: EXPORT_PAGE });
+        search({ agent: spec.name, ...input, before, limit: EXPORT_PAGE });
       // The first page is read before the answer begins, so that a bad filter is an error and not an empty file.
       return new Response(csvOf(await page(), page), {
         headers: {
@@ -72,7 +74,7 @@ export const ACTION_ROUTES = [
       summary: "One action. An agent polls this to learn that an approval was answered",
       roles: ROLES,
       input: NoInput,
-      output: Action,
+      output: ActionView,
     },
     ({ ledger, spec, id }) =>
       ledger.read(function* () {

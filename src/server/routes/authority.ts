@@ -1,20 +1,22 @@
 import { z } from "zod";
+import { Id, listOf, NoInput } from "../../base/schemas.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { ROLES } from "../../base/words.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { readControl } from "../../operations/control.ts";
 import { demote } from "../../operations/demote.ts";
 import { kill, notKilled, resume } from "../../operations/kill.ts";
+import { releasesOf } from "../../operations/releases.ts";
+import { Demotion, Killed, Resumed } from "../../operations/schemas.ts";
 import { statusOf } from "../../operations/status.ts";
-import { iso, signOffView } from "../../operations/views.ts";
 import { mayTouch } from "../access.ts";
 import { agentRoute, PEOPLE_ROLES, route } from "../route.ts";
-import { Id, NoInput, WantedRelease } from "../schemas/inputs.ts";
-import { Caller, Killed, listOf, Releases, SignOff, Status } from "../schemas/records.ts";
+import { WantedRelease } from "../schemas/inputs.ts";
+import { Caller, Releases, ServedStatus } from "../schemas/records.ts";
 
 // Everything here reads authority or lowers it. Raising it takes an owner's key, which never reaches the server.
 
-async function status(ledger: Ledger, spec: AgentSpec, release?: string): Promise<Status> {
+async function status(ledger: Ledger, spec: AgentSpec, release?: string): Promise<ServedStatus> {
   return { ...(await statusOf(ledger, spec, release)), ramp: spec.ramp, tools: [...spec.tools.keys()] };
 }
 
@@ -39,7 +41,7 @@ export const AUTHORITY_ROUTES = [
       summary: "The status of every agent that the token may see",
       roles: PEOPLE_ROLES,
       input: NoInput,
-      output: z.object({ agents: listOf(Status) }),
+      output: z.object({ agents: listOf(ServedStatus) }),
     },
     async ({ ledger, agents, caller }) => {
       const seen = [...agents.values()].filter(({ spec }) => mayTouch(caller, spec.name));
@@ -54,7 +56,7 @@ export const AUTHORITY_ROUTES = [
       summary: "An agent's stage, owners, locks and kills",
       roles: PEOPLE_ROLES,
       input: z.strictObject({ release: WantedRelease }),
-      output: Status,
+      output: ServedStatus,
     },
     ({ ledger, spec, input }) => status(ledger, spec, input.release),
   ),
@@ -68,14 +70,7 @@ export const AUTHORITY_ROUTES = [
       input: NoInput,
       output: Releases,
     },
-    async ({ ledger, spec }) => {
-      const { releases, grants } = await readControl(ledger, spec.name);
-      const views = [...releases.values()].map(({ id, at, label }) => {
-        const grant = grants.get(id);
-        return { id, at: iso(at), label, sign_off: grant && signOffView(grant) };
-      });
-      return { releases: views };
-    },
+    async ({ ledger, spec }) => ({ releases: releasesOf(await readControl(ledger, spec.name)) }),
   ),
   agentRoute(
     {
@@ -105,7 +100,7 @@ export const AUTHORITY_ROUTES = [
       input: z.strictObject({
         to: z.literal("shadow", "must be `shadow`: only `shadowgate resume --signing-key` returns to a signed stage"),
       }),
-      output: z.object({ agent: z.string(), sign_offs: listOf(SignOff) }),
+      output: Resumed,
     },
     ({ ledger, spec, caller }) => resume(ledger, spec.name, { by: caller.name }),
   ),
@@ -120,7 +115,7 @@ export const AUTHORITY_ROUTES = [
         to: z.union([z.literal("shadow"), z.number().min(0).max(100).multipleOf(0.01)]),
         release: Id.optional(),
       }),
-      output: z.object({ demoted: listOf(z.object({ release: z.string(), from: z.number(), to: z.number() })) }),
+      output: z.object({ demoted: listOf(Demotion) }),
     },
     async ({ ledger, spec, caller, input: { to, release } }) => ({
       demoted: await demote(ledger, spec.name, { percent: to === "shadow" ? 0 : to, release, by: caller.name }),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { CheckView, checkView } from "../../assessments/check-view.ts";
 import { gather } from "../../assessments/gather.ts";
+import { NoInput } from "../../base/schemas.ts";
 import { RULINGS } from "../../base/words.ts";
 import { QUEUES } from "../../evidence/review-queue.ts";
 import { rule } from "../../operations/review.ts";
@@ -9,7 +10,7 @@ import { queueView, runView } from "../reading/review.ts";
 import { trendsView } from "../reading/trends.ts";
 import { agentRoute, PEOPLE_ROLES } from "../route.ts";
 import { Queue, Run, Trends } from "../schemas/evidence.ts";
-import { limitOf, NoInput, Note, WantedRelease } from "../schemas/inputs.ts";
+import { limitOf, Note, WantedRelease } from "../schemas/inputs.ts";
 
 const OfRelease = z.strictObject({ release: WantedRelease });
 

@@ -4,9 +4,9 @@ import type { AdmitReply, CallRequest } from "../../gate/protocol/messages.ts";
 import { inSpan } from "../../gate/telemetry.ts";
 import { findAction } from "../../ledger/queries/runs.ts";
 import { now } from "../../ledger/stores/store.ts";
+import { ActionView } from "../../operations/schemas.ts";
 import { actionView } from "../../operations/views.ts";
 import { agentRoute, type FollowUp } from "../route.ts";
-import { Action } from "../schemas/records.ts";
 
 // The server's side of the protocol. Each route finds its channel, and hands it the message.
 
@@ -34,7 +34,7 @@ export const GATE_ROUTES = [
     gate.step(id, input.attempt, (run) => admitObserved(run, input, followUp)),
   ),
 
-  agentRoute({ ...ENDPOINTS.settle, roles, output: Action }, ({ gate, ledger, id, input }) =>
+  agentRoute({ ...ENDPOINTS.settle, roles, output: ActionView }, ({ gate, ledger, id, input }) =>
     gate.step(id, undefined, async (channel) => {
       await channel.settle(id, input);
       const { run } = channel.attempt;

@@ -2,9 +2,10 @@ import { z } from "zod";
 import { answer, listApprovals } from "../../operations/approvals.ts";
 import { acknowledge, listHandBacks } from "../../operations/hand-backs.ts";
 import { listUnsettled, resolve } from "../../operations/resolve.ts";
+import { ActionView, HandBackView } from "../../operations/schemas.ts";
 import { agentRoute, PEOPLE_ROLES, type Route } from "../route.ts";
 import { limitOf, Note } from "../schemas/inputs.ts";
-import { Action, HandBack, Inbox } from "../schemas/records.ts";
+import { Inbox } from "../schemas/records.ts";
 
 function answering(name: "approve" | "reject", summary: string): Route {
   return agentRoute(
@@ -15,7 +16,7 @@ function answering(name: "approve" | "reject", summary: string): Route {
       summary,
       roles: ["operator"],
       input: z.strictObject({ note: Note }),
-      output: Action,
+      output: ActionView,
     },
     ({ ledger, spec, caller, id, input }) =>
       answer(ledger, spec.name, id, name === "approve", { by: caller.name, ...input }),
@@ -49,7 +50,7 @@ export const INBOX_ROUTES = [
       summary: "Take a handed-back case off the queue",
       roles: ["operator"],
       input: z.strictObject({ note: Note }),
-      output: HandBack,
+      output: HandBackView,
     },
     ({ ledger, spec, caller, id, input }) => acknowledge(ledger, spec.name, id, { by: caller.name, ...input }),
   ),
@@ -65,7 +66,7 @@ export const INBOX_ROUTES = [
         force: z.boolean().optional().describe("Also before its lease has run out"),
         note: Note,
       }),
-      output: Action,
+      output: ActionView,
     },
     ({ ledger, spec, caller, id, input }) => resolve(ledger, spec.name, id, { by: caller.name, ...input }),
   ),

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { AnyObject, listOf, Mode, Time } from "../../base/schemas.ts";
 import { OUTCOMES, RULINGS } from "../../base/words.ts";
-import { Action, AnyObject, listOf, Mode, Time } from "./records.ts";
+import { ActionView } from "../../operations/schemas.ts";
 
 const Outcome = z.enum(OUTCOMES);
 /** `null` when there is nothing to measure it on. */
@@ -81,7 +82,7 @@ export const Run = z.object({
   error: z.string().optional(),
   cost: z.number().optional(),
   erased: z.boolean(),
-  actions: listOf(Action),
+  actions: listOf(ActionView),
   against: z.string(),
   decision: listOf(Call).optional(),
   outcome: Outcome.optional(),

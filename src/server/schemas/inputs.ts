@@ -1,10 +1,8 @@
 import { z } from "zod";
-import { LIMITS } from "../../base/limits.ts";
+import { Id } from "../../base/schemas.ts";
 
 // Parts that several routes' queries and bodies share.
 
-export const NoInput = z.strictObject({});
-export const Id = z.string().min(1).max(LIMITS.idLength);
 export const Note = z.string().optional();
 export const WantedRelease = Id.optional().describe("A prefix of its id, or its label. The default is the newest");
 
