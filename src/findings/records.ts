@@ -62,9 +62,7 @@ export function recordKey({ table, id }: Pick<RecordRef, "table" | "id">): strin
   return `${table}/${id}`;
 }
 
-/**
- * Whether an id is a row's physical position, marked by `#`. A row with no primary key has no other, and it may change.
- */
+/** Whether an id is a physical position, marked by `#`. A row with no primary key has no other, and it may move. */
 export function isPosition(id: string): boolean {
   return id.startsWith("#");
 }

@@ -24,9 +24,7 @@ export interface Match {
 export interface Attribution {
   readonly index: ChangeIndex;
   readonly matches: ReadonlyMap<WriteGroup, readonly Match[]>;
-  /**
-   * The group that each change is attributed to. A change with none counts against every group that may have made it.
-   */
+  /** The group that each change is attributed to. A change with none counts against all that may have made it. */
   readonly owners: ReadonlyMap<RecordChange, WriteGroup>;
 }
 
@@ -49,8 +47,7 @@ export function attribute(
   assignment.pairUp(needingChange, inFlight);
   assignment.pairUp(needingChange, within);
   assignment.pairUp(all, inFlight);
-  // A write with no reply yet gets only exact matches. Otherwise it could absorb another write's faulty change to its
-  // key.
+  // A write with no reply yet gets only exact matches, or it could absorb another's faulty change to its key.
   const answered = all.filter(({ group }) => Number.isFinite(group.answered));
   for (const match of answered) assignment.assignOwn(match);
   for (const match of answered) assignment.assignRepeats(match, all);
@@ -135,9 +132,7 @@ class Assignment {
     match.ownChange = whole;
   }
 
-  /**
-   * Assigns further changes that are as sent. A second insert is a duplicate, but one key may rightly update many rows.
-   */
+  /** Assigns further changes that are as sent. A second insert is a duplicate, but one key may update many rows. */
   assignRepeats(match: Match, all: readonly Match[]): void {
     const { ownChange, expected, group } = match;
     if (!ownChange && !match.alreadyAsSent) return;
@@ -153,10 +148,7 @@ class Assignment {
     }
   }
 
-  /**
-   * Assigns a change that has the sent values under another key, if the write was accepted and has no change of its
-   * own.
-   */
+  /** Gives an accepted write that has no change of its own one that has its values under another key. */
   assignMisplaced(match: Match, groups: readonly WriteGroup[]): void {
     const { group, expected } = match;
     if (match.ownChange || match.alreadyAsSent || expected.secondary || group.reply !== "accepted") return;

@@ -10,9 +10,7 @@ import type { JudgeContext } from "./context.ts";
 import type { Objection } from "./objections.ts";
 import { mayBeOverwritten } from "./overwrites.ts";
 
-/**
- * A record that a confirmed write left, to be read again at the recheck. For a delete, it is the record's last state.
- */
+/** A record of a confirmed write, to be read again at the recheck. For a delete, it is the record's last state. */
 export interface ConfirmedRecord {
   readonly expected: Expectation;
   readonly stored: StoredRecord;
@@ -30,7 +28,9 @@ export interface Examination {
 
 interface Result {
   readonly objections: Objection[];
+  /** The record to show beside what was sent. */
   readonly shown?: JsonObject;
+  /** The record that is as sent, if there is one. */
   readonly stored?: StoredRecord;
   readonly confirmation?: string;
 }
@@ -59,12 +59,8 @@ export function examine(match: Match, context: JudgeContext): Examination {
     objections.unshift(faultOrDoubt(`wrong record: ${describeChange(misplaced)}`, misplaced, match, context));
   const comparisons = context.formatter.comparisons(expected, shown ?? misplaced?.after ?? misplaced?.before);
   const confirmedRecords = stored ? confirmedRecordsOf(match, stored, lookup, context) : [];
-  for (const doubt of spellingDoubtsOf(match, [
-    ...confirmedRecords.map((confirmed) => confirmed.stored),
-    ...(lookup?.records ?? []),
-  ])) {
-    objections.push({ doubt });
-  }
+  const found = [...confirmedRecords.map((confirmed) => confirmed.stored), ...(lookup?.records ?? [])];
+  for (const doubt of spellingDoubtsOf(match, found)) objections.push({ doubt });
   return { objections, comparisons, confirmation, confirmedRecords };
 }
 
@@ -75,9 +71,7 @@ function spellingDoubtsOf({ expected, ownChange, candidates }: Match, found: rea
   return [...spellingDoubts(expected, now), ...spellingDoubts({ ...expected, values: [] }, earlier)];
 }
 
-/**
- * The rows to read again at the recheck. One is enough for a delete, since deleted rows are looked for by their key.
- */
+/** The rows to read again at the recheck. One is enough for a delete, since its rows are looked for by key. */
 function confirmedRecordsOf(
   match: Match,
   stored: StoredRecord,
@@ -159,10 +153,7 @@ function missedRecords(
     });
 }
 
-/**
- * Judges an expectation that has no change of its own: there was nothing to do, nothing was saved, or it cannot be
- * told.
- */
+/** Judges an expectation with no change of its own: there was nothing to do, nothing was saved, or it is unclear. */
 function examineAbsence(match: Match, lookup: Lookup | undefined, context: JudgeContext): Result {
   const { group, expected, alreadyAsSent } = match;
   const shared = sharedChange(match);
@@ -186,10 +177,7 @@ function examineAbsence(match: Match, lookup: Lookup | undefined, context: Judge
   return { objections: [fault, ...details].map((text) => ({ fault: text })), shown: record?.record };
 }
 
-/**
- * Why the lack of a change does not prove a fault, if there is a reason. `asSent` and `record` come from the lookup by
- * key.
- */
+/** Why the lack of a change may not be a fault. `asSent` and `record` come from the lookup by key. */
 function doubtAboutAbsence(
   match: Match,
   lookup: Lookup | undefined,

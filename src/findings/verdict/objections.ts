@@ -20,12 +20,12 @@ export function weigh(
 ): Pick<WriteJudgement, "finding" | "reasons"> {
   const faults = objections.flatMap(({ fault }) => fault ?? []);
   const doubts = objections.flatMap(({ doubt }) => doubt ?? []);
-  if (faults.length > 0) return { finding: "REFUTED", reasons: brief([...faults, ...doubts]) };
-  if (objections.length > 0) return { finding: "UNCERTAIN", reasons: brief(doubts) };
-  return { finding: "CONFIRMED", reasons: brief(confirmation) };
+  if (faults.length > 0) return { finding: "REFUTED", reasons: capped([...faults, ...doubts]) };
+  if (objections.length > 0) return { finding: "UNCERTAIN", reasons: capped(doubts) };
+  return { finding: "CONFIRMED", reasons: capped(confirmation) };
 }
 
-function brief(reasons: readonly string[]): string[] {
+function capped(reasons: readonly string[]): string[] {
   const distinct = [...new Set(reasons)];
   const more = distinct.length - REASONS_KEPT;
   return more > 0 ? [...distinct.slice(0, REASONS_KEPT), `and ${more} more`] : distinct;

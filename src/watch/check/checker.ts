@@ -18,9 +18,7 @@ import { WatchedWrite } from "./write.ts";
 import { TrackedWriteGroup } from "./write-group.ts";
 
 const POLL_MS = 10;
-/**
- * A baseline may tie up a connection until it is read, so a round runs after this many snapshots or this long a pause.
- */
+/** A baseline may tie up a connection until it is read, so a round runs after this many snapshots or this long. */
 const SNAPSHOTS_PER_ROUND = 48;
 const LONGEST_PAUSE_MS = 2_000;
 

@@ -12,7 +12,7 @@ import type { ServiceProtocol, SystemOfRecord } from "./system.ts";
 
 type Warn = (message: string) => void;
 
-/** A ledger may share the database. Its own writes are no side writes. */
+/** A ledger may share the database. Its own writes are not side writes. */
 const LEDGER_TABLES = "shadowgate.*";
 
 /** Every SQL database that can be watched, by the `store` that config/watch.ts reads from the `system` setting. */

@@ -28,10 +28,7 @@ export interface SystemOfRecord {
   takeCutoff(snapshotId: SnapshotId, open: readonly Expectation[]): Promise<void>;
   /** What changed up to a cutoff, since the one before. */
   changesUpTo(snapshotId: SnapshotId): Promise<ChangeSet>;
-  /**
-   * The records under an expectation's key, or the one with this id. It may give nothing if the changes are enough to
-   * judge by.
-   */
+  /** The records under an expectation's key, or the one with this id. Nothing if the changes are enough. */
   find(expected: Expectation, id?: string): Promise<Lookup | undefined>;
   /** No write is open, so nothing needs to be kept until the next baseline. */
   idle(): void;

@@ -79,10 +79,7 @@ export class ReplicationSlot {
     [this.#lines, this.#completeFrom] = [[], Number(next)];
   }
 
-  /**
-   * Whether every transaction that ended between two snapshots has arrived, so that the rest of the log does not
-   * matter.
-   */
+  /** Whether every transaction that ended between two snapshots has arrived, so that no more log is needed. */
   #hasAll(earlier: Visibility, later: Visibility): boolean {
     const arrived = new Set(this.#lines.map(({ xid }) => xid));
     const hasCome = (xid: number): boolean => arrived.has(xid) || !sees(later, xid);
