@@ -1,75 +1,26 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { loadConfig } from "../../dist/config/load.js";
-import { importDecisions, importRuns } from "../../dist/gate/record/import.js";
-import { issueToken } from "../../dist/operations/tokens.js";
-import { atMost, CLI, formatTime, interleave, median, timed } from "../support/measure.mjs";
-import { CONFIG, openRefunds } from "../support/refunds.mjs";
+import { atMost, formatTime, interleave, median, timed } from "../support/measure.mjs";
+import { CONFIG, openAgent } from "../support/refunds.mjs";
+import { configure, makeSite, refund, reviewPage, serve, start } from "../support/site.mjs";
 
 const CALLS_PER_RUN = 5;
 const APPROVALS = 20;
 const KILLS = 100;
 
-const refund = (n, amount) => ({ tool: "issue_refund", args: { order_id: `A${n}`, amount } });
 const denials = (n) =>
   Array.from({ length: CALLS_PER_RUN - 1 }, (_, item) => ({
     tool: "deny_request",
     args: { order_id: `A${n}/${item}` },
   }));
 
-/** A ledger of `size` actions. One run in ten disagrees and one in twenty has a blocked call; the inbox is the same at any size. */
+/** A ledger of `size` actions, whose release is signed so that its inbox can be filled. */
 async function fill(dir, size) {
-  const cwd = join(dir, `console-${size}`);
-  mkdirSync(cwd);
-  writeFileSync(join(cwd, "shadowgate.yaml"), JSON.stringify(CONFIG));
-  const config = loadConfig(join(cwd, "shadowgate.yaml"));
-  const spec = config.agents.get("support");
-  const { ledger, close } = await openRefunds(config.ledger, true);
-  async function* cases(fields) {
-    for (let n = 0; n < size / CALLS_PER_RUN; n++) yield { place: "bench", case: `T-${n}`, ...fields(n) };
-  }
-  const amountOf = (n) => (n % 10 ? 40 : n % 20 ? 50 : -1);
-  await importRuns(
-    ledger,
-    spec,
-    cases((n) => ({ cost: 0.01, calls: [...denials(n), refund(n, amountOf(n))] })),
-  );
-  await importDecisions(
-    ledger,
-    spec,
-    cases((n) => ({ source: "people", actions: [...denials(n), refund(n, 40)] })),
-  );
-  const operator = await issueToken(ledger, { name: "operator", role: "operator", by: "bench" });
-  const agent = await issueToken(ledger, { name: "agent", role: "agent", agent: "support", by: "bench" });
-  await close();
-  return { cwd, operator, agent };
-}
-
-function start(cwd, ...args) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, stdio: ["ignore", "pipe", "ignore"] });
-  const exited = once(child, "close");
-  return { child, stop: () => (child.kill(), exited) };
-}
-
-async function serve(site, running) {
-  const server = start(site.cwd, "serve", "--listen", "127.0.0.1:0");
-  running.push(server);
-  const [url] = /http\S+/.exec(await once(server.child.stdout, "data"));
-  /** Gives nothing while the release's first reading is under way. */
-  return async (path, body, token = site.operator) => {
-    const request = {
-      headers: { authorization: `Bearer ${token}` },
-      ...(body && { method: "POST", body: JSON.stringify(body) }),
-    };
-    const response = await fetch(new URL(path, `${url}/v1/agents/support/`), request);
-    const answer = await response.json();
-    assert(response.ok || answer.error.code === "in_progress", answer.error?.message);
-    return response.ok ? answer : undefined;
-  };
+  const site = await makeSite(join(dir, `console-${size}`), size / CALLS_PER_RUN, denials);
+  await (await openAgent(site.url, { isLive: true })).close();
+  return site;
 }
 
 async function firstReading(ask) {
@@ -92,7 +43,7 @@ async function prepare(site, size, running) {
 
 const PAGES = {
   overview: (ask) => Promise.all([ask("/v1/agents"), ask("releases"), ask("check")]),
-  review: async (ask) => ask(`runs/${(await ask("review")).runs[0].id}`),
+  review: reviewPage,
   inbox: (ask) => ask("inbox"),
   trends: (ask) => ask("trends"),
   actions: (ask) => ask("actions"),
@@ -112,6 +63,8 @@ async function timeKills(ask, goesOn) {
 
 /** Kills through a new server: idle, and then while it reads every run and another process writes the report. */
 async function killRow(site, running) {
+  // Under other criteria every run must be assessed again.
+  configure(site.cwd, { agents: { support: { ...CONFIG.agents.support, criteria: {} } } });
   const ask = await serve(site, running);
   const idle = await timeKills(ask, () => true);
   const report = start(site.cwd, "report", "--out", ".");

@@ -6,10 +6,10 @@ import { loadControl } from "../../src/ledger/streams/control.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { rule } from "../../src/operations/review.ts";
 import { writeReport } from "../../src/report/write.ts";
+import { GOOD_WORK, project, refund, SUPPORT } from "../report/support.ts";
 import { openSupport, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
-import { GOOD_WORK, project, refund, SUPPORT } from "./support.ts";
 
 async function start(url, criteria) {
   const { agent, ledger } = await openSupport({ ...SUPPORT, criteria, live_tools: ["issue_refund"] }, url);

@@ -1,0 +1,175 @@
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { ShadowgateError } from "../../src/base/errors.ts";
+import { RULINGS } from "../../src/base/words.ts";
+import { importDecisions } from "../../src/gate/record/import.ts";
+import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
+import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
+import { answer, listApprovals } from "../../src/operations/approvals.ts";
+import { erase } from "../../src/operations/erase.ts";
+import { rule, runOfCase } from "../../src/operations/review.ts";
+import { openSupport, signOff } from "../support/gate.ts";
+import { onBothLedgers } from "../support/ledgers.ts";
+import {
+  addDecisions,
+  addRuns,
+  dyingAtWrite,
+  expectSound,
+  folded,
+  refund,
+  SUPPORT,
+  stored,
+  unwritable,
+} from "./support.ts";
+
+const SEEDS = Number(process.env.SEEDS ?? 2);
+const STEPS = 200;
+const HOUR = 3_600_000;
+
+const withRefund = (more) => ({
+  ...SUPPORT,
+  tools: { ...SUPPORT.tools, issue_refund: { ...SUPPORT.tools.issue_refund, ...more } },
+});
+
+/** More configs than a release keeps sets for. */
+const CONFIGS = [
+  SUPPORT,
+  withRefund({ compare: { tolerance: { amount: 15 } } }),
+  withRefund({ failed: 'result == "refused"' }),
+  { ...SUPPORT, tools: { ...SUPPORT.tools, escalate: { effect: "read" } }, live_tools: ["issue_refund"] },
+  { ...SUPPORT, criteria: { shadow: { cases: 1, against: "live" } } },
+];
+
+/** Three releases on one ledger: that of imports, one that is live for most cases, and one that only observes. */
+async function start(url) {
+  const specs: any[] = [];
+  for (const config of CONFIGS) specs.push((await openSupport(config)).agent.spec);
+  const { agent: imported, ledger, gate } = await openSupport(SUPPORT, url);
+  const signed = await gate.agent("support", { release: { prompt: "signed" } });
+  const observer = await gate.agent("support", { release: { prompt: "observer" } });
+  await signed.runCase({ id: "first" }, () => {});
+  await signOff(ledger, signed, { percent: 60 });
+  return { ledger, specs, spec: specs[0], agents: [signed, observer, imported], keys: [], writes: [], open: [] } as any;
+}
+
+async function act({ keys }, agent, { amount, pick }) {
+  const pay = agent.tool("issue_refund", (_, { idempotencyKey }) => {
+    keys.push(idempotencyKey);
+    return pick % 5 === 0 ? "refused" : "paid";
+  });
+  await (pick % 7 === 0 ? agent.tool("escalate", () => "done")({}) : pay(refund(amount).args)).catch(() => {});
+}
+
+const oneOf = (list, pick) => list[pick % list.length];
+
+const subjectOf = ({ specs, agents }, { config, release, hours }) => ({
+  spec: specs[config],
+  release: agents[release].release,
+  now: Date.now() + hours * HOUR,
+});
+
+const STEP_KINDS = {
+  async run(world, step) {
+    const agent = world.agents[step.release];
+    await agent.runCase({ id: step.id, turn: `turn ${step.pick % 2}` }, async (run) => {
+      await act(world, agent, step);
+      if (step.pick % 3 === 0) run.addCost(0.1 * (step.pick % 4));
+      if (step.pick % 11 === 0) throw new ShadowgateError("refused", "the agent crashed");
+    });
+  },
+  /** The run waits for `goOn`. One that never goes on is the run of a process that died. */
+  async leaveRunning(world, step) {
+    const agent = world.agents[step.release];
+    await new Promise((isWaiting) => {
+      let stepped: any = isWaiting;
+      const run = agent.runCase({ id: step.id }, async () => {
+        for (;;) {
+          const next: any = await new Promise((resume) => stepped(world.open.push(resume)));
+          stepped = next.stepped;
+          if (next.step.pick % 2 === 0) return;
+          await act(world, agent, next.step);
+        }
+      });
+      void run.catch(() => {}).then(() => stepped());
+    });
+  },
+  async goOn({ open }, step) {
+    const [resume] = open.splice(step.pick % Math.max(open.length, 1), 1);
+    if (resume) await new Promise((stepped) => resume({ step, stepped }));
+  },
+  decide: ({ agents }, { id, amount }) => agents[0].recordDecision(id, [refund(amount)]),
+  async rule({ ledger, agents }, { id, release, pick }) {
+    const run = await runOfCase(ledger, "support", id, agents[release].release);
+    await rule(ledger, "support", run, oneOf(RULINGS, pick), { by: "ann" });
+  },
+  async approve({ ledger }, { pick }) {
+    const [request] = await listApprovals(ledger, "support", 1);
+    if (request) await answer(ledger, "support", request.id, pick % 2 === 0, { by: "ann" });
+  },
+  async noteWrite({ ledger, keys, writes }, { pick }) {
+    writes.push(
+      await noteWrite(ledger, { agent: "support", method: "POST", path: "/", idempotencyKey: oneOf(keys, pick) }),
+    );
+  },
+  async find({ ledger, writes }, { pick }) {
+    const judged = {
+      finding: oneOf(["CONFIRMED", "REFUTED", "UNCERTAIN"], pick),
+      recheck: oneOf(["pending", "done"], pick),
+    };
+    if (writes.length > 0) await recordFinding(ledger, oneOf(writes, pick), { ...judged, reasons: [] });
+  },
+  erase: ({ ledger, specs }, { id, config }) => erase(ledger, specs[config], id, "ann"),
+  importRuns: ({ ledger, spec }, { id, amount, pick }) => addRuns(ledger, spec, [`I-${pick}`, id], () => amount),
+  importDecisions: ({ ledger, spec }, { id, amount, pick }) => addDecisions(ledger, spec, [`I-${pick}`, id], amount),
+  async importFails({ ledger, spec }, { id, amount }) {
+    async function* cutShort() {
+      yield { place: "test", case: id, source: "people", actions: [refund(amount)] };
+      throw new Error("died");
+    }
+    await importDecisions(ledger, spec, cutShort());
+  },
+  writerDies: ({ ledger, spec }, { id }) => erase(dyingAtWrite(ledger, 1), spec, id, "ann"),
+  readerDies: (world, step) => stored(dyingAtWrite(world.ledger, 1 + (step.pick % 4)), subjectOf(world, step)),
+  read: (world, step) => expectSound(world.ledger, subjectOf(world, step)),
+  async readOnly(world, step) {
+    const subject = subjectOf(world, step);
+    expect((await verifyLedger(world.ledger)).problems).toEqual([]);
+    expect(await stored(unwritable(world.ledger), subject)).toEqual(await folded(world.ledger, subject));
+  },
+};
+
+const OFTEN = ["run", "run", "run", "run", "decide", "decide", "rule", "goOn", "read", "read", "readOnly"];
+
+const steps = fc.record({
+  kind: fc.constantFrom(...Object.keys(STEP_KINDS), ...OFTEN),
+  id: fc.nat(17).map((number) => `T/${number}`),
+  release: fc.constantFrom(0, 0, 1, 2),
+  config: fc.constantFrom(0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 4),
+  amount: fc.constantFrom(40, 40, 30, 50, 200, -1),
+  hours: fc.constantFrom(0, 0, 0.5, 2, 30),
+  pick: fc.nat(29),
+});
+
+/** People and agents are refused some of what is drawn, such as a ruling on a case that has no run. */
+function ignoreRefusal(error) {
+  const isRefusal = error instanceof ShadowgateError && !error.code.startsWith("ledger_");
+  if (!isRefusal && error.message !== "died") throw error;
+}
+
+onBothLedgers("stored assessments", (newLedger) => {
+  it.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
+    "equal a full fold, whatever happens (seed %i)",
+    async (seed) => {
+      const world = await start(await newLedger());
+      const done = new Set<string>();
+      for (const step of fc.sample(steps, { seed, numRuns: STEPS, unbiased: true })) {
+        await STEP_KINDS[step.kind](world, step).then(() => done.add(step.kind), ignoreRefusal);
+      }
+      for (const release of [0, 1, 2])
+        await expectSound(world.ledger, subjectOf(world, { config: 0, release, hours: 0 }));
+      expect([...done]).toEqual(
+        expect.arrayContaining(["run", "decide", "rule", "importRuns", "importDecisions", "read"]),
+      );
+    },
+  );
+});
