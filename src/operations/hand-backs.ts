@@ -5,7 +5,7 @@ import { loadRuns, queuedRuns } from "../ledger/queries/runs.ts";
 import { now } from "../ledger/stores/store.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import type { ActionView, HandBackView } from "./schemas.ts";
+import type { HandBackView } from "./schemas.ts";
 import { actionView, iso } from "./views.ts";
 
 /** Live cases that are back with people, and that nobody has acknowledged. Oldest first. */
