@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
 import { amount } from "../../src/base/text.ts";
-import type { Queue, Run } from "../../src/server/schemas/evidence.ts";
+import type { Queue, RunView } from "../../src/server/schemas/evidence.ts";
 import { pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
 import { Badge, Empty, Heading, Loaded, NoRuns, Prose, When } from "../parts/basics.tsx";
@@ -50,7 +50,7 @@ function Desk({
   readonly queue: Queue;
   readonly isLive: boolean;
 }): VNode {
-  const [ruled, setRuled] = useState<{ readonly run: Run; readonly stale: Queue }>();
+  const [ruled, setRuled] = useState<{ readonly run: RunView; readonly stale: Queue }>();
   const [chosen, choose] = useState<string>();
   // Until the server's next answer, the queue still lists the run that was just ruled on.
   const runs = queue.runs.filter(({ id }) => ruled?.stale !== queue || id !== ruled.run.id);
@@ -63,7 +63,7 @@ function Desk({
   }, [shown]);
   useKeys({ j: () => choose(runs[at + 1]?.id ?? shown), k: () => choose(runs[at - 1]?.id ?? shown) });
 
-  function onRuled(run: Run): void {
+  function onRuled(run: RunView): void {
     setRuled({ run, stale: queue });
     choose((runs[at + 1] ?? runs.find(({ id }) => id !== run.id))?.id);
   }

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
 import { PEOPLE, RULINGS, type Ruling } from "../../src/base/words.ts";
-import type { Run } from "../../src/server/schemas/evidence.ts";
+import type { RunView } from "../../src/server/schemas/evidence.ts";
 import { change, pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
 import { useTask } from "../task.ts";
@@ -16,12 +16,12 @@ const READS_OPENED = 3;
 interface Props {
   readonly agent: string;
   readonly id: string;
-  readonly onRuled?: (run: Run) => void;
+  readonly onRuled?: (run: RunView) => void;
 }
 
 export function RunCard({ agent, id, onRuled }: Props): VNode {
   const path = pathOf(agent, `/runs/${encodeURIComponent(id)}`);
-  const reading = useApi<Run>(path);
+  const reading = useApi<RunView>(path);
   return (
     <article class="card run">
       <Loaded reading={reading}>
@@ -45,7 +45,7 @@ export function RunCard({ agent, id, onRuled }: Props): VNode {
   );
 }
 
-function Sides({ run: { differences, against, decision, mode, actions } }: { readonly run: Run }): VNode {
+function Sides({ run: { differences, against, decision, mode, actions } }: { readonly run: RunView }): VNode {
   const pairs = differences.filter(({ agent, person }) => agent ?? person);
   if (pairs.length === 0) {
     const acted = actions.filter(({ effect, state }) => effect !== "read" && state !== undefined && state !== "failed");
@@ -81,7 +81,7 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
   );
 }
 
-function Steps({ run: { actions, input, context } }: { readonly run: Run }): VNode {
+function Steps({ run: { actions, input, context } }: { readonly run: RunView }): VNode {
   const reads = actions.filter(({ effect }) => effect === "read").length;
   return (
     <section>
@@ -96,14 +96,18 @@ function Steps({ run: { actions, input, context } }: { readonly run: Run }): VNo
   );
 }
 
-function Rulings({ run, path, onRuled }: Pick<Props, "onRuled"> & { readonly run: Run; readonly path: string }): VNode {
+function Rulings({
+  run,
+  path,
+  onRuled,
+}: Pick<Props, "onRuled"> & { readonly run: RunView; readonly path: string }): VNode {
   const [note, setNote] = useState("");
   const { error, start } = useTask();
   const words = RULING_WORDS[run.mode];
 
   function rule(ruling: Ruling): void {
     start(() =>
-      change<Run>("PUT", `${path}/ruling`, { ruling, note: note || undefined }).then((ruled) => onRuled?.(ruled)),
+      change<RunView>("PUT", `${path}/ruling`, { ruling, note: note || undefined }).then((ruled) => onRuled?.(ruled)),
     );
   }
   useKeys(Object.fromEntries(RULINGS.map((ruling) => [ruling.charAt(0), () => rule(ruling)])));

@@ -7,7 +7,7 @@ import { findRun } from "../../ledger/queries/runs.ts";
 import { now } from "../../ledger/stores/store.ts";
 import { type QueueRequest, type ReviewItem, reviewQueue } from "../../operations/review.ts";
 import { actionView, iso } from "../../operations/views.ts";
-import type { Queue, Run } from "../schemas/evidence.ts";
+import type { Queue, RunView } from "../schemas/evidence.ts";
 
 export async function queueView(ledger: Ledger, spec: AgentSpec, request: QueueRequest): Promise<Queue> {
   const { releaseState, waiting, runs } = await reviewQueue(ledger, spec, request);
@@ -27,7 +27,7 @@ function summaryOf({ mode, differences: [leading], actions }: ReviewItem): strin
   return tools.length === 0 ? "took no action" : `called ${tools.join(", ")}`;
 }
 
-export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<Run> {
+export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<RunView> {
   return ledger.read(function* () {
     const at = yield* now();
     const run = (yield* findRun(ledger, spec.name, id)).state;

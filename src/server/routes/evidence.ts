@@ -9,7 +9,7 @@ import { assessed } from "../reading/assessed.ts";
 import { queueView, runView } from "../reading/review.ts";
 import { trendsView } from "../reading/trends.ts";
 import { agentRoute, PEOPLE_ROLES } from "../route.ts";
-import { Queue, Run, Trends } from "../schemas/evidence.ts";
+import { Queue, RunView, Trends } from "../schemas/evidence.ts";
 import { limitOf, Note, WantedRelease } from "../schemas/inputs.ts";
 
 const OfRelease = z.strictObject({ release: WantedRelease });
@@ -67,7 +67,7 @@ export const EVIDENCE_ROUTES = [
       summary: "A run, with its actions and how they differ from the decision",
       roles: PEOPLE_ROLES,
       input: NoInput,
-      output: Run,
+      output: RunView,
       isSlow: true,
     },
     ({ ledger, spec, id }) => runView(ledger, spec, id),
@@ -80,7 +80,7 @@ export const EVIDENCE_ROUTES = [
       summary: "Rule on a run. A later ruling replaces an earlier one",
       roles: PEOPLE_ROLES,
       input: z.strictObject({ ruling: z.enum(RULINGS), note: Note }),
-      output: Run,
+      output: RunView,
       isSlow: true,
     },
     async ({ ledger, spec, caller, id, input: { ruling, note } }) => {

@@ -70,7 +70,7 @@ export type Queue = z.infer<typeof Queue>;
 
 const Call = z.object({ tool: z.string(), args: AnyObject }).meta({ id: "Call" });
 
-export const Run = z.object({
+export const RunView = z.object({
   id: z.string(),
   case: z.string(),
   release: z.string(),
@@ -98,4 +98,4 @@ export const Run = z.object({
   ),
   review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
 });
-export type Run = z.infer<typeof Run>;
+export type RunView = z.infer<typeof RunView>;
