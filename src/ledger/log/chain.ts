@@ -46,7 +46,7 @@ export function unseal({ body, payload }: EventRow): Event {
   return event;
 }
 
-function link(previous: string, seq: number, at: number, digest: string | null, body: string): string {
+export function link(previous: string, seq: number, at: number, digest: string | null, body: string): string {
   return sha256(`${previous}\n${seq}\n${at}\n${digest ?? "-"}\n${body}`);
 }
 

@@ -13,6 +13,7 @@ import {
 } from "../stores/store.ts";
 import { breakIn, EVENTS, type Event, type EventRow, genesis, type Head, isErasure, seal, unseal } from "./chain.ts";
 import { latest, type Projection, tableOf } from "./projections.ts";
+import { PRUNED_TABLES, prunedEvents } from "./tombstone.ts";
 import { readingEvents } from "./witness.ts";
 
 /** Where an event stands. */
@@ -118,7 +119,8 @@ export class Stream<State, E extends Event> {
   /** Folds a whole stream, and gives the projection rows that it should have. */
   rebuild(rows: readonly EventRow[], stored: Head | undefined): readonly Projection[] {
     const start = genesis(this.#ledgerId, this.name);
-    const problem = breakIn(rows, start, stored ?? start);
+    const pruned = prunedEvents(rows, start);
+    const problem = breakIn([...pruned, ...rows], start, stored ?? start);
     if (problem) {
       throw new ShadowgateError("ledger_corrupt", `${this.name}: ${problem}`, {
         help: "run `shadowgate ledger verify` to see all the damage",
@@ -127,7 +129,8 @@ export class Stream<State, E extends Event> {
     this.state = this.#kind.initial(this.#key);
     this.head = start;
     this.#isErased = false;
-    return rows.flatMap((row) => this.#apply(unseal(row) as E, row));
+    const apply = (row: EventRow): readonly Projection[] => this.#apply(unseal(row) as E, row);
+    return [...pruned.flatMap(apply).filter(({ table }) => !PRUNED_TABLES.has(table)), ...rows.flatMap(apply)];
   }
 
   #apply(event: E, { seq, at, hash }: EventRow): readonly Projection[] {

@@ -55,7 +55,9 @@ function newestSynced(events: readonly EventRow[]): Witness | undefined {
   return newest && eventWitness(newest);
 }
 
-/** The hash tells an event from another that has since been written in its place. */
+/** The hash tells an event from another that has since been written in its place. Only a tombstone leaves a gap. */
 export function eventWitness({ stream, seq, hash, at }: EventRow): Witness {
-  return { query: sql("SELECT 1 FROM events WHERE stream = ? AND seq = ? AND hash = ?", stream, seq, hash), at };
+  const query = `SELECT 1 FROM (SELECT seq, hash FROM events WHERE stream = ? AND seq >= ? ORDER BY seq LIMIT 1) found
+    WHERE hash = ? OR seq > ?`;
+  return { query: sql(query, stream, seq, hash, seq), at };
 }

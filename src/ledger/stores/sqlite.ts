@@ -28,6 +28,8 @@ const WRITER_SETTINGS = `PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRA
 const FULL_SYNC = "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON";
 const PASSING_FAILURE = /^SQLITE_(BUSY|FULL|IOERR|PROTOCOL)/;
 const SCRUB_PATIENCE = 3_000;
+/** Only a rewrite shrinks the file, and it holds up every writer. One of this many bytes takes under a second. */
+const LARGEST_REWRITE = 64 * 2 ** 20;
 
 /** A ledger in one file. Any number of processes on one machine may share it; writers take turns. */
 export class SqliteStore implements Store {
@@ -104,6 +106,24 @@ export class SqliteStore implements Store {
     } catch (error) {
       return left(`the log could not be emptied (${messageOf(error)})`);
     }
+  }
+
+  async reclaim(): Promise<string> {
+    const reused =
+      "New records will reuse the freed space. To shrink the file, stop its agents and run SQLite's VACUUM.";
+    const pages = (name: string): number => Number(this.#database.pragma(name, { simple: true }));
+    const deadline = performance.now() + SCRUB_PATIENCE;
+    do {
+      try {
+        if ((pages("page_count") - pages("freelist_count")) * pages("page_size") > LARGEST_REWRITE) break;
+        this.#database.exec("VACUUM");
+        await this.scrub();
+        return "The freed space was given back to the file system.";
+      } catch {
+        await pause();
+      }
+    } while (performance.now() < deadline);
+    return reused;
   }
 
   async close(): Promise<void> {

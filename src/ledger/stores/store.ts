@@ -143,5 +143,7 @@ export interface Store {
   sample?(): Promise<void>;
   /** Clears what erased payloads may have left in the store. It gives a sentence for each thing that it could not clear. */
   scrub(): Promise<string[]>;
+  /** Frees the space of deleted rows without holding writers up for long, and says what became of it. It never fails. */
+  reclaim(): Promise<string>;
   close(): Promise<void>;
 }

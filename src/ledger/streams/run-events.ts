@@ -3,6 +3,7 @@ import type { ActionState, Digests, Erasure, Origin, Tokens } from "../../base/r
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
 import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
 import type { Counters } from "../../rollout/tripwires/check.ts";
+import type { Tombstone } from "../log/tombstone.ts";
 
 // The stored form of a run. Ledgers hold these for good: a field may be added, and none may change its meaning.
 // `action` is an action's number within the run, and `attempt` is the position of a `started` event.
@@ -157,4 +158,5 @@ export type RunEvent =
   | ({ readonly type: "resolved"; readonly action: number; readonly state: "succeeded" | "failed" } & ByPerson)
   | ({ readonly type: "undo"; readonly action: number; readonly state: ActionState } & ByPerson)
   | ({ readonly type: "reviewed"; readonly ruling: Ruling } & ByPerson)
-  | ({ readonly type: "erased"; readonly by: string } & Erasure);
+  | ({ readonly type: "erased"; readonly by: string } & Erasure)
+  | Tombstone;

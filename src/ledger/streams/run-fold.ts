@@ -63,6 +63,8 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
     case "erased":
       run.erased ??= { outcomes: event.outcomes, rejudged: event.rejudged };
       return [];
+    case "pruned":
+      return [];
     default: {
       const action = run.actions[event.action - 1];
       if (!action) return [];

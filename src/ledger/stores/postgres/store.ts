@@ -45,6 +45,11 @@ export class PostgresStore implements Store {
     return scrub(this, this.#pool, this.#target.schema);
   }
 
+  /** `scrub` has vacuumed the events, and autovacuum sees to the smaller tables. */
+  async reclaim(): Promise<string> {
+    return "New records will reuse the freed space. To shrink the server's files, stop the agents and run VACUUM FULL.";
+  }
+
   close(): Promise<void> {
     return this.#pool.close();
   }
