@@ -17,12 +17,12 @@ const LAYERS = [
 ];
 
 /** The planted files that the project's own lint rules refuse. */
-function refused(files) {
+function refused(files, rule = "no-restricted") {
   const cwd = scratch({ ...files, ".oxlintrc.json": readFileSync(join(ROOT, ".oxlintrc.json")) });
   const linter = join(ROOT, "node_modules/.bin/oxlint");
   const { status, stdout } = spawnSync(linter, ["--format", "json", "src"], { cwd, encoding: "utf8" });
   expect(status).toBe(1);
-  const found = JSON.parse(stdout).diagnostics.filter(({ code }) => code.includes("no-restricted"));
+  const found = JSON.parse(stdout).diagnostics.filter(({ code }) => code.includes(rule));
   return found.map(({ filename }) => filename).sort();
 }
 
@@ -42,4 +42,12 @@ it("refuses I/O and the clock in a pure layer", () => {
     "src/rollout/clock.ts": "export const now = Date.now();\n",
   };
   expect(refused(files)).toEqual(Object.keys(files));
+});
+
+it("refuses a circle of imports, even of types", () => {
+  const files = {
+    "src/server/a.ts": 'import type { B } from "./b.ts";\nexport type A = B[];\n',
+    "src/server/b.ts": 'import type { A } from "./a.ts";\nexport type B = { a: A };\n',
+  };
+  expect(refused(files, "no-cycle")).toEqual(Object.keys(files));
 });

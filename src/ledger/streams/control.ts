@@ -1,5 +1,4 @@
 import { applyControl, type Control, type ControlEvent, emptyControl } from "../../rollout/control.ts";
-import type { Ledger } from "../ledger.ts";
 import { refresh, Stream, type StreamKind } from "../log/stream.ts";
 import { select, sql, type Work } from "../stores/store.ts";
 import { notice } from "./notice.ts";
@@ -20,11 +19,16 @@ export const CONTROL: StreamKind<Control, ControlEvent> = {
 
 export type ControlStream = Stream<Control, ControlEvent>;
 
-export function controlStream(ledger: Ledger, agent: string): ControlStream {
+/** A `Ledger` itself imports this file, to guard against a rollback. */
+interface LedgerIdentity {
+  readonly id: string;
+}
+
+export function controlStream(ledger: LedgerIdentity, agent: string): ControlStream {
   return new Stream(ledger.id, CONTROL, agent);
 }
 
-export function* loadControl(ledger: Ledger, agent: string): Work<ControlStream> {
+export function* loadControl(ledger: LedgerIdentity, agent: string): Work<ControlStream> {
   const stream = controlStream(ledger, agent);
   yield* refresh(stream);
   return stream;
