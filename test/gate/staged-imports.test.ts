@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { recordDecision } from "../../src/gate/record/decisions.ts";
 import { importDecisions, importRuns } from "../../src/gate/record/import.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
@@ -15,6 +15,7 @@ import { erase } from "../../src/operations/erase.ts";
 import { CLI, shadowgate, startNode } from "../support/cli.ts";
 import { openSupport, outcomesOf, signOff } from "../support/gate.ts";
 import { onEveryLedger, rawSql } from "../support/ledgers.ts";
+import { hasPostgres, newDatabase } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
 
 const SUPPORT = { tools: { pay: {} }, live_tools: ["pay"] };
@@ -257,4 +258,68 @@ onEveryLedger("a staged import", (newLedger) => {
     await restore();
     expect(await problems()).toEqual([expect.stringContaining("hides an import")]);
   });
+});
+
+it.skipIf(!hasPostgres)(
+  "an import into a new PostgreSQL ledger does not read the earlier runs at each batch",
+  async () => {
+    const { agent, url } = await openSupport(SUPPORT, await newDatabase());
+    await rawSql(url, "ALTER TABLE runs SET (autovacuum_enabled = off)");
+    await Ledger.use(url, {}, (ledger) => importRuns(ledger, agent.spec, records(ids(4_000))));
+    const totals =
+      "SELECT n_tup_ins::int AS written, (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables";
+    const counted = async () =>
+      (await rawSql(url, `${totals} WHERE relname = 'runs'`)).find(({ written }) => written === 4_000);
+    expect((await vi.waitUntil(counted, 30_000)).read).toBeLessThan(1_000);
+  },
+);
+
+describe("a run that is imported again", () => {
+  const calls = [{ tool: "pay", args: { to: "ann" }, result: { paid: 1 } }];
+  const first = { calls, at: 1e12, cost: 2, durationMs: 3, context: { tier: "gold" } };
+
+  async function afterImport() {
+    const { ledger, agent } = await openSupport(SUPPORT);
+    const load = (changes: object) => importRuns(ledger, agent.spec, records(["T-1"], { ...first, ...changes }));
+    await load({});
+    return { agent, load };
+  }
+
+  it.for([
+    { at: undefined },
+    { at: 1e12 + 1 },
+    { cost: 1 },
+    { durationMs: undefined },
+    { error: "crashed" },
+    { context: { tier: "silver" } },
+    { calls: [] },
+    { calls: [{ ...calls[0], tool: "other" }] },
+    { calls: [{ ...calls[0], args: { to: "bob" } }] },
+    { calls: [{ ...calls[0], result: { paid: 2 } }] },
+    { calls: [{ ...calls[0], refused: true }] },
+  ])("is refused if it differs: %j", async (changes) => {
+    const { load } = await afterImport();
+    await expect(load(changes)).rejects.toThrow("already has a different run");
+  });
+
+  it("is unchanged otherwise, even once the gate has added a turn", async () => {
+    const { agent, load } = await afterImport();
+    expect(await load({})).toMatchObject({ unchanged: 1 });
+    await agent.runCase({ id: "T-1", turn: 2 }, () => agent.tool("pay", () => "paid")({ to: "bob" }));
+    expect(await load({})).toMatchObject({ unchanged: 1 });
+  });
+});
+
+it("an agent's process clears away what a dead import left", async () => {
+  const { ledger, agent, url } = await openSupport(SUPPORT);
+  const transact = ledger.transact.bind(ledger);
+  let isDead = false;
+  vi.spyOn(ledger, "transact").mockImplementation((access, work) =>
+    (isDead ||= access.durable === true) ? Promise.reject(new Error("died")) : transact(access, work),
+  );
+  await expect(importRuns(ledger, agent.spec, records(["T-1"]))).rejects.toThrow("died");
+  expect(await holds(url, "imported T-1.")).toBe(true);
+  await silence(url);
+  await (await openSupport(SUPPORT, url)).gate.close();
+  expect(await holds(url, "imported T-1.")).toBe(false);
 });

@@ -57,7 +57,7 @@ export async function recordDecision(ledger: Ledger, spec: AgentSpec, input: Dec
 export function changeBy(
   source: string,
   actions: readonly DecidedAction[],
-  runs: readonly RunRow[],
+  runs: readonly Pick<RunRow, "handler" | "status">[],
   { isErased, bySource }: Decisions,
 ): Change {
   if (isErased) return "skippedErased";

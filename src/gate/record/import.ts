@@ -1,14 +1,14 @@
-import { at, ShadowgateError } from "../../base/errors.ts";
+import { at as placing, ShadowgateError } from "../../base/errors.ts";
 import { checkId } from "../../base/id.ts";
 import type { DecidedAction } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { extendRelease, releaseId } from "../../config/release.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { importedRunId } from "../../ledger/queries/imports.ts";
-import { loadRuns, type RunRow, runsOfCases } from "../../ledger/queries/runs.ts";
+import { loadRuns, runsByCase } from "../../ledger/queries/runs.ts";
 import { together, type Work } from "../../ledger/stores/store.ts";
 import { loadControl } from "../../ledger/streams/control.ts";
-import { type DecisionStream, loadDecisions } from "../../ledger/streams/decisions.ts";
+import { type DecisionStream, erasedAmong, loadDecisions } from "../../ledger/streams/decisions.ts";
 import { runStream } from "../../ledger/streams/run.ts";
 import type { Imported } from "../../ledger/streams/run-events.ts";
 import { applyRun } from "../../ledger/streams/run-fold.ts";
@@ -58,13 +58,13 @@ export async function importRuns(
   try {
     let repeats = 0;
     for await (const run of runs) {
-      const content = at(run.place, () => checkRun(spec, run, key));
-      const release = at(run.place, () => releaseFor(spec, control, run.release, named));
+      const content = placing(run.place, () => checkRun(spec, run, key));
+      const release = placing(run.place, () => releaseFor(spec, control, run.release, named));
       const first = spool.add(run.place, run.case, release, content);
       if (!first) continue;
       const state = emptyRun("");
       applyRun(state, eventOf(spec, first), 1, 0);
-      if (!isSameRun(state, content)) throw otherRun(run);
+      if (!isSameRun(spec, state, content)) throw otherRun(run);
       repeats += 1;
     }
     const releases = [...new Map([...named.values()].map((release) => [release.id, release])).values()];
@@ -109,8 +109,9 @@ function* stageRuns(
   records: readonly Spooled<CheckedRun>[],
   importId: string,
 ): Work<Change[]> {
-  const caseOf = yield* loadCases(ledger, spec.name, records);
-  const existing = records.map((record) => caseOf(record).runs.find(({ release }) => release === record.key)?.id);
+  const cases = records.map((record) => record.case);
+  const [runs, erased] = yield* together(runsByCase(spec.name, cases), erasedAmong(spec.name, cases));
+  const existing = records.map((record) => runs.get(record.case)?.find(({ release }) => release === record.key)?.id);
   const streams = yield* loadRuns(
     ledger,
     existing.filter((id) => id !== undefined),
@@ -119,8 +120,8 @@ function* stageRuns(
   const changes: Change[] = [];
   for (const [index, record] of records.entries()) {
     const older = stored.get(existing[index] ?? "");
-    if (caseOf(record).decisions.state.isErased) changes.push("skippedErased");
-    else if (older && !isSameRun(older, record.content)) throw otherRun(record);
+    if (erased.has(record.case)) changes.push("skippedErased");
+    else if (older && !isSameRun(spec, older, record.content)) throw otherRun(record);
     else if (older) changes.push("unchanged");
     else {
       yield* runStream(ledger, importedRunId(importId, record.number)).append([eventOf(spec, record)]);
@@ -131,7 +132,12 @@ function* stageRuns(
 }
 
 function eventOf(spec: AgentSpec, { case: caseId, key: release, content }: Spooled<CheckedRun>): Imported {
-  return { type: "imported", agent: spec.name, release, case: caseId, criteria: spec.digests.criteria, ...content };
+  const {
+    name: agent,
+    digests: { criteria },
+  } = spec;
+  const { at, cost, durationMs, errored, calls, payload } = content;
+  return { type: "imported", agent, release, case: caseId, criteria, at, cost, durationMs, errored, calls, payload };
 }
 
 function otherRun({ place, case: caseId }: Pick<RecordedRun, "place" | "case">): ShadowgateError {
@@ -158,7 +164,7 @@ export async function importDecisions(
   try {
     for await (const decision of decisions) {
       const { place } = decision;
-      const { case: caseId, source, actions } = at(place, () => checkDecision(spec, decision, key));
+      const { case: caseId, source, actions } = placing(place, () => checkDecision(spec, decision, key));
       const first = spool.add(place, caseId, source, actions);
       // Were it to replace the first, a file with a line for each action would keep only the last.
       if (first && !areSameActions(first.content, actions)) {
@@ -188,11 +194,14 @@ function* stageDecisions(
   importId: string,
   onWithoutRun: DecisionImportOptions["onWithoutRun"],
 ): Work<Change[]> {
-  const caseOf = yield* loadCases(ledger, agent, records);
+  const cases = [...new Set(records.map((record) => record.case))];
+  const [runsOf, streams] = yield* together(runsByCase(agent, cases), loadDecisions(ledger, agent, cases));
+  const streamOf = new Map(streams.map((stream, index) => [cases[index], stream]));
   const changes: Change[] = [];
   for (const record of records) {
     const { key: source, content: actions } = record;
-    const { runs, decisions } = caseOf(record);
+    const runs = runsOf.get(record.case) ?? [];
+    const decisions = streamOf.get(record.case) as DecisionStream;
     const change = changeBy(source, actions, runs, decisions.state);
     if (change === "imported" || change === "replaced")
       yield* decisions.append([{ type: "decided", import: importId, source, payload: { actions } }]);
@@ -200,22 +209,4 @@ function* stageDecisions(
     changes.push(change);
   }
   return changes;
-}
-
-interface StoredCase {
-  readonly runs: RunRow[];
-  readonly decisions: DecisionStream;
-}
-
-/** Reads what the ledger has of the cases of a batch, in one round trip. */
-function* loadCases(
-  ledger: Ledger,
-  agent: string,
-  records: readonly Spooled<unknown>[],
-): Work<(record: Spooled<unknown>) => StoredCase> {
-  const ids = [...new Set(records.map((record) => record.case))];
-  const [rows, streams] = yield* together(runsOfCases(agent, ids), loadDecisions(ledger, agent, ids));
-  const cases = new Map(streams.map((decisions, index) => [ids[index], { runs: [] as RunRow[], decisions }]));
-  for (const row of rows) cases.get(row.case_id)?.runs.push(row);
-  return (record) => cases.get(record.case) as StoredCase;
 }

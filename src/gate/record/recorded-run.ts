@@ -1,4 +1,4 @@
-import { canonical, digest } from "../../base/digest.ts";
+import { canonical } from "../../base/digest.ts";
 import { ShadowgateError } from "../../base/errors.ts";
 import { asId, checkId } from "../../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../../base/json.ts";
@@ -7,8 +7,8 @@ import { secretsIn } from "../../base/redact.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { conceal, type RedactionKey } from "../../identity/redaction.ts";
 import type { Called, Imported } from "../../ledger/streams/run-events.ts";
-import type { RunState } from "../../ledger/streams/run-state.ts";
-import { endingOf, errorText, returned, returnedError } from "../call/ending.ts";
+import type { RecordedAction, RunState } from "../../ledger/streams/run-state.ts";
+import { endingOf, errorText, returned, returnedError, type Secrets, type ToolOutcome } from "../call/ending.ts";
 import { judge, type Malformed, malformedBy } from "../call/judge.ts";
 import { keptContext } from "../run/case-data.ts";
 
@@ -41,80 +41,90 @@ export interface RecordedRun {
 /** The event of an imported run, without what the run has in common with others. */
 export type CheckedRun = Omit<Imported, "type" | "agent" | "release" | "case" | "criteria">;
 
-type ImportedCall = Omit<Called, "type" | "attempt">;
-
 /** Judges a recorded run's calls by the policy alone, and removes what is redacted. */
 export function checkRun(spec: AgentSpec, run: RecordedRun, key: RedactionKey | undefined): CheckedRun {
   const { at, cost, durationMs } = run;
   checkId(run.case, "`case`");
   if (run.calls.length > LIMITS.actions)
     throw new ShadowgateError("limit_exceeded", `a run may make ${LIMITS.actions} calls`);
-  const given = run.context && (toJson(run.context, "context") as JsonObject);
-  const context = keptContext(spec, given);
+  const context = run.context && keptContext(spec, toJson(run.context, "context") as JsonObject);
   const calls = run.calls.map((call) => judged(spec, context ?? {}, call, key));
-  const made = calls.map(({ tool, payload }) => [tool, payload?.args]);
-  const fingerprint = digest([at, cost, durationMs, run.error !== undefined, given, made]);
   const error = run.error === undefined ? undefined : errorText(run.error, secretsOf(spec, run));
   return {
     at,
     cost,
     durationMs,
     errored: error !== undefined || undefined,
-    calls: calls.map((call) => ({ ...call, payload: undefined })),
-    payload: { fingerprint, context, error, calls: calls.map(({ payload }) => payload) },
+    calls: calls.map(({ body }) => body),
+    payload: { context, error, calls: calls.map(({ payload }) => payload) },
   };
 }
 
-function secretsOf(spec: AgentSpec, { calls }: RecordedRun): ReturnType<typeof secretsIn> {
+function secretsOf(spec: AgentSpec, { calls }: RecordedRun): Secrets {
   return calls.flatMap(({ tool, args }) => secretsIn(args, spec.tools.get(tool)?.redact ?? []));
 }
 
-/** A corrected result or redacted value changes how a run is judged, and the fingerprint covers neither. */
-export function isSameRun({ fingerprint, actions }: RunState, run: CheckedRun): boolean {
-  if (fingerprint !== run.payload?.fingerprint) return false;
-  return run.calls.every(({ ending }, index) => {
-    const payload = run.payload?.calls[index];
-    const { state, refused, result, digests = payload?.digests } = actions[index] ?? {};
-    // A call that was blocked, then or now, has no ending.
-    if (!state || !ending) return true;
-    return canonical([refused, result, digests]) === canonical([ending.refused, payload?.result, payload?.digests]);
-  });
+interface JudgedCall {
+  readonly body: Imported["calls"][number];
+  readonly payload: Called["payload"];
 }
 
-function judged(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: RedactionKey | undefined): ImportedCall {
+function judged(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: RedactionKey | undefined): JudgedCall {
   const name = asId(call.tool);
   const tool = spec.tools.get(name);
   const effect = tool?.effect ?? "write";
-  let args: Json = null;
+  let given: Json = null;
   let malformed: Malformed | undefined;
   try {
-    args = toJson(call.args, "args");
+    given = toJson(call.args, "args");
   } catch (error) {
     malformed = malformedBy(error);
   }
-  const scope = { agent: spec.name, tool: name, args, context };
+  const scope = { agent: spec.name, tool: name, args: given, context };
   const judgement = judge(tool, scope, malformed);
+  const { rule } = judgement;
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
-  const event = { tool: name, effect, rule: judgement.rule, audits } as const;
-  const kept = conceal(tool, args, key);
+  const { args, digests } = conceal(tool, given, key);
   if (judgement.answer === "deny") {
-    return { ...event, verdict: "blocked", code: judgement.code, payload: { ...kept, reason: judgement.reason } };
+    const { code, reason } = judgement;
+    return { body: { tool: name, effect, verdict: "blocked", rule, audits, code }, payload: { args, digests, reason } };
   }
   const report = call.isError ? returnedError(call.result) : returned(call.result);
-  const { ending, payload } = endingOf(
-    tool,
-    scope,
-    call.refused ? { ...report, kind: "refused" } : report,
-    secretsIn(args, tool?.redact ?? []),
-  );
+  const outcome: ToolOutcome = call.refused ? { ...report, kind: "refused" } : report;
+  const { ending, payload } = endingOf(tool, scope, outcome, secretsIn(given, tool?.redact ?? []));
   const needsApproval = judgement.answer === "approve" || undefined;
   const verdict = effect === "read" ? "allowed" : "simulated";
   return {
-    ...event,
-    verdict,
-    exposure: judgement.exposure,
-    needsApproval,
-    ending,
-    payload: { ...kept, ...payload },
+    body: { tool: name, effect, verdict, rule, audits, exposure: judgement.exposure, needsApproval, ending },
+    payload: { args, digests, result: payload.result, error: payload.error },
   };
+}
+
+/** Whether a stored run was imported from the same record. How its calls were judged does not matter: rules change. */
+export function isSameRun(spec: AgentSpec, stored: RunState, run: CheckedRun): boolean {
+  const [first] = stored.attempts.values();
+  const actions = stored.actions.filter(({ attempt }) => attempt === first?.number);
+  if (!stored.imported || !first || actions.length !== run.calls.length) return false;
+  const { context = {}, calls = [] } = run.payload ?? {};
+  // A turn that the gate has added since then counts in the run's totals.
+  const hasSameTotals =
+    stored.attempts.size > 1 ||
+    isEqual([stored.cost, stored.durationMs, stored.status === "errored"], [run.cost, run.durationMs, !!run.errored]);
+  return (
+    hasSameTotals &&
+    isEqual([stored.undated ? undefined : stored.at, keptContext(spec, first.context)], [run.at, context]) &&
+    actions.every((action, index) => isSameCall(action, run.calls[index], calls[index]))
+  );
+}
+
+function isSameCall(action: RecordedAction, body?: JudgedCall["body"], payload?: JudgedCall["payload"]): boolean {
+  if (!isEqual([action.tool, action.args], [body?.tool, payload?.args])) return false;
+  // A call that was blocked, then or now, has no ending.
+  if (!action.state || !body?.ending) return true;
+  const { refused, result, digests = payload?.digests } = action;
+  return isEqual([refused, result, digests], [body.ending.refused, payload?.result, payload?.digests]);
+}
+
+function isEqual(left: unknown, right: unknown): boolean {
+  return canonical(left) === canonical(right);
 }

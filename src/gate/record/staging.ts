@@ -26,6 +26,7 @@ export interface CheckedImport<Content> {
 
 /** How long an import that waits for another lets it be silent before taking it for dead. */
 const SILENCE_MS = 5_000;
+const REPLAN_AFTER = 1_000;
 const WAIT_MS = 100;
 const DISPLACED_AT_ONCE = 100;
 
@@ -46,6 +47,8 @@ export async function stageAndPublish<Content>(
       await othersTurn;
       await staging.write(records);
       othersTurn = sleep(TURN_MS);
+      // A plan for finding cases that PostgreSQL made while the tables were empty would read them whole at each batch.
+      if (written < REPLAN_AFTER && written + records.length >= REPLAN_AFTER) await ledger.loaded(REPLAN_AFTER);
       written += records.length;
       checked.onWritten?.(written);
     }

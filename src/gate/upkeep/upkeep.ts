@@ -5,6 +5,7 @@ import { authorityAccess } from "../../ledger/access.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { refresh } from "../../ledger/log/stream.ts";
 import { witnessNewest } from "../../ledger/log/witness.ts";
+import { clearAbandonedImports } from "../../ledger/maintenance/imports.ts";
 import { together } from "../../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../../ledger/streams/control.ts";
 import { sweep } from "../run/hand-back.ts";
@@ -96,6 +97,10 @@ export class Upkeep {
     } catch (error) {
       this.#report(messageOf(error));
     }
+    // What a dead import left may be personal. A few batches a round keep a large one from holding up this process.
+    await clearAbandonedImports(this.#ledger, name, { batches: 10 }).catch((error: unknown) =>
+      this.#report(messageOf(error)),
+    );
   }
 
   /** A round that outlasts `stop` fails only because the ledger has been closed. */

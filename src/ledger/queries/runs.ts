@@ -27,19 +27,21 @@ const PUBLISHED = isPublished("runs.id");
 const RUN_ROWS = `SELECT ${COLUMNS} FROM runs`;
 const PUBLISHED_ROWS = `${RUN_ROWS} WHERE ${PUBLISHED}`;
 
+/**
+ * While the table is new, PostgreSQL would answer a plain `case_id = ?` from `runs_by_release`, reading all of the
+ * agent's runs. Only `runs_by_case` can give a range in this order.
+ */
+const OF_CASE = "case_id BETWEEN ? AND ? ORDER BY case_id";
+
 /** Every release's run of a case. */
 export function* runsOfCase(agent: string, caseId: string): Work<RunRow[]> {
   return (yield* runsAndStagedOfCase(agent, caseId)).runs;
 }
 
-/**
- * Also the releases of which an import has staged a run, which `displaceCase` must remove before one of them runs the
- * case. While the table is new, PostgreSQL would answer a plain `case_id = ?` from
- * `runs_by_release`, reading all of the agent's runs. Only `runs_by_case` can give a range in this order.
- */
+/** Also the releases of which an import has staged a run. `displaceCase` must remove that before they run the case. */
 export function* runsAndStagedOfCase(agent: string, caseId: string): Work<{ runs: RunRow[]; staged: string[] }> {
   const query = `SELECT ${COLUMNS}, CASE WHEN ${PUBLISHED} THEN 0 ELSE 1 END AS staged FROM runs
-    WHERE agent = ? AND case_id BETWEEN ? AND ? ORDER BY case_id`;
+    WHERE agent = ? AND ${OF_CASE}`;
   const rows = yield* select<RunRow & { staged: number }>(readingAssignment(sql(query, agent, caseId, caseId)));
   return {
     runs: rows.filter(({ staged }) => !staged),
@@ -53,12 +55,29 @@ export interface StagedRun {
 }
 
 export function* stagedRunsOfCases(agent: string, caseIds: readonly string[]): Work<StagedRun[]> {
-  const query = `SELECT id, at FROM runs WHERE agent = ? AND case_id IN (?) AND NOT ${PUBLISHED}`;
-  return yield* select<StagedRun>(sql(query, agent, caseIds));
+  const query = `SELECT id, at FROM runs WHERE NOT ${PUBLISHED} AND agent = ?`;
+  const [first = ""] = caseIds;
+  // A step of the gate asks of one case, and must not depend on the planner's statistics.
+  return yield* select<StagedRun>(
+    caseIds.length === 1
+      ? sql(`${query} AND ${OF_CASE}`, agent, first, first)
+      : sql(`${query} AND case_id IN (?)`, agent, caseIds),
+  );
 }
 
 export function* runsOfCases(agent: string, caseIds: readonly string[]): Work<RunRow[]> {
   return yield* select<RunRow>(sql(`${PUBLISHED_ROWS} AND agent = ? AND case_id IN (?)`, agent, caseIds));
+}
+
+export type BriefRunRow = Pick<RunRow, "id" | "release" | "handler" | "status">;
+
+/** The runs of each of these cases that has any. */
+export function* runsByCase(agent: string, caseIds: readonly string[]): Work<Map<string, BriefRunRow[]>> {
+  const query = `SELECT case_id, id, release, handler, status FROM runs WHERE agent = ? AND case_id IN (?) AND ${PUBLISHED}`;
+  const runs = new Map<string, BriefRunRow[]>();
+  for (const row of yield* select<BriefRunRow & Pick<RunRow, "case_id">>(sql(query, agent, caseIds)))
+    runs.set(row.case_id, [...(runs.get(row.case_id) ?? []), row]);
+  return runs;
 }
 
 /** A page of the cases of which any release has a shadow run. */

@@ -2,7 +2,7 @@ import type { DecidedAction, Decision } from "../../base/records.ts";
 import type { Ledger } from "../ledger.ts";
 import { loadAll, refresh, Stream, type StreamKind } from "../log/stream.ts";
 import { unpublishedImports } from "../queries/imports.ts";
-import { together, type Work } from "../stores/store.ts";
+import { select, sql, together, type Work } from "../stores/store.ts";
 import { staleMark } from "./stale-mark.ts";
 
 export interface Decided {
@@ -83,4 +83,17 @@ export function* isCaseErased(ledger: Ledger, agent: string, caseId: string): Wo
   const stream = decisionStream(ledger, agent, caseId);
   yield* refresh(stream);
   return stream.state.isErased;
+}
+
+/** Which of these cases have been erased. */
+export function* erasedAmong(agent: string, caseIds: readonly string[]): Work<Set<string>> {
+  const start = `${DECISIONS.prefix}/${agent}/`;
+  const query = `SELECT stream FROM events WHERE stream IN (?) AND body LIKE '%"type":"erased"%'`;
+  const rows = yield* select<{ stream: string }>(
+    sql(
+      query,
+      caseIds.map((id) => start + id),
+    ),
+  );
+  return new Set(rows.map(({ stream }) => stream.slice(start.length)));
 }

@@ -18,8 +18,6 @@ export interface Opened {
   /** Live runs only. */
   readonly terms?: { readonly step: number; readonly bucket: number; readonly lease: number };
   readonly imported?: { readonly at?: number };
-  /** For an imported run, a digest of what the file said. */
-  readonly payload?: { readonly fingerprint: string };
 }
 
 /** One `runCase`: a new turn, a resume, or a redelivery. */
@@ -114,7 +112,6 @@ export interface Imported
   readonly at?: number;
   readonly calls: readonly Omit<Called, "type" | "attempt" | "payload">[];
   readonly payload?: {
-    readonly fingerprint: string;
     readonly context?: JsonObject;
     readonly error?: string;
     /** The payload of each call. */
@@ -124,11 +121,10 @@ export interface Imported
 
 export function eventsIn(event: Imported): RunEvent[] {
   const { agent, release, criteria, at, errored, cost, durationMs } = event;
-  const { fingerprint, context, error, calls = [] } = event.payload ?? {};
+  const { context, error, calls = [] } = event.payload ?? {};
   const attempt = 1;
-  const known = fingerprint === undefined ? undefined : { fingerprint };
   return [
-    { type: "opened", agent, release, case: event.case, mode: "shadow", criteria, imported: { at }, payload: known },
+    { type: "opened", agent, release, case: event.case, mode: "shadow", criteria, imported: { at } },
     { type: "started", turn: "", payload: context && { context } },
     ...event.calls.map((call, index): Called => ({ type: "called", attempt, payload: calls[index], ...call })),
     { type: "finished", attempt, errored, cost, durationMs, payload: error === undefined ? undefined : { error } },

@@ -79,7 +79,6 @@ function open(run: RunState, event: Opened, at: number): void {
   Object.assign(run, { agent, release, mode, criteria, terms, case: event.case, step: terms?.step });
   run.imported = imported !== undefined;
   if (imported && imported.at === undefined) run.undated = true;
-  run.fingerprint = event.payload?.fingerprint;
   run.at = imported?.at ?? at;
 }
 

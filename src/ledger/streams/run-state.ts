@@ -44,7 +44,6 @@ export interface RunState extends Mutable<Run> {
   readonly actions: RecordedAction[];
   handler?: Handler;
   terms?: Opened["terms"];
-  fingerprint?: string;
   readonly attempts: Map<number, AttemptState>;
   /** Every turn begun, and whether it has completed. */
   readonly turns: Map<string, boolean>;
