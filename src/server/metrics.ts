@@ -1,7 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { type Status, statusOf } from "../operations/status.ts";
+import type { Status } from "../operations/schemas.ts";
+import { statusOf } from "../operations/status.ts";
 
 /** Prometheus metrics. Counters are this process's own; gauges are read from the ledger, and so cover every process. */
 export class Metrics {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
-import type { KillView } from "../../operations/schemas.ts";
-import { type Status, statusOf } from "../../operations/status.ts";
+import type { KillView, Status } from "../../operations/schemas.ts";
+import { statusOf } from "../../operations/status.ts";
 import { withAgent } from "../open.ts";
 import { optionsOf } from "../options/common.ts";
 import { print, table, warn } from "../terminal/output.ts";

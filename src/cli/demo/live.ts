@@ -7,8 +7,8 @@ import { readPrivateKey, readPublicKey, writeKeyPair } from "../../operations/ke
 import { addOwner } from "../../operations/owners.ts";
 import { planPromotion, promote } from "../../operations/promote.ts";
 import { reviewQueue, rule } from "../../operations/review.ts";
-import type { SignOffView } from "../../operations/schemas.ts";
-import { type Status, statusOf } from "../../operations/status.ts";
+import type { SignOffView, Status } from "../../operations/schemas.ts";
+import { statusOf } from "../../operations/status.ts";
 import { warn } from "../terminal/output.ts";
 import { type DemoExample, refundsMade } from "./folder.ts";
 import type { NewTicket } from "./tickets.ts";
