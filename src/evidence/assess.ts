@@ -115,10 +115,12 @@ function judgeAll(
   decisions: readonly Decision[],
 ): Map<string, ComparisonResult> {
   if (run.erased) {
-    // Otherwise a run could be erased under lenient settings, and that outcome counted under strict ones.
-    if (run.erased.rejudged && run.criteria === spec.digests.criteria) return new Map();
+    // Its outcome under its own settings is lost. Any but the worst would let an erasure under others improve the record.
+    const isLost = run.erased.rejudged && run.criteria === spec.digests.criteria;
     const kept = Object.entries(run.erased.outcomes).filter(([, outcome]) => outcome !== "undecided");
-    return new Map(kept.map(([source, outcome]) => [source, { outcome, differences: [] }]));
+    return new Map(
+      kept.map(([source, outcome]) => [source, { outcome: isLost ? "riskier" : outcome, differences: [] }]),
+    );
   }
   const taken = takenIn(proposals);
   const atFirst = takenIn(proposals.filter(({ action }) => action.origin !== "redelivered"));

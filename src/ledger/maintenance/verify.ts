@@ -1,9 +1,10 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Control } from "../../rollout/control.ts";
 import { type Ledger, READ_ONLY } from "../ledger.ts";
-import type { Head } from "../log/chain.ts";
+import { type EventRow, genesis, type Head } from "../log/chain.ts";
 import { latest, lookUp, PROJECTION_KEYS, type Projection } from "../log/projections.ts";
 import { type AnyStream, readStreams, Stream, type StreamKind } from "../log/stream.ts";
+import { prunedEvents } from "../log/tombstone.ts";
 import { count, type Runner, select, selectAll, sql, type Work } from "../stores/store.ts";
 import { CONTROL } from "../streams/control.ts";
 import { DECISIONS } from "../streams/decisions.ts";
@@ -45,18 +46,18 @@ export function verifyLedger(ledger: Ledger, { heads, onProgress }: VerifyOption
     };
     const rowCounts = new Map<string, number>();
     for await (const page of pagesOfHeads(step)) {
-      const projections = await step(checkStreams(ledger, page, report));
+      const { projections, events } = await step(checkStreams(ledger, page, report));
       await step(checkProjections(projections, report));
       for (const { table } of projections) rowCounts.set(table, (rowCounts.get(table) ?? 0) + 1);
       verification.streams += page.length;
-      verification.events += page.reduce((sum, { seq }) => sum + seq, 0);
+      verification.events += events;
       onProgress?.(verification.streams);
     }
     // Rows of a broken stream would all be reported again here.
     if (verification.faults === 0) await step(checkCounts(rowCounts.set("events", verification.events), report));
     if (verification.faults === 0) await verifyAssessments(ledger, step, report);
     if (verification.faults === 0) await step(checkImports(ledger, report));
-    for await (const head of heads ?? []) await step(checkHead(head, report));
+    for await (const head of heads ?? []) await step(checkHead(ledger, head, report));
     return verification;
   });
 }
@@ -73,9 +74,15 @@ export async function* pagesOfHeads(step: Runner): AsyncGenerator<readonly Named
   }
 }
 
-function* checkStreams(ledger: Ledger, heads: readonly NamedHead[], report: Report): Work<Projection[]> {
+function* checkStreams(
+  ledger: Ledger,
+  heads: readonly NamedHead[],
+  report: Report,
+): Work<{ projections: Projection[]; events: number }> {
   const projections: Projection[] = [];
+  let events = 0;
   for (const [name, { rows, head }] of yield* readStreams(heads.map((each) => each.name))) {
+    events += rows.length;
     const kind = KINDS.find(({ prefix }) => name.startsWith(`${prefix}/`));
     if (!kind) {
       report(`${name}: there is no such kind of stream`);
@@ -93,7 +100,7 @@ function* checkStreams(ledger: Ledger, heads: readonly NamedHead[], report: Repo
     for (const seq of ignored)
       report(`${name}: event ${seq} claims authority without a valid signature, and grants nothing`);
   }
-  return projections;
+  return { projections, events };
 }
 
 /** Readers remove stale marks. One that is missing too soon shows as an assessment that is out of date. */
@@ -119,8 +126,10 @@ function* checkCounts(expected: ReadonlyMap<string, number>, report: Report): Wo
   }
 }
 
-function* checkHead({ name, seq, hash }: NamedHead, report: Report): Work<void> {
-  const [event] = yield* select<Head>(sql("SELECT hash FROM events WHERE stream = ? AND seq = ?", name, seq));
+function* checkHead(ledger: Ledger, { name, seq, hash }: NamedHead, report: Report): Work<void> {
+  const query = "SELECT * FROM events WHERE stream = ? AND seq >= ? ORDER BY seq LIMIT 1";
+  const rows = yield* select<EventRow>(sql(query, name, seq));
+  const event = rows[0]?.seq === seq ? rows[0] : prunedEvents(rows, genesis(ledger.id, name))[seq - 1];
   if (!event)
     report(`${name}: the checkpoint has event ${seq}, and the ledger does not: it was cut short or rolled back`);
   else if (event.hash !== hash)
