@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { CheckView } from "../../src/assessments/check-view.ts";
+import type { CheckView } from "../../src/operations/evidence-schemas.ts";
 import type { ServedStatus } from "../../src/server/schemas/records.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Badge, Loaded, Prose, When } from "./basics.tsx";

@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { canonical, digest } from "../base/digest.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import { assessRecorded } from "../evidence/assess.ts";
@@ -25,8 +25,10 @@ import type { ReleaseState } from "../rollout/authority.ts";
 // Each step reads and compares in a snapshot, which holds nobody up, and then writes in one short transaction. A reader
 // that dies between steps leaves the next one to carry on.
 
-/** No agent and no kill takes this lock. */
-const WRITING = namedAccess("assessments", false);
+/** No agent and no kill takes this lock. A reader that cannot soon write does without. */
+const WRITING = { ...namedAccess("assessments", false), patience: 2_000 };
+
+const LONGEST_REST_MS = 20;
 
 export type OnProgress = (runs: number) => void;
 
@@ -75,10 +77,13 @@ type Write = () => Work<boolean>;
 
 async function repeat(ledger: Ledger, step: () => Work<Write | undefined>): Promise<void> {
   for (;;) {
+    const began = performance.now();
     const write = await ledger.read(step);
+    const read = performance.now();
     if (!write || !(await ledger.transact(WRITING, write))) return;
-    // SQLite never waits, so a long update would otherwise keep its thread from all other work, and from signals.
-    await setImmediate();
+    // SQLite has one writer and never awaits. So agents are left the file at least half of the time, and this thread gets a turn.
+    const owed = performance.now() - read - (read - began);
+    await (owed >= 1 ? sleep(Math.min(owed, LONGEST_REST_MS)) : setImmediate());
   }
 }
 

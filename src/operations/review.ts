@@ -6,8 +6,9 @@ import type { OnProgress } from "../assessments/update.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
-import type { Mode, Outcome, Ruling } from "../base/words.ts";
-import { type Assessment, assessRecorded } from "../evidence/assess.ts";
+import type { Ruling } from "../base/words.ts";
+import { assessRecorded } from "../evidence/assess.ts";
+import { type Difference, describeCause } from "../evidence/compare/differences.ts";
 import { type QueueName, queueOf } from "../evidence/review-queue.ts";
 import { cohortName } from "../evidence/stored/row.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -15,35 +16,17 @@ import { EVIDENCE_PAGE, loadEvidence, runsWithIds } from "../ledger/queries/evid
 import { runsOfCase } from "../ledger/queries/runs.ts";
 import { now, type Work } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { authorityOf, type ReleaseState } from "../rollout/authority.ts";
+import { authorityOf } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import type { ActionView } from "./schemas.ts";
-import { actionView } from "./views.ts";
-
-/** A run that waits for a ruling. */
-export interface ReviewItem {
-  readonly id: string;
-  readonly case: string;
-  readonly mode: Mode;
-  /** Absent for a live run: people did not decide its case. */
-  readonly outcome?: Outcome;
-  readonly differences: Assessment["differences"];
-  readonly actions: readonly ActionView[];
-}
+import type { ReviewItem, ReviewQueue } from "./evidence-schemas.ts";
+import { actionView, iso } from "./views.ts";
 
 export interface QueueRequest {
   readonly release?: string;
   readonly queue: QueueName;
   readonly limit: number;
-}
-
-export interface ReviewQueue {
-  readonly releaseState: ReleaseState;
-  /** How many wait in all. */
-  readonly waiting: number;
-  readonly runs: readonly ReviewItem[];
 }
 
 /** The first runs of a queue. That of live runs holds only this ramp step's. */
@@ -63,7 +46,7 @@ export async function reviewQueue(
   for (let from = 0; from < ids.length; from += EVIDENCE_PAGE) {
     runs.push(...(await ledger.read(() => itemsOf(ledger, spec, ids.slice(from, from + EVIDENCE_PAGE)))));
   }
-  return { releaseState, waiting: queued, runs };
+  return { release: releaseState.release, as_of: iso(releaseState.now), waiting: queued, runs };
 }
 
 /** Arguments and differences are not stored with an assessment, so they come from the run's events. */
@@ -79,9 +62,17 @@ function* itemsOf(ledger: Ledger, spec: AgentSpec, ids: readonly string[]): Work
       case: run.case,
       mode: run.mode,
       outcome: run.mode === "shadow" ? outcome : undefined,
+      summary: summaryOf(run, differences),
       differences,
       actions: run.actions.map((action) => actionView({ run, action }, at)),
     }));
+}
+
+function summaryOf({ mode, actions }: Run, [leading]: readonly Difference[]): string {
+  if (mode === "shadow" && leading) return describeCause(leading);
+  const acted = actions.filter(({ effect, verdict }) => effect !== "read" && verdict === "allowed");
+  const tools = [...new Set(acted.map(({ tool }) => `\`${tool}\``))];
+  return tools.length === 0 ? "took no action" : `called ${tools.join(", ")}`;
 }
 
 /** The id of a release's run of a case. */

@@ -1,5 +1,7 @@
+import { createRequire } from "node:module";
 import { describe, expect, it } from "vitest";
 import { gather } from "../../src/assessments/gather.ts";
+import { VERSION } from "../../src/evidence/stored/settings.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { planPromotion } from "../../src/operations/promote.ts";
@@ -112,6 +114,10 @@ onBothLedgers("a reader", (newLedger) => {
     await rule(ledger, "support", runs[0].id, "person_right", { by: "ann" });
     expect((await queue()).runs.map((run) => run.case)).toEqual(["T-3", "T-5", "T-0"]);
   });
+});
+
+it("each version of the package has assessments of its own", () => {
+  expect(VERSION).toBe(createRequire(import.meta.url)("../../package.json").version);
 });
 
 it("keeps no argument in a row, and the rows of a release's three newest configs only", async () => {

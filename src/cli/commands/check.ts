@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { checkView } from "../../assessments/check-view.ts";
 import { type Gathered, gather } from "../../assessments/gather.ts";
+import { checkView } from "../../operations/check.ts";
 import { withAgent } from "../open.ts";
 import { optionsOf } from "../options/common.ts";
 import { checkLines } from "../terminal/check.ts";

@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
+import { readReleaseState } from "../../assessments/gather.ts";
 import { ShadowgateError } from "../../base/errors.ts";
 import { RULINGS, type Ruling } from "../../base/words.ts";
-import { type ReviewItem, reviewQueue, rule, runOfCase } from "../../operations/review.ts";
+import type { DifferenceView, ReviewItem, ReviewQueue } from "../../operations/evidence-schemas.ts";
+import { reviewQueue, rule, runOfCase } from "../../operations/review.ts";
 import { authorityOf } from "../../rollout/authority.ts";
 import { withAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options/common.ts";
@@ -49,18 +51,22 @@ export function register(program: Command): void {
             ...(isBesideOutcome ? ["The run's outcome stands, since `criteria.shadow` has no `rulings: count`."] : []),
           ]);
         }
-        const queue = sample === undefined ? "disagreements" : "live";
-        const request = { release, queue, limit: sample ?? options.limit } as const;
-        const { releaseState, waiting, runs } = await reviewQueue(ledger, spec, request, progress("runs assessed"));
-        const closing =
-          runs.length === 0
-            ? "Nothing waits for a ruling."
-            : `${runs.length} of ${waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
-        const live =
-          authorityOf(releaseState).grant && sample === undefined ? ["Live runs are listed only by --sample N."] : [];
-        print(options, { runs, waiting }, [...runs.flatMap(linesOf), closing, ...live]);
+        const request = {
+          release,
+          queue: sample === undefined ? "disagreements" : "live",
+          limit: sample ?? options.limit,
+        } as const;
+        const queue = await reviewQueue(ledger, spec, request, progress("runs assessed"));
+        const { grant } = authorityOf(await readReleaseState(ledger, spec, queue.release));
+        const live = grant && sample === undefined ? ["Live runs are listed only by --sample N."] : [];
+        print(options, queue, [...queue.runs.flatMap(linesOf), closingOf(queue), ...live]);
       });
     });
+}
+
+function closingOf({ runs, waiting }: ReviewQueue): string {
+  if (runs.length === 0) return "Nothing waits for a ruling.";
+  return `${runs.length} of ${waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
 }
 
 function linesOf({ outcome, mode, actions, differences, ...item }: ReviewItem): string[] {
@@ -68,7 +74,7 @@ function linesOf({ outcome, mode, actions, differences, ...item }: ReviewItem): 
   return [`${item.case}  ${outcome ?? mode}`, ...indented([...calls, ...differences.flatMap(differenceLines)]), ""];
 }
 
-function differenceLines({ kind, agent, person, fields }: ReviewItem["differences"][number]): string[] {
+function differenceLines({ kind, agent, person, fields }: DifferenceView): string[] {
   if (kind === "unfinished") return ["differs: the run did not finish"];
   const sides = (byAgent = "nothing", byPerson = "nothing"): string => `agent ${byAgent}; person ${byPerson}`;
   if (fields.length === 0) return [`differs: ${sides(agent && callText(agent), person && callText(person))}`];

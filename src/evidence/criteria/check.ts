@@ -21,20 +21,20 @@ export interface Check {
   readonly reasons: readonly string[];
 }
 
-export function checkCriteria(written: Criteria | undefined, facts: Measurements): Check {
+export function checkCriteria(written: Criteria | undefined, given: Measurements): Check {
   if (!written || !Object.entries(written).some(([name, bar]) => isMeasure(name) && bar !== undefined)) {
-    const reason = `no criteria are written for this stage: add a measure such as \`cases\` to \`criteria.${facts.stage}\``;
+    const reason = `no criteria are written for this stage: add a measure such as \`cases\` to \`criteria.${given.stage}\``;
     return { result: "HOLD", criteria: [], reasons: [reason] };
   }
-  const bars = withDefaults(written, facts);
+  const bars = withDefaults(written, given);
   const criteria = [
     ...Object.keys(MEASURES)
       .filter(isMeasure)
-      .flatMap((name) => measure(name, bars, facts)),
-    ...(facts.evalsRequired ? [trial("evals", "eval", facts.evaluation)] : []),
-    ...(bars.rehearsed ? [trial("rehearsed", "rehearse", facts.rehearsal)] : []),
-    ...(bars.signer === undefined ? [] : [signer(bars.signer, facts.owners ?? [])]),
-    ...(facts.redefined?.length ? [effects(facts.redefined)] : []),
+      .flatMap((name) => measure(name, bars, given)),
+    ...(given.evalsRequired ? [trial("evals", "eval", given.evaluation)] : []),
+    ...(bars.rehearsed ? [trial("rehearsed", "rehearse", given.rehearsal)] : []),
+    ...(bars.signer === undefined ? [] : [signer(bars.signer, given.owners ?? [])]),
+    ...(given.redefined?.length ? [effects(given.redefined)] : []),
   ];
   const reasons = criteria.filter(({ met }) => !met).map(reasonOf);
   return { result: reasons.length === 0 ? "PASS" : "HOLD", criteria, reasons };
@@ -55,11 +55,11 @@ function withDefaults(written: Criteria, { stage, tally }: Measurements): Criter
   };
 }
 
-function measure(name: MeasureName, bars: Criteria, facts: Measurements): Criterion[] {
+function measure(name: MeasureName, bars: Criteria, given: Measurements): Criterion[] {
   const required = bars[name];
   if (required === undefined) return [];
   const { bound, read } = MEASURES[name];
-  const { measured, ...remark } = read(facts, bars);
+  const { measured, ...remark } = read(given, bars);
   const met = measured !== null && (bound === "at least" ? measured >= required : measured <= required);
   return [{ name, required, measured, met, ...remark }];
 }

@@ -6,6 +6,9 @@ import { PEOPLE } from "../../base/words.ts";
 import { anytimeLowerBound, casesNeeded } from "./confidence.ts";
 import { decidedIn, type OutcomeCounts, type Tally } from "./tally.ts";
 
+// To add a criterion, give it an entry in `MEASURES` below. The compiler then asks for its key in `CriteriaInput`
+// (base/spec.ts) and in the config's schema. If it needs a new count of runs, add a field to `Tally`.
+
 /** All that a set of criteria is judged on. */
 export interface Measurements {
   /** Whose criteria these are. Those of `evals` are measured as those of `shadow` are. */
@@ -23,7 +26,7 @@ export interface Measurements {
 }
 
 /** `null` is a missing measure, which never passes; its note says what is missing. */
-interface Reading {
+interface Measured {
   readonly measured: number | null;
   readonly note?: string;
 }
@@ -31,7 +34,7 @@ interface Reading {
 export interface Measure {
   readonly bound: "at least" | "at most";
   readonly unit: "count" | "rate" | "duration" | "cost";
-  readonly read: (facts: Measurements, criteria: Criteria) => Reading;
+  readonly read: (given: Measurements, criteria: Criteria) => Measured;
 }
 
 function outcomesOf(tally: Tally, { rulings }: Criteria): OutcomeCounts {
@@ -51,25 +54,25 @@ function sampleOf(
   return { size: decidedIn(outcomes), agreed: outcomes.match, riskier: outcomes.riskier };
 }
 
-function noSample({ stage }: Measurements, { against = PEOPLE }: Criteria): Reading {
+function noSample({ stage }: Measurements, { against = PEOPLE }: Criteria): Measured {
   const note = stage === "canary" ? "no live run has been reviewed" : `no run has a decision from \`${against}\``;
   return { measured: null, note };
 }
 
-function agreement(facts: Measurements, criteria: Criteria): Reading {
-  const { size, agreed } = sampleOf(facts, criteria);
+function agreement(given: Measurements, criteria: Criteria): Measured {
+  const { size, agreed } = sampleOf(given, criteria);
   const { confidence, agreement: bar = 0 } = criteria;
-  if (size === 0) return noSample(facts, criteria);
+  if (size === 0) return noSample(given, criteria);
   if (confidence === undefined) return { measured: agreed / size };
   const measured = anytimeLowerBound(agreed, size, confidence);
   const advice = measured < bar ? outlook(bar, agreed / size, confidence) : "";
   return { measured, note: `the lower bound at ${percent(confidence)} confidence, from ${agreed} of ${size}${advice}` };
 }
 
-function riskierRate(facts: Measurements, criteria: Criteria): Reading {
-  const { size, riskier } = sampleOf(facts, criteria);
+function riskierRate(given: Measurements, criteria: Criteria): Measured {
+  const { size, riskier } = sampleOf(given, criteria);
   const { confidence, riskier_rate: bar = 0 } = criteria;
-  if (size === 0) return noSample(facts, criteria);
+  if (size === 0) return noSample(given, criteria);
   if (confidence === undefined) return { measured: riskier / size };
   const measured = 1 - anytimeLowerBound(size - riskier, size, confidence);
   const advice = measured > bar ? outlook(1 - bar, 1 - riskier / size, confidence) : "";
@@ -84,31 +87,31 @@ function outlook(bar: number, rate: number, confidence: number): string {
   return `; at this rate ${needed === undefined ? "no number of cases is enough" : `it takes about ${counted(needed, "case")} in all`}`;
 }
 
-function riskier(facts: Measurements, criteria: Criteria): Reading {
-  const { size, riskier: measured } = sampleOf(facts, criteria);
-  if (size === 0) return noSample(facts, criteria);
-  if (facts.stage === "canary") return { measured, note: "reviewed runs ruled `person_right`" };
-  const raw = facts.tally.outcomes.riskier;
+function riskier(given: Measurements, criteria: Criteria): Measured {
+  const { size, riskier: measured } = sampleOf(given, criteria);
+  if (size === 0) return noSample(given, criteria);
+  if (given.stage === "canary") return { measured, note: "reviewed runs ruled `person_right`" };
+  const raw = given.tally.outcomes.riskier;
   return raw === measured ? { measured } : { measured, note: `${raw} before rulings` };
 }
 
-function undecided({ tally: { overdue } }: Measurements, { grace = 0 }: Criteria): Reading {
+function undecided({ tally: { overdue } }: Measurements, { grace = 0 }: Criteria): Measured {
   if (overdue === 0) return { measured: 0 };
   const advice = grace > 0 ? ` after ${formatDuration(grace)}` : "; import the decisions, or allow time with `grace`";
   return { measured: overdue, note: `proposed a write, and no decision is recorded${advice}` };
 }
 
-function cost({ tally: { uncosted, costPerCase } }: Measurements): Reading {
+function cost({ tally: { uncosted, costPerCase } }: Measurements): Measured {
   if (uncosted > 0) return { measured: null, note: `${counted(uncosted, "completed run")} reported no cost` };
   return costPerCase === undefined ? { measured: null, note: "no run reported a cost" } : { measured: costPerCase };
 }
 
-function uncertain({ tally: { findings, unchecked } }: Measurements): Reading {
+function uncertain({ tally: { findings, unchecked } }: Measurements): Measured {
   const measured = findings.UNCERTAIN + unchecked;
   return unchecked === 0 ? { measured } : { measured, note: `${counted(unchecked, "live write")} with no finding` };
 }
 
-function refuted({ tally: { findings } }: Measurements): Reading {
+function refuted({ tally: { findings } }: Measurements): Measured {
   if (findings.provisional === 0) return { measured: findings.REFUTED };
   return { measured: findings.REFUTED, note: `${counted(findings.provisional, "confirmation")} still provisional` };
 }

@@ -4,8 +4,8 @@ import type { ToolSpec } from "../../base/spec.ts";
 import type { AssessedSpec } from "../assess.ts";
 import { Tally } from "../criteria/tally.ts";
 
-/** Raise this with any change to what a recorded run is assessed as. Stored assessments are then made again. */
-const VERSION = 1;
+/** The package's version, which a test holds it to. Any release may assess otherwise, so each assesses every run afresh. */
+export const VERSION = "0.1.0";
 
 type ToolSettings = Pick<ToolSpec, "name" | "effect" | "compare" | "redact" | "target"> & {
   readonly exposure?: string;

@@ -1,30 +1,16 @@
 import type { AgentSpec } from "../../base/spec.ts";
 import { assessRecorded, sourceOf } from "../../evidence/assess.ts";
-import { describeCause } from "../../evidence/compare/differences.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { loadEvidence } from "../../ledger/queries/evidence.ts";
 import { findRun } from "../../ledger/queries/runs.ts";
 import { now } from "../../ledger/stores/store.ts";
-import { type QueueRequest, type ReviewItem, reviewQueue } from "../../operations/review.ts";
+import { type QueueRequest, reviewQueue } from "../../operations/review.ts";
 import { actionView, iso } from "../../operations/views.ts";
 import type { Queue, RunView } from "../schemas/evidence.ts";
 
 export async function queueView(ledger: Ledger, spec: AgentSpec, request: QueueRequest): Promise<Queue> {
-  const { releaseState, waiting, runs } = await reviewQueue(ledger, spec, request);
-  return {
-    release: releaseState.release,
-    as_of: iso(releaseState.now),
-    waiting,
-    runs: runs.map((item) => ({ id: item.id, case: item.case, outcome: item.outcome, summary: summaryOf(item) })),
-  };
-}
-
-/** It reads on from "the agent". */
-function summaryOf({ mode, differences: [leading], actions }: ReviewItem): string {
-  if (mode === "shadow" && leading) return describeCause(leading);
-  const acted = actions.filter(({ effect, verdict }) => effect !== "read" && verdict === "allowed");
-  const tools = [...new Set(acted.map(({ tool }) => `\`${tool}\``))];
-  return tools.length === 0 ? "took no action" : `called ${tools.join(", ")}`;
+  const { runs, ...queue } = await reviewQueue(ledger, spec, request);
+  return { ...queue, runs: runs.map(({ differences: _, actions: __, ...item }) => item) };
 }
 
 export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<RunView> {

@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { CheckView, checkView } from "../../assessments/check-view.ts";
 import { gather } from "../../assessments/gather.ts";
 import { NoInput } from "../../base/schemas.ts";
 import { RULINGS } from "../../base/words.ts";
 import { QUEUES } from "../../evidence/review-queue.ts";
+import { checkView } from "../../operations/check.ts";
+import { CheckView } from "../../operations/evidence-schemas.ts";
 import { rule } from "../../operations/review.ts";
 import { assessed } from "../reading/assessed.ts";
 import { queueView, runView } from "../reading/review.ts";

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { AnyObject, listOf, Mode, Time } from "../../base/schemas.ts";
 import { OUTCOMES, RULINGS } from "../../base/words.ts";
+import { CallView, DifferenceView, OfRelease, ReviewItem, ReviewQueue } from "../../operations/evidence-schemas.ts";
 import { ActionView } from "../../operations/schemas.ts";
 
 const Outcome = z.enum(OUTCOMES);
 /** `null` when there is nothing to measure it on. */
 const Figure = z.number().nullable();
 const Findings = z.object({ CONFIRMED: z.int(), provisional: z.int(), REFUTED: z.int(), UNCERTAIN: z.int() });
-const OfRelease = { release: z.string(), as_of: Time.describe("When the release's runs were read") };
 
 const Point = z
   .object({
@@ -22,8 +22,7 @@ const Point = z
   .meta({ id: "Point" });
 export type Point = z.infer<typeof Point>;
 
-export const Trends = z.object({
-  ...OfRelease,
+export const Trends = OfRelease.extend({
   required: z.object({ agreement: z.number().optional(), cost_per_case: z.number().optional() }),
   shadow: z.object({
     runs: z.int(),
@@ -61,14 +60,9 @@ export const Trends = z.object({
 });
 export type Trends = z.infer<typeof Trends>;
 
-export const Queue = z.object({
-  ...OfRelease,
-  waiting: z.int(),
-  runs: listOf(z.object({ id: z.string(), case: z.string(), outcome: Outcome.optional(), summary: z.string() })),
-});
+/** A run's calls may be large, so they are asked for one run at a time. */
+export const Queue = ReviewQueue.extend({ runs: listOf(ReviewItem.omit({ differences: true, actions: true })) });
 export type Queue = z.infer<typeof Queue>;
-
-const Call = z.object({ tool: z.string(), args: AnyObject }).meta({ id: "Call" });
 
 export const RunView = z.object({
   id: z.string(),
@@ -84,18 +78,9 @@ export const RunView = z.object({
   erased: z.boolean(),
   actions: listOf(ActionView),
   against: z.string(),
-  decision: listOf(Call).optional(),
+  decision: listOf(CallView).optional(),
   outcome: Outcome.optional(),
-  differences: listOf(
-    z.object({
-      kind: z.string(),
-      cause: z.string(),
-      riskier: z.boolean(),
-      agent: Call.optional(),
-      person: Call.optional(),
-      fields: listOf(z.object({ path: z.string(), agent: z.unknown().optional(), person: z.unknown().optional() })),
-    }),
-  ),
+  differences: listOf(DifferenceView),
   review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
 });
 export type RunView = z.infer<typeof RunView>;

@@ -1,0 +1,61 @@
+import { z } from "zod";
+import type { JsonObject } from "../base/json.ts";
+import { AnyObject, listOf, Mode, Time } from "../base/schemas.ts";
+import { OUTCOMES } from "../base/words.ts";
+import { ActionView } from "./schemas.ts";
+
+// What `check` and `review` print and the API answers with. As with schemas.ts, only the server imports more than the types.
+
+export const OfRelease = z.object({ release: z.string(), as_of: Time.describe("When the release's runs were read") });
+
+const Value = z.union([z.number(), z.boolean(), z.string()]);
+
+const CriterionView = z.object({
+  name: z.string(),
+  required: Value,
+  measured: Value.nullable(),
+  met: z.boolean(),
+  note: z.string().optional(),
+  words: z.object({ measured: z.string(), required: z.string() }),
+});
+
+export const CheckView = OfRelease.extend({
+  agent: z.string(),
+  stage: z.enum(["off", "shadow", "canary", "live"]),
+  judged_as: z.enum(["shadow", "canary"]),
+  result: z.enum(["PASS", "HOLD"]),
+  criteria: listOf(CriterionView),
+  reasons: listOf(z.string()),
+  warnings: listOf(z.string()),
+});
+export type CheckView = z.infer<typeof CheckView>;
+
+export const CallView = z.object({ tool: z.string(), args: AnyObject as z.ZodType<JsonObject> }).meta({ id: "Call" });
+
+export const DifferenceView = z.object({
+  kind: z.string(),
+  cause: z.string(),
+  riskier: z.boolean(),
+  agent: CallView.optional(),
+  person: CallView.optional(),
+  fields: listOf(z.object({ path: z.string(), agent: z.unknown().optional(), person: z.unknown().optional() })),
+});
+export type DifferenceView = z.infer<typeof DifferenceView>;
+
+/** A run that waits for a ruling. */
+export const ReviewItem = z.object({
+  id: z.string(),
+  case: z.string(),
+  mode: Mode,
+  outcome: z.enum(OUTCOMES).optional().describe("Absent for a live run: people did not decide its case"),
+  summary: z.string().describe('It reads on from "the agent"'),
+  differences: listOf(DifferenceView),
+  actions: listOf(ActionView),
+});
+export type ReviewItem = z.infer<typeof ReviewItem>;
+
+export const ReviewQueue = OfRelease.extend({
+  waiting: z.int().describe("How many wait in all"),
+  runs: listOf(ReviewItem),
+});
+export type ReviewQueue = z.infer<typeof ReviewQueue>;
