@@ -118,7 +118,7 @@ describe("check", () => {
       configure(agent(edit));
       expect((await run("erase", "--case", OVERPAID.case)).code).toBe(0);
       configure(agent({}));
-      expect(await run("check")).toMatchObject({ code: 1, stdout: expect.stringMatching(/undecided +1/) });
+      expect(await run("check")).toMatchObject({ code: 1, stdout: expect.stringMatching(/riskier +1/) });
     },
   );
 
