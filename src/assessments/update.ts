@@ -7,6 +7,7 @@ import { settingsOf } from "../evidence/stored/settings.ts";
 import { namedAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import {
+  type AssessmentSet,
   addSet,
   applyChange,
   FILLED,
@@ -54,21 +55,24 @@ export function updateAssessments(ledger: Ledger, subject: Subject, onProgress?:
   return update;
 }
 
+interface Progress {
+  assessed: number;
+  /** Running runs may move faster than they can be reassessed, so an update goes through them only once. */
+  watchedAfter: string;
+  readonly onProgress?: OnProgress;
+}
+
 async function tryUpdate(ledger: Ledger, subject: Subject, onProgress?: OnProgress): Promise<boolean> {
   const key = setKeyOf(subject);
-  let assessed = 0;
-  function onStored(runs: number): void {
-    assessed += runs;
-    onProgress?.(assessed);
-  }
+  const progress: Progress = { assessed: 0, watchedAfter: "", onProgress };
   try {
     await repeat(ledger, () => passOnMarks(key.agent));
-    await repeat(ledger, () => reassess(ledger, subject, key, onStored));
+    await repeat(ledger, () => reassess(ledger, subject, key, progress));
   } catch (error) {
     if (error instanceof ShadowgateError && error.code === "ledger_unavailable") return false;
     throw error;
   }
-  await ledger.loaded(assessed);
+  await ledger.loaded(progress.assessed);
   return true;
 }
 
@@ -106,7 +110,7 @@ function* passOnMarks(agent: string): Work<Write | undefined> {
   };
 }
 
-function* reassess(ledger: Ledger, subject: Subject, key: SetKey, onStored: OnProgress): Work<Write | undefined> {
+function* reassess(ledger: Ledger, subject: Subject, key: SetKey, progress: Progress): Work<Write | undefined> {
   const sets = yield* setsOf(key.agent);
   const retired = sets.find(({ filled_to }) => filled_to === null);
   if (retired) return andGoOn(() => shrinkSet(retired));
@@ -116,15 +120,25 @@ function* reassess(ledger: Ledger, subject: Subject, key: SetKey, onStored: OnPr
   const isFilling = set.filled_to !== FILLED;
   const runs = isFilling
     ? yield* runsOfRelease(key.agent, key.release, set.filled_to ?? "", EVIDENCE_PAGE)
-    : yield* runsWithIds((yield* staleRuns(set, subject.now, EVIDENCE_PAGE)).slice(0, EVIDENCE_PAGE));
+    : yield* nextStaleRuns(set, subject.now, progress);
   if (!isFilling && runs.length === 0) return undefined;
   const filledTo = (isFilling && runs[EVIDENCE_PAGE - 1]?.id) || FILLED;
   const change = yield* planChange({ ...set, filled_to: filledTo }, yield* assessRuns(ledger, subject, runs));
   return function* () {
-    if (yield* applyChange(change)) onStored(runs.length);
+    if (yield* applyChange(change)) {
+      progress.assessed += runs.length;
+      progress.onProgress?.(progress.assessed);
+    }
     // Agents may never pause, so a short page ends the update. The reading that follows makes up the rest.
     return isFilling || runs.length === EVIDENCE_PAGE;
   };
+}
+
+function* nextStaleRuns(set: AssessmentSet, now: number, progress: Progress): Work<RunKey[]> {
+  const ids = (yield* staleRuns(set, now, EVIDENCE_PAGE, progress.watchedAfter)).slice(0, EVIDENCE_PAGE);
+  const last = ids.at(-1) ?? "";
+  if (last > progress.watchedAfter) progress.watchedAfter = last;
+  return yield* runsWithIds(ids);
 }
 
 function andGoOn(work: () => Work<void>): Write {

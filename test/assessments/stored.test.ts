@@ -1,5 +1,6 @@
+import { AsyncResource } from "node:async_hooks";
 import { createRequire } from "node:module";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { gather } from "../../src/assessments/gather.ts";
 import { VERSION } from "../../src/evidence/stored/settings.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
@@ -114,6 +115,31 @@ onBothLedgers("a reader", (newLedger) => {
     await rule(ledger, "support", runs[0].id, "person_right", { by: "ann" });
     expect((await queue()).runs.map((run) => run.case)).toEqual(["T-3", "T-5", "T-0"]);
   });
+});
+
+it("ends an update though running runs take a step whenever it writes", async () => {
+  const { agent, ledger, check } = await start(undefined);
+  const look = agent.tool("lookup_order", () => "found");
+  const inRuns: any[] = [];
+  let finish;
+  const finished = new Promise((resolve) => (finish = resolve));
+  const runs = casesTo(120, "open").map((id) =>
+    agent.runCase({ id }, () => (inRuns.push(AsyncResource.bind(() => look({}))), finished)),
+  );
+  await vi.waitUntil(() => inRuns.length === runs.length, { timeout: 60_000 });
+  await check();
+  const stepAll = () => Promise.all(inRuns.map((step) => step()));
+  await stepAll();
+  let writes = 0;
+  const { shadow } = await check(
+    intercepted(ledger, async (access, work) => {
+      if (++writes < 10) await stepAll();
+      return ledger.transact(access, work);
+    }),
+  );
+  finish();
+  await Promise.all(runs);
+  expect([writes, shadow.calls.lookup_order]).toEqual([2, 360]);
 });
 
 it("each version of the package has assessments of its own", () => {

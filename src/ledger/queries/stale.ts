@@ -75,16 +75,19 @@ export function* markRuns(set: AssessmentSet, runs: readonly string[]): Work<voi
 }
 
 const MARKED = "SELECT run FROM stale_assessments WHERE set_id = ? ORDER BY run LIMIT ?";
-const MOVED_ON = `SELECT run FROM assessments WHERE set_id = ? AND is_running = 1
-  AND seq < (SELECT max(seq) FROM events WHERE stream = '${RUN.prefix}/' || assessments.run) LIMIT ?`;
+const MOVED_ON = `SELECT run FROM assessments WHERE set_id = ? AND is_running = 1 AND run > ?
+  AND seq < (SELECT max(seq) FROM events WHERE stream = '${RUN.prefix}/' || assessments.run) ORDER BY run LIMIT ?`;
 const NOW_LATE = "SELECT run FROM assessments WHERE set_id = ? AND is_late = 0 AND deadline <= ? LIMIT ?";
 const CLOCK_SET_BACK = "SELECT run FROM assessments WHERE set_id = ? AND is_late = 1 AND deadline > ? LIMIT ?";
 
-/** The runs whose rows in a set are out of date, oldest first: all of them, or else at least `limit`. */
-export function* staleRuns({ id }: AssessmentSet, now: number, limit: number): Work<string[]> {
+/**
+ * The runs whose rows in a set are out of date, oldest first: all of them, or else at least `limit`. Running runs up to
+ * the id `watchedAfter` are not looked at.
+ */
+export function* staleRuns({ id }: AssessmentSet, now: number, limit: number, watchedAfter = ""): Work<string[]> {
   const found = yield* selectAll<{ run: string }>([
     sql(MARKED, id, limit),
-    sql(MOVED_ON, id, limit),
+    sql(MOVED_ON, id, watchedAfter, limit),
     sql(NOW_LATE, id, now, limit),
     sql(CLOCK_SET_BACK, id, now, limit),
   ]);
