@@ -14,10 +14,12 @@ import { compileWatch, type WatchSpec } from "./watch.ts";
 /** All that a config says of one agent. */
 export interface AgentConfig extends AgentSpec {
   readonly watch?: WatchSpec;
+  /** The least age, in milliseconds, at which a case may be erased or pruned for its age. It is in no digest. */
+  readonly retainAtLeast?: number;
 }
 
 /** Compiles an agent of the right shape. The result means nothing if a problem was reported. */
-export function compileAgent(name: string, input: AgentInput, dir: string, place: Place): AgentConfig {
+export function compileAgent(name: string, input: AgentInput, dir: string, place: Place, retainAll = 0): AgentConfig {
   const { lease, approval_expiry: expiry } = input;
   const toolset = compileTools(input, place);
   const settings = {
@@ -36,9 +38,15 @@ export function compileAgent(name: string, input: AgentInput, dir: string, place
     liveTools: listedTools(input.live_tools ?? [], toolset.tools, place.at("live_tools")),
     notify: place.at("notify").attempt(() => webhookOf(input.notify)),
     watch: input.watch && compileWatch(input.watch, dir, place.at("watch")),
+    retainAtLeast: Math.max(retainAll, retentionOf(input.retain_at_least, place)),
     release: compileRelease(toolParts(toolset), input.release ?? {}, dir, place.at("release")),
     digests: { safeguards: safeguardsDigest(toolset, settings), criteria: criteriaDigest(toolset, settings) },
   };
+}
+
+/** The `retain_at_least` of an agent or of the whole config. One that is not text is reported with the config's shape. */
+export function retentionOf(given: unknown, owner: Place): number {
+  return typeof given === "string" ? positiveDuration(given, owner.at("retain_at_least")) : 0;
 }
 
 /** An agent's name is part of routes, and of the text `agent:sliceKey` that decides a slice. */

@@ -17,6 +17,8 @@ import type { WatchInput } from "./watch.ts";
 export interface ConfigInput {
   /** A SQLite file or a `postgres://` URL. By default `.shadowgate/ledger.db`. `SHADOWGATE_LEDGER` overrides it. */
   readonly ledger?: string;
+  /** For every agent, the least age at which `erase --older-than` and `ledger prune` may take a case. */
+  readonly retain_at_least?: string;
   readonly agents: Readonly<Record<string, AgentInput>>;
 }
 
@@ -43,6 +45,8 @@ export interface AgentInput {
   readonly lease?: string;
   /** How long a request for approval, and then the approval, stays usable. By default `24h`. */
   readonly approval_expiry?: string;
+  /** Like the config's own, for this agent. The longer of the two holds. */
+  readonly retain_at_least?: string;
   /** A webhook for trips, kills, approvals and hand-backs. */
   readonly notify?: string | NotifyInput;
   /** How `shadowgate watch` checks its writes against the system of record. */

@@ -1,6 +1,6 @@
 import { isObject, type Json } from "../base/json.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
-import { type AgentConfig, checkAgentName, compileAgent } from "./agent.ts";
+import { type AgentConfig, checkAgentName, compileAgent, retentionOf } from "./agent.ts";
 import type { AgentInput, ConfigInput } from "./input.ts";
 import { ledgerOf } from "./ledger.ts";
 import { checkNamesInExpressions } from "./names.ts";
@@ -59,6 +59,7 @@ export function unlistedAgent(name: string): AgentSpec {
 function compileAgents({ value, dir, root }: ConfigSource): Map<string, AgentConfig> {
   const entries = isObject(value) && isObject(value.agents) ? Object.entries(value.agents) : undefined;
   if (entries?.length === 0) root.at("agents").report("`agents` lists no agent", "add one, with its `tools`");
+  const retainAll = retentionOf(isObject(value) ? value.retain_at_least : undefined, root);
   const agents = new Map<string, AgentConfig>();
   const inputs = new Map<string, AgentInput>();
   for (const [name, given] of entries ?? []) {
@@ -67,7 +68,7 @@ function compileAgents({ value, dir, root }: ConfigSource): Map<string, AgentCon
     const input = fitting(agentSchema, given);
     if (!input) continue;
     inputs.set(name, input);
-    agents.set(name, compileAgent(name, input, dir, place));
+    agents.set(name, compileAgent(name, input, dir, place, retainAll));
   }
   checkNamesInExpressions(inputs, root.at("agents"));
   return agents;

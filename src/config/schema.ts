@@ -119,6 +119,10 @@ export const agentSchema = section<AgentInput>({
   tripwires: optional(z.array(tripwire), "Rules on live behaviour that flip the kill switch."),
   lease: optional(duration, "How long a live run may go without a step before it is handed back. Default: 15m."),
   approval_expiry: optional(duration, "How long a request, and then its approval, stays usable. Default: 24h."),
+  retain_at_least: optional(
+    duration,
+    "Like the config's own retain_at_least, for this agent. The longer of the two holds.",
+  ),
   notify: optional(
     z.union([text, notify], { error: "a URL or a map" }),
     "A webhook for trips, kills, approvals and hand-backs.",
@@ -129,5 +133,9 @@ export const agentSchema = section<AgentInput>({
 /** The shape of a config. What a shape cannot say, such as which tools exist, is checked as it is compiled. */
 export const configSchema = section<ConfigInput>({
   ledger: optional(text, "A SQLite file or a postgres:// URL. Default: .shadowgate/ledger.db beside the config."),
+  retain_at_least: optional(
+    duration,
+    "The least age at which `erase --older-than` and `ledger prune` may take a case.",
+  ),
   agents: z.record(z.string(), agentSchema).describe("The agents, by name. One that is not listed is off."),
 }).meta({ title: "Shadowgate config" });

@@ -78,7 +78,7 @@ export const watchSchema = section<WatchInput>({
   ),
   shared: optional(z.boolean(), "true makes a change that cannot be attributed UNCERTAIN instead of REFUTED."),
   hold_ms: optional(wholeNumber(1, LONGEST_HOLD_MS), "The longest that a write is delayed. Default: 2000."),
-  settle: optional(duration, "How long a write has to land, and an episode to go quiet. Default: 2s."),
+  settle: optional(duration, "How long after its reply a write has to land, and a retry to arrive. Default: 2s."),
   recheck: optional(duration, "When a CONFIRMED write is read again. 0s turns it off. Default: 300s."),
   ignore: optional(texts, "Tables, or table.column, whose changes never count. * is any part of a name."),
   redact: optional(texts, "Columns or paths that are compared, but kept out of the ledger and the reports."),

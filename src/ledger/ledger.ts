@@ -45,6 +45,10 @@ export class Ledger {
     return this.#guard.ledgerId;
   }
 
+  get dialect(): Store["dialect"] {
+    return this.#store.dialect;
+  }
+
   /** As it was last seen. */
   get format(): number {
     return this.#format;
@@ -119,6 +123,10 @@ export class Ledger {
 
   scrub(): Promise<string[]> {
     return this.#store.scrub();
+  }
+
+  reclaim(): Promise<string> {
+    return this.#store.reclaim();
   }
 
   close(): Promise<void> {

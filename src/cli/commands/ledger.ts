@@ -8,6 +8,7 @@ import { type Verification, verifyLedger } from "../../ledger/maintenance/verify
 import { copyLedger } from "../../operations/copy-ledger.ts";
 import { findLedger, withLedger } from "../open.ts";
 import { byOption, optionsOf, personOf } from "../options/common.ts";
+import { olderThanOption, type RetentionOptions, reasonOption, removeOldCases } from "../retention.ts";
 import { exitWithNo, print, progress, warn } from "../terminal/output.ts";
 import { indented } from "../terminal/records.ts";
 
@@ -34,6 +35,14 @@ export function register(program: Command): void {
     .description("bring an older ledger to this version's format, which stops every process of the older version")
     .option("--wait <duration>", "how long to keep trying while the ledger is busy", "1m")
     .action(migrate);
+  ledger
+    .command("prune")
+    .description("erase an agent's old cases and shrink each of their runs to a tombstone, after a preview")
+    .addOption(olderThanOption().makeOptionMandatory())
+    .option("--yes", "go ahead without asking")
+    .addOption(reasonOption())
+    .addOption(byOption())
+    .action((_: unknown, command: Command) => removeOldCases("prune", optionsOf<RetentionOptions>(command)));
 }
 
 async function verify(_: unknown, command: Command): Promise<void> {

@@ -60,9 +60,22 @@ export function* migrate(dialect: Store["dialect"], header: Header | undefined, 
 
 /** `IF NOT EXISTS` would still need the right to create schemas, which a role that was given one may lack. */
 function* createSchema(): Work<void> {
+  yield* refuseSecondLedger();
   const missing = yield* select<{ name: string }>(
     sql(`SELECT quote_ident(name) AS name FROM current_setting('shadowgate.schema') name
          WHERE NOT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = name)`),
   );
   for (const { name } of missing) yield* write(sql(`CREATE SCHEMA ${name}`));
+}
+
+/** Prisma's URLs end in `?schema=public`. An empty ledger there would have no claims, and no kill would reach it. */
+function* refuseSecondLedger(): Work<void> {
+  const query = `SELECT 1 FROM pg_tables
+    WHERE current_setting('shadowgate.schema') = 'public' AND schemaname = 'shadowgate' AND tablename = 'ledger'`;
+  if ((yield* select(sql(query))).length === 0) return;
+  const problem =
+    "the ledger's URL has `schema=public`, and this database already has a ledger in the schema `shadowgate`";
+  throw new ShadowgateError("invalid_input", problem, {
+    help: "remove the parameter to use that ledger, or name another schema for a new one",
+  });
 }

@@ -37,7 +37,7 @@ type WriteEvent =
       Judged,
       "reasons" | "detail"
     >)
-  | { readonly type: "erased"; readonly by: string };
+  | { readonly type: "erased"; readonly by: string; readonly reason?: string };
 
 /** A write that `watch` saw, and the latest word on it. Its path, reasons and detail go when it is erased. */
 export interface WriteRecord extends WriteFinding, Judged {

@@ -224,6 +224,11 @@ describe.skipIf(!hasPostgres)("a signed PostgreSQL ledger of the last release", 
     expect(await send("GET", "", tokens.valid)).toBe(200);
   });
 
+  it("does not get an empty neighbour from a URL with `schema=public`, which the last release ignored", async () => {
+    const { url } = await oldLedger(await newDatabase());
+    await expect(openGate({ config, ledger: `${url}?schema=public` })).rejects.toThrow("remove the parameter");
+  });
+
   it("loses the planner's samples of its payloads, and gathers no more", async () => {
     const { url, cli } = await oldLedger(await newDatabase());
     const samples = async () => {
