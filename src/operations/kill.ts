@@ -10,7 +10,7 @@ import { now, type Work } from "../ledger/stores/store.ts";
 import { type ControlStream, controlStream } from "../ledger/streams/control.ts";
 import { changeControl, refused } from "./control.ts";
 import { type Persistence, persist, persistFor } from "./persist.ts";
-import type { ActionView, SignOffView } from "./schemas.ts";
+import type { ActionView, Killed, Resumed } from "./schemas.ts";
 import { appendSigned } from "./signing.ts";
 import { actionView, signOffView } from "./views.ts";
 
@@ -19,12 +19,6 @@ const KILL_PATIENCE = 30 * 60_000;
 const MIGRATION_PATIENCE = 4_000;
 const IN_FLIGHT_SHOWN = 100;
 const REASON_LENGTH = 2_000;
-
-export interface Killed {
-  readonly agent: string;
-  /** Actions admitted before the kill, which may still finish. `null` if they could not be read. */
-  readonly in_flight: readonly ActionView[] | null;
-}
 
 export interface KillRequest {
   readonly by: string;
@@ -125,12 +119,6 @@ function* runningActions(ledger: Ledger, agent: string): Work<ActionView[]> {
   // An outage leaves a backlog of `unknown` actions, which must not crowd out those that are running.
   const open = yield* awaitingActions(ledger, agent, "ending", IN_FLIGHT_SHOWN, "newest");
   return open.map((found) => actionView(found, at)).filter(({ state }) => state === "running");
-}
-
-export interface Resumed {
-  readonly agent: string;
-  /** The sign-offs that are in force again. With none, the agent is in shadow. */
-  readonly sign_offs: readonly SignOffView[];
 }
 
 /** Lifts a kill. With an owner's key the sign-offs hold again; with none, they are void and the agent is in shadow. */
