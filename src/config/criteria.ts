@@ -27,7 +27,7 @@ function compileStage(stage: string, input: CriteriaInput, place: Place): Criter
   };
 }
 
-/** A measure that a stage never has would hold it for ever, and mending that later would cost its evidence. */
+/** A criterion that its stage cannot measure would never pass, and changing the criteria later discards the evidence. */
 function checkMeasurable(stage: string, input: CriteriaInput, place: Place): void {
   const [keys, runs, home] = stage === "canary" ? [SHADOW_ONLY, "shadow", "shadow"] : [LIVE_ONLY, "live", "canary"];
   for (const key of keys) {

@@ -52,7 +52,7 @@ export function releaseId(parts: ReleaseParts): string {
   return digest({ version: 1, parts });
 }
 
-/** The names of a release's parts stay with the agent's authority for good, and every kill reads that. */
+/** The names of a release's parts are stored in the control stream, which every kill reads, so they must stay small. */
 function fieldParts(fields: ReleaseInput): Part[] {
   const names = Object.keys(fields).filter((name) => name !== "files" && fields[name] !== undefined);
   checkCount(names.length);

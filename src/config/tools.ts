@@ -94,7 +94,7 @@ function compileTool(input: ToolInput, tool: ToolSignature, shared: Omit<Toolset
   };
 }
 
-/** Keys that look like a safeguard, and would be none without another. */
+/** Reports keys that look like a safeguard, but have no effect unless another key is set. */
 function checkCompanions(input: ToolInput, place: Place): void {
   for (const key of ["recipient", "recipients"] as const) {
     if (input[key] === undefined || input.effect === "contact") continue;
@@ -113,7 +113,7 @@ function compileExposure(source: ToolInput["exposure"], tool: ToolSignature, pla
   return exposure;
 }
 
-/** An exposure is recorded as it is, so it must owe nothing to a redacted value. */
+/** An exposure is recorded as it is, so it must not be computed from a redacted value. */
 function checkVisible(exposure: Expression | undefined, redact: readonly Path[], place: Place): void {
   for (const path of redact) {
     const read = exposure && dependenceOn(exposure.source, ["args", ...path]);

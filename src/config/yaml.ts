@@ -47,7 +47,7 @@ export function parseYaml(text: string, name: string): Yaml {
     return { label: `${name}:${Math.max(line, 1)}:${col}`, offset };
   }
 
-  // After one syntax error the rest are mostly its echoes.
+  // Syntax errors after the first are mostly caused by it.
   const [error] = document.errors;
   if (error) {
     const cause = document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED") ?? error;

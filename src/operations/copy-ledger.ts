@@ -18,7 +18,7 @@ export interface Copied {
 
 /**
  * Copies a ledger, signatures intact, into an empty one of either kind. Two ledgers that both held a sign-off could each
- * pay the same case, so signed agents are killed in the source before it is let go.
+ * pay the same case, so signed agents are killed in the source before its locks are released.
  */
 export function copyLedger(
   source: Ledger,
@@ -26,8 +26,8 @@ export function copyLedger(
   by: string,
   onProgress?: (rows: number) => void,
 ): Promise<Copied> {
-  return Ledger.use(url, { create: true, id: source.id }, async (target) => {
-    if (target.id !== source.id || !(await target.read(isEmpty)))
+  return Ledger.use(url, { create: true, id: source.id, asItIs: true }, async (target) => {
+    if (target.id !== source.id || !target.isMigrated || !(await target.read(isEmpty)))
       throw refused(`${target.location} already holds a ledger`);
     const copied = await source.session(namedAccess("copy", true), async (from) => {
       const signed = await from(holdSignedAgents(source));

@@ -14,7 +14,7 @@ import type { ActionView, Killed, Resumed } from "./schemas.ts";
 import { appendSigned } from "./signing.ts";
 import { actionView, signOffView } from "./views.ts";
 
-/** A kill outwaits a long import or a failover. */
+/** Long enough for a failover, or for a long transaction of another writer. */
 const KILL_PATIENCE = 30 * 60_000;
 const MIGRATION_PATIENCE = 4_000;
 const IN_FLIGHT_SHOWN = 100;

@@ -19,7 +19,7 @@ export function persistFor(ms: number): Persistence {
 
 /**
  * Tries again for as long as the ledger fails in a way that may pass. `attempt` is given urgent access, with no locks.
- * Later attempts bear a longer silence, or a server that is only slow, or a pooler with a long queue, would never be reached.
+ * Each attempt waits longer for an answer than the last, so that a slow server or a busy pooler is reached in the end.
  */
 export async function persist<T>(
   { deadline, signal, onOutage }: Persistence,

@@ -2,8 +2,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { openGate } from "../../src/index.ts";
+import { Ledger } from "../../src/ledger/ledger.ts";
 import { FORMAT } from "../../src/ledger/maintenance/migrations.ts";
 import { shadowgate } from "../support/cli.ts";
+import { rawSql } from "../support/ledgers.ts";
 import { scratch } from "../support/scratch.ts";
 
 const FIXTURES = join(import.meta.dirname, "fixtures");
@@ -11,6 +13,16 @@ const LEDGERS = readdirSync(FIXTURES).filter((name) => name.endsWith(".db"));
 
 it("there is a ledger of every format", () => {
   expect(new Set(LEDGERS)).toEqual(new Set(Array.from({ length: FORMAT }, (_, index) => `format-${index + 1}.db`)));
+});
+
+it.for(LEDGERS)("%s has the tables of a new ledger once it is opened, so no migration was edited", async (name) => {
+  const dir = scratch({ [name]: readFileSync(join(FIXTURES, name)) });
+  const tablesOf = async (file: string) => {
+    await Ledger.use(join(dir, file), { create: true }, async () => {});
+    const rows = await rawSql(join(dir, file), "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name");
+    return rows.map(({ sql }) => sql.replaceAll(/\s+/g, " "));
+  };
+  expect(await tablesOf(name)).toEqual(await tablesOf("new.db"));
 });
 
 it.for(LEDGERS)("%s opens whole, and its evidence, sign-off, claims and totals still hold", async (name) => {

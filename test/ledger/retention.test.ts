@@ -40,7 +40,7 @@ async function recordOf({ ledger, agent }) {
   const tally = new Tally();
   for await (const evidence of readEvidence(ledger, { agent: "support", release: agent.release }))
     tally.add(assessRecorded(agent.spec, evidence, Date.now()));
-  return tally;
+  return structuredClone<any>(tally);
 }
 
 const stored = async (url) => JSON.stringify(await rawSql(url, "SELECT * FROM events"));
@@ -105,6 +105,33 @@ onBothLedgers("retention", (newLedger) => {
     }
     expect(await rawSql(opened.url, "SELECT 1 FROM actions UNION SELECT 1 FROM notices")).toEqual([]);
     expect((await verifyLedger(ledger)).problems).toEqual([]);
+  });
+
+  it("keeps the outcomes of imported runs, and takes no new import of them", async () => {
+    const url = await newLedger();
+    const calls = [{ tool: "issue_refund", args: { ...A17, order_id: PRIVATE } }];
+    const lines = (rows) => rows.map((row) => JSON.stringify(row)).join("\n");
+    const cwd = scratch({
+      "shadowgate.yaml": JSON.stringify({ agents: { support: { ...SUPPORT, criteria: { shadow: { cases: 2 } } } } }),
+      "runs.jsonl": lines(["T-1", "T-2"].map((id) => ({ case: id, actions: calls }))),
+      "decisions.jsonl": lines([
+        { case: "T-1", actions: calls },
+        { case: "T-2", actions: [] },
+      ]),
+    });
+    const cli = async (...args) => (await shadowgate([...args, "--ledger", url, "--json"], { cwd })).json();
+    const importAll = async () => {
+      for (const kind of ["runs", "decisions"]) await cli("import", kind, `${kind}.jsonl`);
+    };
+    await importAll();
+    const { criteria } = await cli("check");
+    expect(criteria).toContainEqual(expect.objectContaining({ name: "riskier", measured: 1 }));
+
+    expect(await cli("ledger", "prune", "--older-than", "1ms", "--yes")).toMatchObject({ done: { cases: 2 } });
+    await importAll();
+    expect((await cli("check")).criteria).toEqual(criteria);
+    expect(await stored(url)).not.toContain(PRIVATE);
+    expect(await cli("ledger", "verify")).toMatchObject({ ok: true });
   });
 
   it("does not clear a riskier run by pruning it under a lenient config", async () => {

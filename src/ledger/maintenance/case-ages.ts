@@ -3,7 +3,7 @@ import type { Ledger } from "../ledger.ts";
 import { select, selectAll, sql, type Work } from "../stores/store.ts";
 import { DECISIONS } from "../streams/decisions.ts";
 import { RUN } from "../streams/run.ts";
-import { WRITE } from "../streams/writes.ts";
+import { IS_ERASURE, WRITE } from "../streams/writes.ts";
 
 // What retention needs to know of cases. It folds no stream, so a preview costs little beside the work itself.
 
@@ -13,7 +13,7 @@ const PAGE = 200;
 export type OpenReason = "running" | "awaiting_approval" | "unknown_ending" | "unacknowledged";
 
 /** A stream as retention sees it. */
-export interface Activity {
+export interface StreamActivity {
   /** The time of its last event, other than an erasure or a tombstone. */
   readonly lastAt: number;
   readonly events: number;
@@ -22,7 +22,7 @@ export interface Activity {
 }
 
 /** A case's runs, decisions and watched writes together. */
-export interface CaseAge extends Activity {
+export interface CaseAge extends StreamActivity {
   readonly id: string;
   readonly runs: readonly string[];
   readonly writes: number;
@@ -130,11 +130,9 @@ function openReason({ id, status, queued_at }: CaseRun, unsettled: ReadonlySet<s
   return queued_at === null ? undefined : "unacknowledged";
 }
 
-// Quotes inside a JSON text are escaped, so only an event's own type matches.
-const IS_ERASURE = `body LIKE '%"type":"erased"%'`;
 const IS_TOMBSTONE = `body LIKE '{"type":"pruned"%'`;
 
-export function* activityOf(streams: readonly string[]): Work<Map<string, Activity>> {
+export function* activityOf(streams: readonly string[]): Work<Map<string, StreamActivity>> {
   const query = `SELECT stream, count(*) AS events, max(at) FILTER (WHERE NOT (${IS_ERASURE} OR ${IS_TOMBSTONE})) AS at,
       count(*) FILTER (WHERE ${IS_ERASURE}) AS erasures, count(*) FILTER (WHERE ${IS_TOMBSTONE}) AS tombstones
     FROM events WHERE stream IN (?) GROUP BY stream`;

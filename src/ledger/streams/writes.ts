@@ -39,7 +39,7 @@ type WriteEvent =
     >)
   | { readonly type: "erased"; readonly by: string; readonly reason?: string };
 
-/** A write that `watch` saw, and the latest word on it. Its path, reasons and detail go when it is erased. */
+/** A write that `watch` saw, and its newest finding. Its path, reasons and detail go when it is erased. */
 export interface WriteRecord extends WriteFinding, Judged {
   readonly agent: string;
   readonly method: string;
@@ -67,11 +67,11 @@ export const WRITE: StreamKind<WriteRecord, WriteEvent> = {
   },
 };
 
-/** Shared by whoever notes a write. `erase` takes it whole, so a write is either among those it erases or sees that it has. */
+/** Noting a write shares this lock, and `erase` takes it exclusively. So a write is either erased with its case, or noted without its data. */
 export const NOTING: Lock = { name: "writes" };
 
 /** Quotes inside a JSON text are escaped, so only an event's own type matches. */
-const IS_ERASURE = `body LIKE '%"type":"erased"%'`;
+export const IS_ERASURE = `body LIKE '%"type":"erased"%'`;
 
 export function writeStream(ledger: Ledger, id: string): Stream<WriteRecord, WriteEvent> {
   return new Stream(ledger.id, WRITE, id);

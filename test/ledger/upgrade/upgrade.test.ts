@@ -8,6 +8,7 @@ import { format2 } from "../../../src/ledger/schema/format-2.ts";
 import { syntaxOf } from "../../../src/ledger/schema/syntax.ts";
 import { answer } from "../../../src/operations/approvals.ts";
 import { readControl } from "../../../src/operations/control.ts";
+import { copyLedger } from "../../../src/operations/copy-ledger.ts";
 import { CLI, shadowgate, startNode } from "../../support/cli.ts";
 import { onBothLedgers, rawSql } from "../../support/ledgers.ts";
 import { asNewRole, connectTo, hasPostgres, newDatabase, query } from "../../support/postgres.ts";
@@ -106,6 +107,19 @@ onBothLedgers("a ledger of the last release", (newLedger) => {
     expect((await cli("ledger", "verify", "--checkpoint", checkpoint)).json()).toMatchObject({ ok: true });
   });
 
+  it("can be pruned, and still holds its targets and the last release's checkpoint", async () => {
+    const { url, cli, oldCli } = await oldLedger(await newLedger());
+    const checkpoint = join(scratch(), "heads.jsonl");
+    await oldCli("ledger", "checkpoint", checkpoint);
+    await cli("ledger", "migrate");
+    const pruned = await cli("ledger", "prune", "--agent", "support", "--older-than", "1ms", "--yes");
+    expect(pruned.json().done).toMatchObject({ cases: 7, open: { awaiting_approval: 2 } });
+    expect((await cli("ledger", "verify", "--checkpoint", checkpoint)).json()).toMatchObject({ ok: true });
+    const { refund, block } = await openSupport(url);
+    expect(await refund("N-1", { order_id: "paid", amount: 1 })).toBe("duplicate");
+    expect(await block("N-2", { card: "4000-0000-0000-0002" })).toBe("duplicate");
+  });
+
   it("keeps its window", async () => {
     const { url, cli } = await oldLedger(await newLedger());
     await cli("ledger", "migrate");
@@ -158,6 +172,13 @@ onBothLedgers("a busy process of the last release", (newLedger) => {
 it("a signed SQLite ledger migrates when it is opened", async () => {
   const { url } = await oldLedger(join(scratch(), "ledger.db"));
   expect(await (await openSupport(url)).refund("N-1", { order_id: "N-1", amount: 1 })).toBe("paid");
+});
+
+it("an older ledger is not migrated by being mistaken for the target of a copy", async () => {
+  const { url } = await oldLedger(join(scratch(), "ledger.db"));
+  const copied = Ledger.use(join(scratch(), "new.db"), { create: true }, (source) => copyLedger(source, url, "ann"));
+  await expect(copied).rejects.toThrow("already holds a ledger");
+  expect(await formatOf(url)).toBe(1);
 });
 
 describe.skipIf(!hasPostgres)("a signed PostgreSQL ledger of the last release", () => {
