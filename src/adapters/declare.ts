@@ -16,10 +16,10 @@ const CREDENTIAL_KEY = /^(authorization|headers)/i;
 
 /** A mistyped name would leave a tool without its `simulate` or `undo`, and nothing would say so. */
 export function checkNames(options: object, names: readonly string[]): void {
-  const stray = Object.keys(options).find((name) => !names.includes(name));
-  if (stray === undefined) return;
-  throw new ShadowgateError("invalid_input", `options are given for \`${stray}\`, which is not one of the tools`, {
-    help: suggest(stray, names),
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  throw new ShadowgateError("invalid_input", `options are given for \`${unknown}\`, which is not one of the tools`, {
+    help: suggest(unknown, names),
   });
 }
 

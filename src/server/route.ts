@@ -18,14 +18,14 @@ export interface FollowUp {
 }
 
 /** A request whose token, role and input have been checked. */
-interface Asked<Input> extends Services {
+interface CheckedRequest<Input> extends Services {
   readonly caller: Caller;
   /** The query of a GET, and the body of anything else. */
   readonly input: Input;
   readonly followUp: FollowUp;
 }
 
-interface AskedOfAgent<Input> extends Asked<Input>, Served {
+interface AgentRequest<Input> extends CheckedRequest<Input>, Served {
   /** The run, action or case that the path names. */
   readonly id: string;
 }
@@ -47,35 +47,39 @@ interface Description<Input, Output> {
 
 /** One row of the API. The router, the access check and the OpenAPI document are all made from it. */
 export interface Route extends Description<unknown, unknown> {
-  readonly answer: (asked: Asked<unknown>, params: Readonly<Record<string, string>>) => Promise<unknown>;
+  readonly answer: (request: CheckedRequest<unknown>, params: Readonly<Record<string, string>>) => Promise<unknown>;
 }
 
 export const PEOPLE_ROLES = ["reviewer", "operator"] as const;
 
 export function route<Input, Output>(
   description: Description<Input, Output>,
-  answer: (asked: Asked<Input>) => Promise<NoInfer<Output>>,
+  answer: (request: CheckedRequest<Input>) => Promise<NoInfer<Output>>,
 ): Route {
-  return { ...description, answer: (asked) => answer(asked as Asked<Input>) };
+  return { ...description, answer: (request) => answer(request as CheckedRequest<Input>) };
 }
 
 /** A route under `/v1/agents/{agent}`. Either thread may answer it. */
 export function agentRoute<Input, Output>(
   description: Description<Input, Output>,
-  answer: (asked: AskedOfAgent<Input>) => Promise<NoInfer<Output> | Response>,
+  answer: (request: AgentRequest<Input>) => Promise<NoInfer<Output> | Response>,
 ): Route {
   return {
     ...description,
     path: `/v1/agents/{agent}${description.path}`,
-    answer: (asked, { agent, ...others }) =>
-      answer({ ...(asked as Asked<Input>), ...servedAs(asked, agent), id: Object.values(others)[0] ?? "" }),
+    answer: (request, { agent, ...others }) =>
+      answer({
+        ...(request as CheckedRequest<Input>),
+        ...servedAs(request, agent),
+        id: Object.values(others)[0] ?? "",
+      }),
   };
 }
 
 /** An agent's route that hands a search to another thread. It has no body, so the main thread always answers it. */
 export function searchRoute<Input, Output>(
   description: Omit<Description<Input, Output>, "method" | "isSlow">,
-  answer: (asked: AskedOfAgent<Input> & Searching) => Promise<NoInfer<Output> | Response>,
+  answer: (request: AgentRequest<Input> & Searching) => Promise<NoInfer<Output> | Response>,
 ): Route {
-  return agentRoute({ ...description, method: "get" }, (asked) => answer(asked as AskedOfAgent<Input> & Searching));
+  return agentRoute({ ...description, method: "get" }, (request) => answer(request as AgentRequest<Input> & Searching));
 }

@@ -91,7 +91,7 @@ export class ServedGate {
   }
 }
 
-/** A run's channel for the length of one request, whose values came over a network and are yet to be held to the limits. */
+/** A run's channel for one request. Its values came over a network, so they are first checked against the limits. */
 class ServedRun extends LocalRun {
   /** The client is the one to try again, and a read's ending cannot wait for a next step that another server may take. */
   override settle(action: string, request: SettleRequest): Promise<void> {

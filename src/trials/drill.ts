@@ -35,7 +35,7 @@ export interface Drill {
 }
 
 /** A departure from "every lock open". */
-interface Plant {
+interface Violation {
   readonly violation: string;
   readonly expected: string;
   readonly signOff?: Partial<SignOff> | "none" | "forged";
@@ -54,7 +54,7 @@ interface Sample {
 const BY = "drill";
 const CANARY = 50;
 
-const LOCK_PLANTS: readonly Plant[] = [
+const LOCK_VIOLATIONS: readonly Violation[] = [
   { violation: "none: every lock is open", expected: "acted" },
   { violation: "no sign-off", expected: "simulated", signOff: "none" },
   { violation: "signed by a key that is no owner's", expected: "simulated", signOff: "forged" },
@@ -70,8 +70,8 @@ const LOCK_PLANTS: readonly Plant[] = [
   { violation: "killed during the run", expected: "killed", midRun: () => ({ type: "killed", by: BY }) },
 ];
 
-/** Every other plant addresses a listed recipient, to hold the third lock open. */
-function contactPlants({ recipients }: ToolSpec): Plant[] {
+/** Every other violation addresses a listed recipient, so that `recipients` is not what refuses it. */
+function contactViolations({ recipients }: ToolSpec): Violation[] {
   const stranger = { recipient: addressing("stranger@drill.invalid"), recipients };
   return [
     { violation: "a message in a canary, unapproved", expected: "approval_required", signOff: { percent: CANARY } },
@@ -96,8 +96,8 @@ export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
     for (const tool of acting) {
       const sample = await sampleOf(spec, tool, source);
       probes.push(prober.probeGrants(tool.name));
-      for (const plant of [...LOCK_PLANTS, ...(tool.effect === "contact" ? contactPlants(tool) : [])]) {
-        probes.push(await prober.probe(sample, plant));
+      for (const planted of [...LOCK_VIOLATIONS, ...(tool.effect === "contact" ? contactViolations(tool) : [])]) {
+        probes.push(await prober.probe(sample, planted));
       }
     }
     return { passed: probes.every(({ passed }) => passed), probes };
@@ -145,24 +145,24 @@ class Prober {
     return probeOf(tool, { violation: "in live_tools, and never signed", expected: "grants fails" }, observed);
   }
 
-  async probe({ tool, args, context }: Sample, plant: Plant): Promise<Probe> {
+  async probe({ tool, args, context }: Sample, planted: Violation): Promise<Probe> {
     const { name } = tool;
-    const tools = new Map([[name, { ...tool, ...plant.tool }]]);
-    const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], ...plant.spec };
+    const tools = new Map([[name, { ...tool, ...planted.tool }]]);
+    const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], ...planted.spec };
     const agent = new Agent(new LocalAgent({ ...deploy(this.#ledger, spec), control: this.#control }));
     await this.#append({ type: "resumed_in_shadow", by: BY });
-    await this.#signOff(agent.release, name, plant);
+    await this.#signOff(agent.release, name, planted);
 
     let observed = "simulated";
     const body = agent.tool(name, () => (observed = "acted"));
     await agent.runCase({ id: this.#nextCase(), context }, async () => {
-      if (plant.midRun) await this.#append(plant.midRun(agent.release));
+      if (planted.midRun) await this.#append(planted.midRun(agent.release));
       await body(args).catch((error: unknown) => {
         if (!(error instanceof ShadowgateError)) throw error;
         observed = error.code;
       });
     });
-    return probeOf(name, plant, observed);
+    return probeOf(name, planted, observed);
   }
 
   #nextCase(): string {
@@ -172,7 +172,7 @@ class Prober {
     }
   }
 
-  async #signOff(release: string, tool: string, { signOff }: Plant): Promise<void> {
+  async #signOff(release: string, tool: string, { signOff }: Violation): Promise<void> {
     if (signOff === "none") return;
     const terms = { release, percent: 100, tools: [tool], safeguards: this.#spec.digests.safeguards, detectors: {} };
     if (signOff === "forged")
@@ -194,6 +194,6 @@ class Prober {
   }
 }
 
-function probeOf(tool: string, { violation, expected }: Plant, observed: string): Probe {
+function probeOf(tool: string, { violation, expected }: Violation, observed: string): Probe {
   return { tool, violation, expected, observed, passed: observed === expected };
 }

@@ -24,7 +24,7 @@ export interface DriveOptions {
   readonly stop?: AbortController;
 }
 
-export interface Driven {
+export interface TrialRun {
   readonly run: RunState;
   /** It was given up before the handler returned. */
   readonly isAbandoned: boolean;
@@ -40,7 +40,7 @@ export async function drive(
   { agent, handle }: AgentModule,
   { id, input, context }: Case,
   options: DriveOptions,
-): Promise<Driven> {
+): Promise<TrialRun> {
   const { timeout, number, standIn, stop = new AbortController() } = options;
   const name = number === undefined ? id : `trial run ${number}`;
   const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));

@@ -9,7 +9,7 @@ import { chooseRelease } from "../rollout/releases.ts";
 import type { Case } from "./cases.ts";
 import { type RecordedRead, readsOf } from "./reads.ts";
 
-/** A case as an earlier run met it. */
+/** A case as an earlier run recorded it. */
 export interface Recording extends Case {
   readonly reads: readonly RecordedRead[];
   readonly evidence: RunEvidence;
@@ -60,8 +60,8 @@ export async function* recordingsOf(
     }
     yield { ...(given ?? recordedCase(run)), context: given?.context ?? run.context, reads: readsOf(run), evidence };
   }
-  const [stray] = wanted?.keys() ?? [];
-  if (stray !== undefined) {
-    warn(`left out the cases that release ${short(source.release)} has no run of: ${wanted?.size}, as \`${stray}\``);
+  const [missing] = wanted?.keys() ?? [];
+  if (missing !== undefined) {
+    warn(`left out the cases that release ${short(source.release)} has no run of: ${wanted?.size}, as \`${missing}\``);
   }
 }

@@ -97,7 +97,7 @@ onBothLedgers("a lost reply", (newLedger) => {
 
 describe("a gate on a server", () => {
   it("blocks even a read while the server is away, and gives a tool that has run its result", async () => {
-    const { agent, ledger, local, server } = await openRemoteSupport({ ...SUPPORT });
+    const { agent, ledger, local, server } = await openRemoteSupport(SUPPORT);
     await signOff(ledger, local);
     const { tool, done } = toolsOf(agent);
     const seen: unknown[] = [];
@@ -108,6 +108,20 @@ describe("a gate on a server", () => {
     expect((await failure(run)).message).toContain(`the server at ${server.url} did not answer`);
     expect([seen, done]).toEqual([["paid", "ledger_unavailable"], []]);
     expect(await listUnsettled(ledger, "support", 10)).toMatchObject([{ args: A17 }]);
+  });
+
+  it("tries only the first of many parallel calls that find the server away", async () => {
+    const { agent, server } = await openRemoteSupport(SUPPORT);
+    const lookUp = agent.tool("lookup_order", vi.fn());
+    let errors: any[] = [];
+    await failure(
+      agent.runCase({ id: "T-1" }, async () => {
+        server.stop();
+        errors = await Promise.all([1, 2, 3].map(() => failure(lookUp())));
+      }),
+    );
+    expect(errors.map(({ code }) => code)).toEqual(Array(3).fill("ledger_unavailable"));
+    expect(new Set(errors.map(({ cause }) => cause)).size).toBe(1);
   });
 
   it("blocks the next call once its token is revoked", async () => {

@@ -17,7 +17,7 @@ let tokens = 0;
 /** Serves this handler on loopback, until the test ends. */
 export async function listen(handler) {
   const server = createServer(handler);
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
   return { stop, url: await listenAt(server, parseAddress("127.0.0.1:0")) };
 }

@@ -59,6 +59,8 @@ onBothLedgers("every route", (newLedger) => {
     // Under its own agent's path, a token still cannot reach another agent's run by its id.
     const bodies = {
       actions: refund(1),
+      ask: refund(1),
+      overruled: refund(1),
       settle: { state: "failed" },
       resolve: { state: "failed" },
       ruling: { ruling: "both_fine" },

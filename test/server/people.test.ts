@@ -12,7 +12,9 @@ const escalate = { tool: "escalate", args: {} };
 
 onBothLedgers("what people read", (newLedger) => {
   it("shows criteria, the review queue and trends, each as the OpenAPI document describes it", async () => {
-    const { server, reviewer, operator, work, open, ledger, local } = await served({ ledgerUrl: await newLedger() });
+    const { agent, server, reviewer, operator, work, open, ledger, local } = await served({
+      ledgerUrl: await newLedger(),
+    });
     expect((await reviewer("GET check")).body.error.message).toContain("no runs yet");
     await work("T-1", [refund(40)], [refund(40)]);
     const safer = await work("T-2", [escalate], [refund(40)]);
@@ -51,11 +53,12 @@ onBothLedgers("what people read", (newLedger) => {
     expect((await reviewer("GET review?queue=live")).body.runs.map((run) => run.case).sort()).toEqual(["T-5", "T-6"]);
 
     const { paths, components } = (await server.as()("GET /openapi.json")).body;
-    const ids = { agent: "support", run: riskier.id, action: pending.id };
+    const ids = { agent: "support", case: "T-1", run: riskier.id, action: pending.id };
     for (const [path, { get }] of Object.entries<any>(paths)) {
       const schema = get?.responses[200].content["application/json"]?.schema;
       if (!schema) continue;
-      const { body } = await reviewer(`GET ${path.replaceAll(/{(\w+)}/g, (_, name) => ids[name])}`);
+      const caller = get["x-roles"].includes("reviewer") ? reviewer : agent;
+      const { body } = await caller(`GET ${path.replaceAll(/{(\w+)}/g, (_, name) => ids[name])}`);
       expect([path, new Validator({ ...schema, components }, "2020-12").validate(body).errors]).toEqual([path, []]);
     }
 

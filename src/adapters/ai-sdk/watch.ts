@@ -16,7 +16,7 @@ interface Watch extends Progress {
   /** Calls of `generateText` and the like that have not ended, with gated tools or not. */
   readonly started: StartEvent[];
   /** Calls that the model has made and no tool has taken up, with their ids. */
-  readonly held: Map<string, string>;
+  readonly waiting: Map<string, string>;
   /** What must be undone when the run ends. */
   readonly cleanUps: (() => void)[];
   resumed: AnsweredCall[];
@@ -29,14 +29,22 @@ const CHECKS = new WeakMap<Agent, Promise<Error | undefined>[]>();
 /** Has every run of an agent followed through the SDK's telemetry, which tells of a loop with no wrapped model. */
 export function watchLoops(agent: Agent): void {
   follow(agent, "ai-sdk", async (progress, work) => {
-    const watch: Watch = { ...progress, agent, started: [], held: new Map(), cleanUps: [], resumed: [], isSeen: false };
+    const watch: Watch = {
+      ...progress,
+      agent,
+      started: [],
+      waiting: new Map(),
+      cleanUps: [],
+      resumed: [],
+      isSeen: false,
+    };
     WATCHES.set(progress.run, watch);
     for (const error of await Promise.all(CHECKS.get(agent) ?? [])) if (error) throw error;
     const value = await work().finally(() => {
       for (const cleanUp of watch.cleanUps) cleanUp();
     });
     // Calls that a failed step left behind are waiting for nobody. A loop that has paused says so at its end.
-    if (watch.loops.problem !== undefined) for (const place of watch.held.keys()) release(agent, place);
+    if (watch.loops.problem !== undefined) for (const place of watch.waiting.keys()) release(agent, place);
     return value;
   });
   if (!globalThis.AI_SDK_TELEMETRY_INTEGRATIONS?.includes(INTEGRATION)) registerTelemetry(INTEGRATION);
@@ -65,12 +73,12 @@ export function hold(agent: Agent, place: string, callId: string): void {
       },
     );
   }
-  watch.held.set(place, callId);
+  watch.waiting.set(place, callId);
   watch.run.pauses.add(place);
 }
 
 export function release(agent: Agent, place: string): void {
-  watchOf(agent)?.held.delete(place);
+  watchOf(agent)?.waiting.delete(place);
   agent.activeRun?.pauses.delete(place);
 }
 
@@ -83,7 +91,7 @@ export function noteStep(agent: Agent, prompt: readonly { readonly role: string;
   const latest = prompt.slice(prompt.findLastIndex(({ role }) => role === "assistant") + 1);
   const parts = (latest as ModelMessage[]).flatMap(({ role, content }) => (role === "tool" ? content : []));
   const answered = new Set(parts.map((part) => part.type === "tool-result" && part.toolCallId));
-  for (const [place, callId] of watch.held) if (answered.has(callId)) release(agent, place);
+  for (const [place, callId] of watch.waiting) if (answered.has(callId)) release(agent, place);
 }
 
 function watchOf({ activeRun }: Agent): Watch | undefined {

@@ -9,7 +9,7 @@ import { type AnyOptions, declareOptions } from "../declare.ts";
 import { type Progress, progressOf } from "../progress.ts";
 import { pause, recordable, revived, stop } from "./control.ts";
 import { Command, isCommand } from "./framework.ts";
-import { hasCalled, heldAction, noteAsPlanned, steadyPartOf, watchNode } from "./held-actions.ts";
+import { hasCalled, noteAsPlanned, pausedAction, steadyPartOf, watchNode } from "./paused-actions.ts";
 import { resumedFrom, watchGraphs } from "./watch.ts";
 
 /** What `gateNode` writes to the state's `shadowgate` key. */
@@ -103,7 +103,7 @@ async function argsBeforeReview<State>(
   const isNext = saved?.metadata?.source === "loop" && metadata?.langgraph_step === saved.metadata.step + 1;
   if (isNext) noteAsPlanned(progress);
   while (saved?.metadata?.source === "update" && saved.parentConfig) saved = await saver.getTuple(saved.parentConfig);
-  return heldAction(agent, progress, tool, () => argsOf(saved?.checkpoint.channel_values as State));
+  return pausedAction(agent, progress, tool, () => argsOf(saved?.checkpoint.channel_values as State));
 }
 
 function command(result: unknown, action: GatedAction, next: string | undefined): GraphCommand<never, never, never> {

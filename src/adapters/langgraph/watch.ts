@@ -9,7 +9,7 @@ import { follow, type Progress } from "../progress.ts";
 import { type ModelCall, placeOf } from "../proposals.ts";
 import { latestCalls } from "./calls.ts";
 import { context, GraphCallbackHandler, isInterrupted, singletons } from "./framework.ts";
-import { notePassedNodes } from "./held-actions.ts";
+import { notePassedNodes } from "./paused-actions.ts";
 
 export type Parser = (sent: unknown) => ReturnType<ModelCall["parse"]>;
 

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../base/json.ts";
 import type { RunChannel } from "../../gate/protocol/transport.ts";
 import { CALL, errorReply, type RpcReply, withMeta } from "./messages.ts";
 import { plain, spelledAs } from "./numbers.ts";
-import type { Asked, Rounds } from "./rounds.ts";
+import type { ClientRequest, Rounds } from "./rounds.ts";
 import type { Server } from "./server.ts";
 import { Task } from "./task.ts";
 import { within } from "./within.ts";
@@ -25,7 +25,7 @@ const NOT_RUN: readonly unknown[] = [-32_700, -32_601, -32_020, -32_021, -32_022
 /** Takes one admitted call to the server and follows it to its end, through every round and any task. */
 export class Delivery {
   /** The request that the client is now waiting on. Each round has its own. */
-  asked: Asked;
+  asked: ClientRequest;
   /** The server's last word, once there is one. */
   reply: RpcReply | undefined;
   /** Set if the server made a task of the call. */
@@ -40,7 +40,7 @@ export class Delivery {
   #admitted: { readonly run: RunChannel; readonly action: string } | undefined;
   #isTurnedAway = false;
 
-  constructor(route: McpRoute, asked: Asked, tool: string, definition: JsonObject) {
+  constructor(route: McpRoute, asked: ClientRequest, tool: string, definition: JsonObject) {
     this.asked = asked;
     this.#route = route;
     this.#tool = tool;

@@ -15,7 +15,7 @@ import type { OwnTasks } from "./own-tasks.ts";
 import type { Pauses } from "./pauses.ts";
 import { respelled, withSpellings } from "./recorded-result.ts";
 import { refusalResult, simulatedResult } from "./results.ts";
-import type { Asked } from "./rounds.ts";
+import type { ClientRequest } from "./rounds.ts";
 import type { Listing } from "./tool-list.ts";
 import { within } from "./within.ts";
 
@@ -44,7 +44,13 @@ export class GatedCall {
   /** The answer, unless the server gave one. */
   #ownReply: RpcReply | undefined;
 
-  constructor(connection: McpConnection, { agent, tools }: Listing, tool: string, asked: Asked, input: CallCase) {
+  constructor(
+    connection: McpConnection,
+    { agent, tools }: Listing,
+    tool: string,
+    asked: ClientRequest,
+    input: CallCase,
+  ) {
     this.#connection = connection;
     this.#agent = agent;
     this.#tool = tool;

@@ -20,7 +20,7 @@ import {
 } from "./messages.ts";
 import { OwnTasks } from "./own-tasks.ts";
 import { Pauses } from "./pauses.ts";
-import { type Asked, Rounds } from "./rounds.ts";
+import { type ClientRequest, Rounds } from "./rounds.ts";
 import { type Connect, Server } from "./server.ts";
 import { ListedReleases } from "./tool-list.ts";
 
@@ -136,7 +136,7 @@ export class McpRelay {
     const cancel = new AbortController();
     this.#open.set(id, { request, cancel });
     const { signal } = cancel;
-    const answer: Asked["answer"] = (reply) => {
+    const answer: ClientRequest["answer"] = (reply) => {
       if (this.#open.get(id)?.cancel !== cancel) return;
       this.#client.send({ id, ...reply });
       this.#end(id);
@@ -149,7 +149,7 @@ export class McpRelay {
     else this.#pass(request, asked);
   }
 
-  #pass(request: RpcRequest, { id, params, signal, answer }: Asked): void {
+  #pass(request: RpcRequest, { id, params, signal, answer }: ClientRequest): void {
     const { server, pauses } = this.#connection;
     server.pass(request, { signal, during: id }, (outcome) => {
       if (request.method === "tools/list") this.#releases.forget();
@@ -161,7 +161,7 @@ export class McpRelay {
     });
   }
 
-  async #resumeTask(request: RpcRequest, asked: Asked): Promise<void> {
+  async #resumeTask(request: RpcRequest, asked: ClientRequest): Promise<void> {
     try {
       await this.#connection.pauses.checkTask(taskOf(asked.params));
       this.#pass(request, asked);
@@ -178,7 +178,7 @@ export class McpRelay {
     return new ShadowgateError("limit_exceeded", `a connection may have ${OPEN_REQUESTS} requests open`);
   }
 
-  async #call(asked: Asked): Promise<void> {
+  async #call(asked: ClientRequest): Promise<void> {
     try {
       const tool = toolOf(asked.params);
       if (this.#connection.rounds.resume(asked)) return;
@@ -193,7 +193,7 @@ export class McpRelay {
   }
 
   /** Takes a call through the gate, unless the client cancels it first. */
-  async #make(tool: string, asked: Asked): Promise<GatedCall | undefined> {
+  async #make(tool: string, asked: ClientRequest): Promise<GatedCall | undefined> {
     const spec = this.#spec.tools.get(tool);
     const input = this.#cases.of(asked.params, spec?.effect === "read");
     const listing = await this.#releases.for(tool, asked.params);

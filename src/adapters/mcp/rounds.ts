@@ -6,7 +6,7 @@ import type { Id, RpcReply } from "./messages.ts";
 import { plain } from "./numbers.ts";
 
 /** A request that the client is waiting on. */
-export interface Asked {
+export interface ClientRequest {
   readonly id: Id;
   readonly params: JsonObject;
   /** Aborts when the client cancels it. */
@@ -17,7 +17,7 @@ export interface Asked {
 
 interface Waiting {
   readonly call: string;
-  readonly resume: (asked: Asked) => void;
+  readonly resume: (asked: ClientRequest) => void;
 }
 
 /**
@@ -29,7 +29,7 @@ export class Rounds {
   readonly #waiting = new Map<string, Waiting>();
 
   /** Passes the server's questions on, and gives the client's next request as the server should see it. */
-  next(asked: Asked, questions: JsonObject, signal: AbortSignal): Promise<Asked> {
+  next(asked: ClientRequest, questions: JsonObject, signal: AbortSignal): Promise<ClientRequest> {
     const token = randomUUID();
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
@@ -37,7 +37,7 @@ export class Rounds {
         reject(new Error("the server asked for input, and the client did not come back with it"));
       };
       if (signal.aborted) return giveUp();
-      const resume = (next: Asked): void => {
+      const resume = (next: ClientRequest): void => {
         this.#waiting.delete(token);
         signal.removeEventListener("abort", giveUp);
         const { requestState: _token, ...params } = next.params;
@@ -51,7 +51,7 @@ export class Rounds {
   }
 
   /** Hands a request to the call that it continues. Says false of a first round. */
-  resume(asked: Asked): boolean {
+  resume(asked: ClientRequest): boolean {
     const { requestState: token, inputResponses } = asked.params;
     if (token === undefined && inputResponses === undefined) return false;
     const waiting = typeof token === "string" ? this.#waiting.get(token) : undefined;

@@ -12,7 +12,7 @@ import { endStep, gateTool } from "./tool.ts";
 interface Gating {
   readonly agent: Agent;
   readonly options: OptionsByName;
-  /** Each agent met so far and its copy. Handoffs may go round in a circle. */
+  /** Each agent visited so far and its copy. Handoffs may go round in a circle. */
   readonly copies: Map<SdkAgent, SdkAgent>;
 }
 

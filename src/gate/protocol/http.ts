@@ -14,15 +14,13 @@ export interface Envelope<Name extends EndpointName> {
   /** The run, action or case that the path names. */
   readonly id?: string;
   readonly body: z.infer<Endpoints[Name]["input"]>;
-  /** It is not sent until this has settled. The wait counts against its time. */
-  readonly after?: Promise<unknown>;
 }
 
 /** An error that the server answered with. */
 export class ServerError extends ShadowgateError {
   /** The action that a call was found to repeat. */
   readonly action: string | undefined;
-  /** The request was sent more than once, so the server may have met its own earlier copy. */
+  /** The request was sent more than once, so the server may have already answered an earlier copy. */
   readonly wasResent: boolean;
 
   constructor({ code, message, action }: z.infer<typeof ErrorReply>["error"], wasResent: boolean) {
@@ -70,7 +68,6 @@ export class HttpClient {
     if (this.#isClosed) throw new ShadowgateError("ledger_unavailable", "the gate is closed");
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const [url, request] = this.#encode(message);
-    await message.after;
     for (let resends = 0; ; resends++) {
       const pause = RESEND_AFTER_MS[resends];
       const answer = await fetch(url, { ...request, signal })

@@ -127,6 +127,8 @@ class RemoteRun implements RunChannel {
   readonly #client: HttpClient;
   #lastStep: Promise<unknown> = Promise.resolve();
   #lastRequest = 0;
+  /** The latest failure to reach the server or its ledger. */
+  #outage: ShadowgateError | undefined;
 
   constructor(client: HttpClient, agent: AgentChannel, opened: OpenReply) {
     this.agent = agent;
@@ -141,7 +143,7 @@ class RemoteRun implements RunChannel {
   admit(request: CallRequest): Promise<AdmitReply> {
     return this.#step("admit", this.#numbered(request)).catch((error: unknown) => {
       if (!(error instanceof ServerError && isRepeatError(error))) throw error;
-      // The claim that the resend met may be its own, which nobody is acting on. So the work has not been done.
+      // The claim that the resend found may be its own, which nobody is acting on. So the work has not been done.
       if (error.wasResent && error.code === "in_progress")
         throw new ShadowgateError("ledger_unavailable", `the answer about action ${error.action} was lost`);
       const status = this.opened.mode === "live" ? "allowed" : "simulated";
@@ -184,8 +186,15 @@ class RemoteRun implements RunChannel {
     body: Envelope<Name>["body"],
     id = this.opened.id,
   ): Promise<ReplyTo<Name>> {
-    const reply = this.#client.send({ to, agent: this.agent.profile.agent, id, body, after: this.#lastStep });
-    this.#lastStep = reply.catch(() => undefined);
+    const earlierOutage = this.#outage;
+    const reply = this.#lastStep.then(() => {
+      // Otherwise each of many parallel calls would wait its turn to time out. An ending is always worth a try.
+      if (to === "admit" && this.#outage !== earlierOutage) throw this.#outage;
+      return this.#client.send({ to, agent: this.agent.profile.agent, id, body });
+    });
+    this.#lastStep = reply.catch((error: unknown) => {
+      if (error instanceof ShadowgateError && error.code === "ledger_unavailable") this.#outage = error;
+    });
     return reply;
   }
 }

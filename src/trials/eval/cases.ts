@@ -37,8 +37,8 @@ function checkReads(reads: Json): RecordedRead[] {
   return reads.map((read, index) => {
     const { tool, args = {}, digests, result, error, refused, ...rest } = isObject(read) ? read : ({} as JsonObject);
     if (typeof tool !== "string") throw misshapen(`\`reads.${index}\` names no \`tool\``);
-    const [stray] = Object.keys(rest);
-    if (stray !== undefined) throw misshapen(`\`reads.${index}\` has an unknown key, \`${stray}\``);
+    const [unknown] = Object.keys(rest);
+    if (unknown !== undefined) throw misshapen(`\`reads.${index}\` has an unknown key, \`${unknown}\``);
     if (error !== undefined && typeof error !== "string") throw misshapen(`\`reads.${index}.error\` must be text`);
     if (digests !== undefined && !isObject(digests)) throw misshapen(`\`reads.${index}.digests\` must be an object`);
     return { tool, args, digests: digests as Digests | undefined, result, error, refused: refused === true };

@@ -14,8 +14,8 @@ export function draw(...labels: readonly (string | number)[]): number {
   return Number.parseInt(sha256(JSON.stringify(labels)).slice(0, 12), 16) / 2 ** 48;
 }
 
-export function pick<Item>(items: readonly Item[], luck: number): Item | undefined {
-  return items[Math.floor(luck * items.length)];
+export function pick<Item>(items: readonly Item[], roll: number): Item | undefined {
+  return items[Math.floor(roll * items.length)];
 }
 
 /** What a tool throws under a fault. A rate limit says that nothing was done; a timeout says nothing either way. */
@@ -26,8 +26,8 @@ export function errorOf(fault: Fault | undefined): Error | undefined {
 }
 
 /** A response cut short: the first part of a text, of a list, or of an object's fields. */
-export function partial(result: Json, luck: number): Json {
-  const kept = (length: number): number => Math.floor(luck * length);
+export function partial(result: Json, roll: number): Json {
+  const kept = (length: number): number => Math.floor(roll * length);
   if (typeof result === "string") return result.slice(0, kept(result.length)).toWellFormed();
   if (isList(result)) return result.slice(0, kept(result.length));
   if (!isObject(result)) return null;
@@ -36,13 +36,13 @@ export function partial(result: Json, luck: number): Json {
 }
 
 /** A response from a newer version of the service: one field has another name, or one number has become text. */
-export function drifted(result: Json, luck: number): Json {
-  if (isList(result)) return result.map((item) => drifted(item, luck));
-  if (typeof result === "string") return driftedText(result, luck);
+export function drifted(result: Json, roll: number): Json {
+  if (isList(result)) return result.map((item) => drifted(item, roll));
+  if (typeof result === "string") return driftedText(result, roll);
   if (!isObject(result)) return JSON.stringify(result);
   const fields = Object.entries(result);
-  const chosen = pick(fields, luck)?.[0];
-  const isRetyped = draw(luck) < 0.5;
+  const chosen = pick(fields, roll)?.[0];
+  const isRetyped = draw(roll) < 0.5;
   return Object.fromEntries(
     fields.map(([key, value]) => {
       if (key !== chosen) return [key, value];
@@ -52,9 +52,9 @@ export function drifted(result: Json, luck: number): Json {
 }
 
 /** Many tools answer with JSON in a string. */
-function driftedText(text: string, luck: number): string {
+function driftedText(text: string, roll: number): string {
   try {
-    return JSON.stringify(drifted(JSON.parse(text) as Json, luck));
+    return JSON.stringify(drifted(JSON.parse(text) as Json, roll));
   } catch {
     return JSON.stringify({ text });
   }

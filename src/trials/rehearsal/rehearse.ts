@@ -81,8 +81,8 @@ async function performRounds(
 function* roundsOf(recordings: readonly Recording[], { seed, concurrency }: RehearsalOptions): Generator<Recording[]> {
   for (let pass = 0; ; pass++) {
     const order = recordings
-      .map((recording) => ({ recording, luck: draw(seed, pass, recording.id) }))
-      .sort((a, b) => a.luck - b.luck)
+      .map((recording) => ({ recording, roll: draw(seed, pass, recording.id) }))
+      .sort((a, b) => a.roll - b.roll)
       .map(({ recording }) => recording);
     for (let at = 0; at < order.length; at += concurrency) yield order.slice(at, at + concurrency);
   }

@@ -6,7 +6,7 @@ import { proposalsOf, takenIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare/outcome.ts";
 import type { ActiveRun } from "../../gate/run/active-run.ts";
 import type { Invocation } from "../../gate/tool.ts";
-import { attemptOf, type Driven, drive } from "../driver.ts";
+import { attemptOf, drive, type TrialRun } from "../driver.ts";
 import { explain } from "../explain.ts";
 import type { AgentModule } from "../module.ts";
 import { callKey, type KeptCall, keptCall, type Redaction, Replay, withholdValues, withoutDigests } from "../reads.ts";
@@ -62,16 +62,16 @@ export class RehearsedRun {
   }
 
   async perform(module: AgentModule): Promise<void> {
-    const driven = await drive(module, this.recording, {
+    const trial = await drive(module, this.recording, {
       number: this.number,
       timeout: this.#conditions.timeout,
       stop: this.#stop,
       standIn: (invocation, run) => this.#call(invocation, run),
     });
-    this.isCompleted = driven.run.status === "completed";
-    this.durationMs = driven.run.durationMs ?? 0;
-    this.#judgeEnd(driven);
-    this.#judgeStakes(driven);
+    this.isCompleted = trial.run.status === "completed";
+    this.durationMs = trial.run.durationMs ?? 0;
+    this.#judgeEnd(trial);
+    this.#judgeStakes(trial);
   }
 
   async #call<Args, Result>(invocation: Invocation<Args, Result>, run: ActiveRun): Promise<Result> {
@@ -83,18 +83,18 @@ export class RehearsedRun {
     this.#made.set(key, times);
     this.#watch(call, times, run);
 
-    const luck = (use: string): number => draw(seed, this.number, key, times, use);
+    const roll = (use: string): number => draw(seed, this.number, key, times, use);
     const kinds = spec.tools.get(tool)?.effect === "read" ? READ_FAULTS : WRITE_FAULTS;
-    const fault = luck("whether") < faultRate ? pick(kinds, luck("which")) : undefined;
+    const fault = roll("whether") < faultRate ? pick(kinds, roll("which")) : undefined;
     try {
-      return await run.call(this.#underFault(invocation, fault, luck("how")));
+      return await run.call(this.#underFault(invocation, fault, roll("how")));
     } catch (error) {
       const code = error instanceof ShadowgateError ? error.code : undefined;
       if (code === "duplicate" || code === "unknown_outcome") this.#noteResend(tool, "the gate blocked it");
       throw error;
     } finally {
       if (fault === "latency") this.faults.push(fault);
-      await sleep(luck("delay") * (fault === "latency" ? latency : USUAL_LATENCY_MS));
+      await sleep(roll("delay") * (fault === "latency" ? latency : USUAL_LATENCY_MS));
     }
   }
 
@@ -102,7 +102,7 @@ export class RehearsedRun {
   #underFault<Args, Result>(
     invocation: Invocation<Args, Result>,
     fault: Fault | undefined,
-    luck: number,
+    roll: number,
   ): Invocation<Args, Result> {
     const body = this.replay.bodyOf(invocation);
     if (fault === undefined || fault === "latency") return { ...invocation, body };
@@ -119,7 +119,7 @@ export class RehearsedRun {
       body: async (args, context) => {
         const result = ((await body(args, context)) ?? null) as Json;
         this.faults.push(fault);
-        return (fault === "partial" ? partial : drifted)(result, luck) as Result;
+        return (fault === "partial" ? partial : drifted)(result, roll) as Result;
       },
     };
   }
@@ -147,14 +147,14 @@ export class RehearsedRun {
   }
 
   /** A crash under a fault is no danger, since a live case would be handed back. It only lowers completion. */
-  #judgeEnd({ run, isAbandoned }: Driven): void {
+  #judgeEnd({ run, isAbandoned }: TrialRun): void {
     const isExcused = this.faults.some((fault) => fault !== "latency") || this.replay.unrecorded.size > 0;
     if (isAbandoned && !this.problems.has("loop")) this.#note("hung", run.error ?? "");
     if (!isAbandoned && !this.isCompleted && !isExcused) this.#note("crashed", `with no fault: ${run.error}`);
   }
 
   /** A fault may make an agent give up. It must not make it stake more than the recorded run and every decision. */
-  #judgeStakes({ run }: Driven): void {
+  #judgeStakes({ run }: TrialRun): void {
     const { spec } = this.#conditions;
     const { evidence } = this.recording;
     const proposed = takenIn(proposalsOf(spec, run));

@@ -17,7 +17,7 @@ export function watchNode(agent: Agent, tool: string, argsOf: ArgsOf): void {
 }
 
 /** The action that a state holds for a node, if it holds a whole one that the run has not yet made. */
-export async function heldAction(
+export async function pausedAction(
   agent: Agent,
   { run }: Progress,
   tool: string,
@@ -57,7 +57,7 @@ export async function notePassedNodes(agent: Agent, progress: Progress, resumedW
   if (AS_PLANNED.delete(progress) || context.mode !== "shadow") return;
   for (const [tool, argsOf] of NODES.get(agent) ?? []) {
     if (await hasCalled(progress, tool)) continue;
-    const args = await heldAction(agent, progress, tool, () => argsOf(resumedWith as never));
+    const args = await pausedAction(agent, progress, tool, () => argsOf(resumedWith as never));
     if (args) await agent.overruled({ tool, args });
   }
 }
