@@ -16,8 +16,13 @@ async function measure(database, atOnce) {
     timed(PROCESSES * count, () =>
       Promise.all(workers.map((worker) => worker.send({ work, count }) && once(worker, "message"))),
     );
-  const result = await interleave({ action: all("actions", 640), insert: all("inserts", 2_000) }, 7);
-  await Promise.all(workers.map((worker) => worker.kill() && once(worker, "exit")));
+  const result = await interleave(
+    { action: all("actions", atOnce === 1 ? 400 : 1_600), insert: all("inserts", 2_000) },
+    7,
+  );
+  const exits = workers.map((worker) => once(worker, "exit"));
+  for (const worker of workers) worker.kill();
+  await Promise.all(exits);
   const name = `shadow actions a second from 8 processes on PostgreSQL, ${atOnce} at once in each, over inserts`;
   return atLeast(name, result.ratio("insert", "action"), 0.4, result.summary);
 }

@@ -1,6 +1,6 @@
 import { ShadowgateError } from "../base/errors.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
-import type { Call } from "../gate/call/decide.ts";
+import type { Call } from "../gate/call/call.ts";
 import { capture } from "../gate/call/execute.ts";
 import { type Deployment, deploy, introduce } from "../gate/deployment.ts";
 import { outcomeOf, returnedEnding } from "../gate/protocol/endings.ts";

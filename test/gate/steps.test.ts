@@ -17,7 +17,7 @@ onEveryLedger("steps of concurrent cases", (newLedger) => {
     const transactions = transact.mock.calls.length;
     transact.mockRestore();
     expect(new Set(runs.map(({ status }) => status))).toEqual(new Set(["completed"]));
-    expect(done.map(({ id }) => id).sort()).toEqual(ids(300).sort());
+    expect([done.length, new Set(done.map(({ id }) => id))]).toEqual([300, new Set(ids(300))]);
     // Each case has four steps.
     expect(transactions).toBeLessThan(60);
     expect(await verifyLedger(ledger)).toMatchObject({ faults: 0 });

@@ -1,86 +1,24 @@
-import type { Json } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
-import type { Origin } from "../../base/records.ts";
 import { holdsRedacted, secretsIn } from "../../base/redact.ts";
-import type { CallScope, ToolSpec } from "../../base/spec.ts";
-import type { VerdictCode } from "../../base/verdict.ts";
-import type { Effect } from "../../base/words.ts";
-import { type CallIdentity, targetKeys } from "../../identity/call.ts";
-import type { Claims } from "../../ledger/queries/claims.ts";
-import type { Called, RunEvent } from "../../ledger/streams/run-events.ts";
-import { type AttemptState, isRedelivery, type RecordedAction, type RunState } from "../../ledger/streams/run-state.ts";
+import { targetKeys } from "../../identity/call.ts";
+import { isRedelivery } from "../../ledger/streams/run-state.ts";
 import { approvalReason, deny, type Permission } from "../../policy/evaluate.ts";
 import { areListed } from "../../policy/recipients.ts";
-import { effectOf, type Halt, type ReleaseState, switchedOff, unlock } from "../../rollout/authority.ts";
-import type { ControlEvent, Grant } from "../../rollout/control.ts";
+import { effectOf, type Halt, switchedOff, unlock } from "../../rollout/authority.ts";
+import type { Grant } from "../../rollout/control.ts";
 import { countersAfter, tripsOf } from "../../rollout/tripwires/check.ts";
 import { approvedArgs, isOnSameTerms, requestFor, superseded } from "./approval.ts";
+import type { Call, CallDecision, CallState, Subject } from "./call.ts";
 import { answeredBefore, equalCalls, hasSameId, overruledProposal, repeated, sameCall } from "./duplicates.ts";
-import { endingOf, type ToolOutcome } from "./ending.ts";
-import { judge, type Malformed } from "./judge.ts";
-
-export interface Call {
-  readonly tool: string;
-  readonly args: Json;
-  /** The arguments as the model sent them, where a schema has made something else of them. */
-  readonly sent?: Json;
-  readonly callId?: string;
-  readonly step?: string;
-  /** The number that a remote caller gave this request within its attempt. A resend has the same one. */
-  readonly request?: number;
-  /** It came over a network with no `request` number, so any equal call with its id may be a resend. */
-  readonly mayBeResent?: boolean;
-  /** What the framework's own review step had to do with it, if anything. */
-  readonly review?: Exclude<Origin, "redelivered">;
-  /** Why the arguments could not be read as JSON, if they could not. */
-  readonly malformed?: Malformed;
-  /** The caller will show this read the run's simulated writes. */
-  readonly hasOverlay?: boolean;
-  /** What a simulation would give, where that is known beforehand. It saves a second step. */
-  readonly simulation?: ToolOutcome;
-  /** The caller only asks whether it must wait for a person. Any other verdict is left for the real call to get. */
-  readonly isQuestion?: boolean;
-}
-
-/** Everything that one call is decided on, loaded under the locks. */
-export interface CallState extends ReleaseState {
-  readonly run: RunState;
-  readonly attempt: AttemptState;
-  readonly identity: CallIdentity;
-  /** Loaded for a live call that is not a read. Without them no such call is allowed. */
-  readonly claims?: Claims;
-}
-
-/** What to append. The call's answer is the action that it is `recalled` from, or else the one that it adds. */
-export interface Step {
-  readonly events: readonly RunEvent[];
-  readonly recalled?: RecordedAction;
-  /** A tripwire flips the kill switch in the same transaction. */
-  readonly kill?: ControlEvent;
-  /** What the body is to be given, where that is an approved request's arguments. */
-  readonly approvedArgs?: Json;
-}
-
-interface Subject extends CallState {
-  readonly call: Call;
-  readonly tool: ToolSpec | undefined;
-  readonly effect: Effect;
-  readonly scope: CallScope;
-  readonly request: RecordedAction | undefined;
-}
-
-interface Refusal {
-  readonly code: VerdictCode;
-  readonly reason: string;
-  readonly rule?: string;
-  readonly audits?: readonly string[];
-}
+import { endingOf } from "./ending.ts";
+import { blocked, type CallEntry, recall, record } from "./events.ts";
+import { judge } from "./judge.ts";
 
 export const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with people" };
 
-/** The whole path of an action, in both modes. It is pure: the caller locks, loads the facts and appends the step. */
-export function decide(facts: CallState, call: Call): Step {
-  const subject = subjectOf(facts, call);
+/** The whole path of an action, in both modes. It is pure: the caller locks, loads the state and appends the events. */
+export function decide(state: CallState, call: Call): CallDecision {
+  const subject = subjectOf(state, call);
   const { run, tool, effect, scope } = subject;
   const answered = answeredBefore(subject);
   if (answered) return { events: [], recalled: answered };
@@ -89,7 +27,7 @@ export function decide(facts: CallState, call: Call): Step {
   const earlier = effect === "read" ? undefined : sameCall(subject);
   if (earlier) return recall(subject, earlier);
 
-  const halt = switchedOff(facts) ?? (run.handBack && HANDED_BACK);
+  const halt = switchedOff(state) ?? (run.handBack && HANDED_BACK);
   if (halt) return halted(subject, halt);
   if (run.actions.length >= LIMITS.actions) {
     return blocked(subject, deny("too_many_actions", `a run may make ${LIMITS.actions} calls`));
@@ -103,21 +41,21 @@ export function decide(facts: CallState, call: Call): Step {
   );
 }
 
-function subjectOf(facts: CallState, call: Call): Subject {
-  const { spec, control, release, now, run, attempt, claims } = facts;
+function subjectOf(state: CallState, call: Call): Subject {
+  const { spec, control, release, now, run, attempt, claims } = state;
   const tool = spec.tools.get(call.tool);
-  const effect = effectOf(facts, call.tool);
-  const request = requestFor({ run, attempt, tool, identity: facts.identity, call });
+  const effect = effectOf(state, call.tool);
+  const request = requestFor({ run, attempt, tool, identity: state.identity, call });
   const approved = request?.approval?.status === "approved" ? request : undefined;
   const args = approved ? approvedArgs(approved, call.args) : call.args;
-  const identity = approved ? { ...facts.identity, args: approved.args ?? null } : facts.identity;
+  const identity = approved ? { ...state.identity, args: approved.args ?? null } : state.identity;
   const scope = { agent: spec.name, tool: call.tool, args, context: attempt.context };
   // Fields are spelt out along this path: on Node 20, adding to a spread object costs more than the hashing does.
   return { spec, control, release, now, run, attempt, identity, claims, call, tool, effect, scope, request };
 }
 
 /** A proposal that a reviewer in the framework stopped. Shadow judges the agent on it, as if it had gone through. */
-function overruled(subject: Subject): Step {
+function overruled(subject: Subject): CallDecision {
   const { run, attempt, tool, scope, call } = subject;
   const earlier = equalCalls(subject).find((action) => action.turn === attempt.turn && hasSameId(action, subject));
   if (earlier) return recall(subject, earlier);
@@ -130,7 +68,7 @@ function overruled(subject: Subject): Step {
   });
 }
 
-function duplicate(subject: Subject, { audits }: Permission): Step | undefined {
+function duplicate(subject: Subject, { audits }: Permission): CallDecision | undefined {
   if (subject.effect === "read") return undefined;
   const first = repeated(subject);
   const id = first?.id ?? subject.claims?.holderOf(targetKeys(subject.identity));
@@ -142,7 +80,7 @@ function duplicate(subject: Subject, { audits }: Permission): Step | undefined {
   return { events: isRunningElsewhere ? [...recall(subject, first).events, ...events] : events };
 }
 
-function inShadow(subject: Subject, permission: Permission): Step {
+function inShadow(subject: Subject, permission: Permission): CallDecision {
   const { run, call, tool, effect, scope } = subject;
   const needsApproval = permission.answer === "approve" || needsContactApproval(subject, permission, 100);
   if (effect === "read" && !needsApproval) {
@@ -158,7 +96,7 @@ function inShadow(subject: Subject, permission: Permission): Step {
   return record(subject, permission, { verdict: "simulated", needsApproval, simulated, supersedes, origin });
 }
 
-function live(subject: Subject, permission: Permission): Step {
+function live(subject: Subject, permission: Permission): CallDecision {
   const { run, call, effect, scope, request } = subject;
   const grant = effect === "read" ? undefined : unlock(subject, run.terms?.bucket ?? Number.NaN, call.tool);
   if (grant && "code" in grant) return halted(subject, grant);
@@ -194,7 +132,7 @@ function needsContactApproval({ effect, tool }: Subject, { recipients = [] }: Pe
   return effect === "contact" && !(percent === 100 && areListed(recipients, tool?.recipients ?? []));
 }
 
-function askForApproval(subject: Subject, permission: Permission, supersedes: Entry["supersedes"]): Step {
+function askForApproval(subject: Subject, permission: Permission, supersedes: CallEntry["supersedes"]): CallDecision {
   const { rule } = permission;
   const reason = rule === undefined ? "this message needs a person's approval" : approvalReason(rule);
   const { approvalExpiry } = subject.spec;
@@ -208,7 +146,12 @@ function askForApproval(subject: Subject, permission: Permission, supersedes: En
 }
 
 /** The last check and the claim are one step, so no two processes can both take the last of a limit. */
-function claim(subject: Subject, permission: Permission, { detectors }: Grant, { uses, supersedes }: Entry): Step {
+function claim(
+  subject: Subject,
+  permission: Permission,
+  { detectors }: Grant,
+  { uses, supersedes }: CallEntry,
+): CallDecision {
   const { spec, control, release, call, identity, claims, now } = subject;
   if (!claims) throw new Error("a live action was decided without its claims");
   const candidate = { release, tool: call.tool, exposure: permission.exposure, detectors };
@@ -231,72 +174,10 @@ function claim(subject: Subject, permission: Permission, { detectors }: Grant, {
 }
 
 /** A live run that loses its authority goes back to people, unless it was only going over finished work. */
-function halted(subject: Subject, halt: Halt): Step {
+function halted(subject: Subject, halt: Halt): CallDecision {
   const { run, attempt, effect } = subject;
   const { events } = blocked(subject, halt);
   const isNothingLost = isRedelivery(run, attempt) && (effect === "read" || repeated(subject) !== undefined);
   if (run.mode === "shadow" || run.handBack || isNothingLost) return { events };
   return { events: [...events, { type: "handed_back", cause: halt.code, blocked: run.actions.length + 1 }] };
-}
-
-function recall({ attempt, call: { request } }: Subject, action: RecordedAction): Step {
-  return { events: [{ type: "recalled", attempt: attempt.number, request, action: action.number }], recalled: action };
-}
-
-function blocked(subject: Subject, { code, rule, reason, audits = [] }: Refusal): Step {
-  return record(subject, { rule, audits }, { verdict: "blocked", code, reason });
-}
-
-/** What the gate made of a call, beyond what the policy did. */
-interface Entry
-  extends Pick<
-    Called,
-    "verdict" | "code" | "needsApproval" | "diverged" | "origin" | "approvalExpiry" | "uses" | "supersedes" | "claim"
-  > {
-  readonly reason?: string;
-  readonly simulated?: ReturnType<typeof endingOf>;
-}
-
-function record(subject: Subject, { rule, audits, exposure }: Omit<Permission, "answer">, entry: Entry): Step {
-  const { attempt, call, effect, identity } = subject;
-  const { verdict, code, needsApproval, diverged, approvalExpiry, uses, supersedes, claim, reason, simulated } = entry;
-  const isRecognisable = verdict === "pending" || (verdict !== "blocked" && effect !== "read");
-  const payload = {
-    args: identity.args,
-    digests: identity.digests,
-    callId: call.callId,
-    step: call.step,
-    callKey: isRecognisable || call.review === "overruled" ? identity.call[0] : undefined,
-    repeatKey: isRecognisable && call.review !== "overruled" ? identity.repeat?.[0] : undefined,
-    sentKey: isRecognisable && call.review !== "overruled" ? identity.repeatAsSent?.[0] : undefined,
-    reason,
-    result: simulated?.payload.result,
-  };
-  const called: Called = {
-    type: "called",
-    attempt: attempt.number,
-    request: call.request,
-    tool: call.tool,
-    effect,
-    verdict,
-    code,
-    rule,
-    audits: audits.length > 0 ? audits : undefined,
-    exposure,
-    needsApproval: needsApproval || undefined,
-    diverged: diverged || undefined,
-    origin: entry.origin ?? originOf(subject),
-    approvalExpiry,
-    uses,
-    supersedes,
-    claim,
-    ending: simulated?.ending,
-    payload,
-  };
-  return { events: [called] };
-}
-
-function originOf({ run, attempt, call, effect }: Subject): Origin | undefined {
-  const isSecondTry = run.mode === "shadow" && effect !== "read" && run.completedTurns.has(attempt.turn);
-  return call.review ?? (isSecondTry ? "redelivered" : undefined);
 }

@@ -12,7 +12,8 @@ import type { Work } from "../../ledger/stores/store.ts";
 import type { RunStream } from "../../ledger/streams/run.ts";
 import { type AttemptState, approvalDeadline, HANDOFF, type RunState } from "../../ledger/streams/run-state.ts";
 import { effectOf, type ReleaseState } from "../../rollout/authority.ts";
-import { type Call, decide, type Step } from "../call/decide.ts";
+import type { Call, CallDecision } from "../call/call.ts";
+import { decide } from "../call/decide.ts";
 import { endingOf, errorText, type ToolOutcome } from "../call/ending.ts";
 import { dropSecrets, holdSecrets, secretsOf } from "../call/secrets.ts";
 import { type Deployment, keepRun } from "../deployment.ts";
@@ -255,7 +256,7 @@ function haltOf({ actions }: RunState, { seen }: AttemptState): string {
   return actions.find(({ number, code }) => seen.has(number) && isHalt(code))?.code ?? "killed";
 }
 
-function isPending({ recalled, events }: Step): boolean {
+function isPending({ recalled, events }: CallDecision): boolean {
   return [recalled, ...events].some((made) => made && "verdict" in made && made.verdict === "pending");
 }
 

@@ -9,8 +9,8 @@ const SLOW_MS = 250;
 
 interface Queued {
   readonly step: CaseStep<unknown>;
-  resolve(value: unknown): void;
-  reject(reason: unknown): void;
+  readonly resolve: (value: unknown) => void;
+  readonly reject: (reason: unknown) => void;
 }
 
 const QUEUES = new WeakMap<ControlStream, StepQueue>();
@@ -20,7 +20,7 @@ export function takeStep<T>(step: CaseStep<T>): Promise<T> {
   const { control } = step.deployment;
   const queue = QUEUES.get(control) ?? new StepQueue();
   QUEUES.set(control, queue);
-  return new Promise((resolve, reject) => queue.add({ step, resolve, reject }));
+  return new Promise((resolve, reject) => queue.add({ step, resolve: resolve as Queued["resolve"], reject }));
 }
 
 /** Steps that arrive while a transaction is open go in the next. Those of one case are taken in order, one at a time. */

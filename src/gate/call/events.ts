@@ -1,0 +1,82 @@
+import type { Origin } from "../../base/records.ts";
+import type { VerdictCode } from "../../base/verdict.ts";
+import type { Called } from "../../ledger/streams/run-events.ts";
+import type { RecordedAction } from "../../ledger/streams/run-state.ts";
+import type { Permission } from "../../policy/evaluate.ts";
+import type { CallDecision, Subject } from "./call.ts";
+import type { endingOf } from "./ending.ts";
+
+// The events that record each kind of verdict.
+
+interface Refusal {
+  readonly code: VerdictCode;
+  readonly reason: string;
+  readonly rule?: string;
+  readonly audits?: readonly string[];
+}
+
+export function recall({ attempt, call: { request } }: Subject, action: RecordedAction): CallDecision {
+  return { events: [{ type: "recalled", attempt: attempt.number, request, action: action.number }], recalled: action };
+}
+
+export function blocked(subject: Subject, { code, rule, reason, audits = [] }: Refusal): CallDecision {
+  return record(subject, { rule, audits }, { verdict: "blocked", code, reason });
+}
+
+/** What the gate made of a call, beyond what the policy did. */
+export interface CallEntry
+  extends Pick<
+    Called,
+    "verdict" | "code" | "needsApproval" | "diverged" | "origin" | "approvalExpiry" | "uses" | "supersedes" | "claim"
+  > {
+  readonly reason?: string;
+  readonly simulated?: ReturnType<typeof endingOf>;
+}
+
+export function record(
+  subject: Subject,
+  { rule, audits, exposure }: Omit<Permission, "answer">,
+  entry: CallEntry,
+): CallDecision {
+  const { attempt, call, effect, identity } = subject;
+  const { verdict, code, needsApproval, diverged, approvalExpiry, uses, supersedes, claim, reason, simulated } = entry;
+  const isRecognisable = verdict === "pending" || (verdict !== "blocked" && effect !== "read");
+  const payload = {
+    args: identity.args,
+    digests: identity.digests,
+    callId: call.callId,
+    step: call.step,
+    callKey: isRecognisable || call.review === "overruled" ? identity.call[0] : undefined,
+    repeatKey: isRecognisable && call.review !== "overruled" ? identity.repeat?.[0] : undefined,
+    sentKey: isRecognisable && call.review !== "overruled" ? identity.repeatAsSent?.[0] : undefined,
+    reason,
+    result: simulated?.payload.result,
+  };
+  const called: Called = {
+    type: "called",
+    attempt: attempt.number,
+    request: call.request,
+    tool: call.tool,
+    effect,
+    verdict,
+    code,
+    rule,
+    audits: audits.length > 0 ? audits : undefined,
+    exposure,
+    needsApproval: needsApproval || undefined,
+    diverged: diverged || undefined,
+    origin: entry.origin ?? originOf(subject),
+    approvalExpiry,
+    uses,
+    supersedes,
+    claim,
+    ending: simulated?.ending,
+    payload,
+  };
+  return { events: [called] };
+}
+
+function originOf({ run, attempt, call, effect }: Subject): Origin | undefined {
+  const isSecondTry = run.mode === "shadow" && effect !== "read" && run.completedTurns.has(attempt.turn);
+  return call.review ?? (isSecondTry ? "redelivered" : undefined);
+}
