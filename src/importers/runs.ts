@@ -4,7 +4,7 @@ import { closest } from "../base/suggest.ts";
 import type { RecordedCall, RecordedRun } from "../gate/record/recorded-run.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
-import { Traces } from "./formats/otel.ts";
+import { TRACE_FORMATS, type TraceFormat, type TraceReader } from "./formats/known.ts";
 import { callsIn } from "./formats/transcript.ts";
 import { type Input, invalid, quoted, some } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
@@ -21,23 +21,25 @@ export interface RunsInput extends Input {
 /** The runs in a file, in whichever formats it holds. */
 export async function* readRuns(input: RunsInput): AsyncGenerator<RecordedRun> {
   const warnOfUnread = unreadKeys(KEYS, input.warn);
-  let traces: Traces | undefined;
+  const readers = new Map<TraceFormat, TraceReader>();
   let records = 0;
   try {
     for await (const record of jsonRecords(input)) {
       const { place, value } = record;
-      if ("resourceSpans" in value) {
-        traces ??= new Traces(input.caseAttribute);
-        traces.add(record);
+      const format = TRACE_FORMATS.find((known) => known.recognizes(value));
+      if (format) {
+        const reader = readers.get(format) ?? format.open(input.caseAttribute);
+        readers.set(format, reader);
+        reader.add(record);
       } else {
         yield at(place, () => runOf(value, place));
         warnOfUnread(value, place);
       }
       input.progress?.(++records);
     }
-    if (traces) yield* traces.runs(input.file);
+    for (const reader of readers.values()) yield* reader.runs(input.file);
   } finally {
-    traces?.close();
+    for (const reader of readers.values()) reader.close();
   }
 }
 

@@ -81,8 +81,11 @@ export class Traces {
   *runs(file: string): Generator<RecordedRun> {
     this.#db.exec(INHERIT_CASES).exec(DROP_INNER_SPANS);
     const help = "name the attribute that holds the case id with `--case-attribute`";
-    const stray = this.#db.prepare<[], string>("SELECT place FROM spans WHERE case_id IS NULL AND acts").pluck().get();
-    if (stray) throw invalid(`a tool call is in a trace with no ${quoted(this.#caseAttribute)}`, help, stray);
+    const caseless = this.#db
+      .prepare<[], string>("SELECT place FROM spans WHERE case_id IS NULL AND acts")
+      .pluck()
+      .get();
+    if (caseless) throw invalid(`a tool call is in a trace with no ${quoted(this.#caseAttribute)}`, help, caseless);
 
     const rows = this.#db.prepare<[], WorkRow>(
       `SELECT case_id, place, json FROM spans CROSS JOIN work ON work.span = spans.rowid

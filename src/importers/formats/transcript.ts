@@ -2,13 +2,8 @@ import { ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { invalid, quoted, some } from "../input.ts";
-import { aiSdk } from "./ai-sdk.ts";
-import { anthropic } from "./anthropic.ts";
-import { langChain } from "./langchain.ts";
-import { openAiAgents } from "./openai-agents.ts";
-import { openAiChat } from "./openai-chat.ts";
-import { openAiResponses } from "./openai-responses.ts";
-import type { Format, TranscriptStep } from "./steps.ts";
+import { MESSAGE_FORMATS } from "./known.ts";
+import type { TranscriptStep } from "./steps.ts";
 
 /** A recorded call, whose result is filled in when its answer is met. */
 interface Call {
@@ -17,9 +12,6 @@ interface Call {
   result?: Json;
   isError?: boolean;
 }
-
-/** The first to know a message reads it. One that is only talk has the same shape in most, and gives no steps. */
-const FORMATS: readonly Format[] = [langChain, openAiAgents, openAiResponses, openAiChat, anthropic, aiSdk];
 
 /** The calls in a transcript, each with its result. A message of unknown shape is an error, as it may hold a call. */
 export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
@@ -63,7 +55,7 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
 }
 
 function stepsOf(message: JsonObject): TranscriptStep[] {
-  for (const format of FORMATS) {
+  for (const format of MESSAGE_FORMATS) {
     const steps = format(message);
     if (steps) return steps;
   }
