@@ -1,5 +1,5 @@
 import { at } from "../base/errors.ts";
-import { isObject, type JsonObject, toJson } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
 import type { DecidedAction } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { RecordedDecision } from "../gate/record/import.ts";
@@ -25,11 +25,14 @@ export async function* readDecisions(
   spec: AgentSpec,
   known: KnownCases,
 ): AsyncGenerator<RecordedDecision> {
-  if (isJsonFile(input.file)) yield* jsonDecisions(input);
-  else for (const decision of await tableDecisions(input, spec, known)) yield { ...decision, source: input.source };
-}
-
-async function* jsonDecisions(input: DecisionsInput): AsyncGenerator<RecordedDecision> {
+  let read = 0;
+  if (!isJsonFile(input.file)) {
+    for (const decision of await tableDecisions(input, spec, known)) {
+      yield { source: input.source, ...decision };
+      input.progress?.(++read);
+    }
+    return;
+  }
   const warnOfUnread = unreadKeys(["case", "actions", "source"], input.warn);
   for await (const { place, value } of jsonRecords(input)) {
     yield at(place, () => ({
@@ -39,12 +42,13 @@ async function* jsonDecisions(input: DecisionsInput): AsyncGenerator<RecordedDec
       actions: decidedActions(value),
     }));
     warnOfUnread(value, place);
+    input.progress?.(++read);
   }
 }
 
 function decidedActions(record: JsonObject): DecidedAction[] {
   return plainActions(record).map(({ tool, args }) => {
     if (!isObject(args)) throw invalid(`the \`args\` of ${quoted(tool)} are not an object`);
-    return { tool, args: toJson(args, "args") as JsonObject };
+    return { tool, args };
   });
 }

@@ -1,5 +1,5 @@
 import type { AgentSpec } from "../base/spec.ts";
-import { importDecisions, importRuns, type RecordedDecision, type RunImport } from "../gate/record/import.ts";
+import { importDecisions, importRuns, type RunImport } from "../gate/record/import.ts";
 import type { RecordedRun } from "../gate/record/recorded-run.ts";
 import type { Change } from "../gate/record/staging.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -48,17 +48,9 @@ export async function importDecisionsFile(
 ): Promise<DecisionImport> {
   const known =
     input.absent === undefined ? { withRuns: [], undecided: [] } : await knownCases(ledger, spec.name, input.source);
-  async function* decisions(): AsyncGenerator<RecordedDecision> {
-    let read = 0;
-    for await (const decision of readDecisions(input, spec, known)) {
-      read += 1;
-      input.progress?.(read);
-      yield decision;
-    }
-  }
   const unjoined = new DiskSet();
   try {
-    const counts = await importDecisions(ledger, spec, decisions(), {
+    const counts = await importDecisions(ledger, spec, readDecisions(input, spec, known), {
       onWritten: input.onWritten,
       onWithoutRun: (id) => unjoined.add(id),
     });

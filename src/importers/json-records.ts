@@ -16,7 +16,7 @@ export interface JsonRecord {
 /** The objects in a file of JSON Lines or in a JSON array. Only one is in memory at a time. */
 export async function* jsonRecords(input: Input): AsyncGenerator<JsonRecord> {
   const splitter = new Splitter(input.file);
-  for await (const text of textOf(input)) yield* splitter.split(text);
+  for await (const text of textOf(input)) for (const record of splitter.split(text)) yield record;
   splitter.end();
 }
 

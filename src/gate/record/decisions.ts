@@ -3,7 +3,7 @@ import { checkId } from "../../base/id.ts";
 import { isObject, type JsonObject, kindOf, toJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import type { DecidedAction, Digests } from "../../base/records.ts";
-import type { AgentSpec } from "../../base/spec.ts";
+import type { AgentSpec, ArgSpec } from "../../base/spec.ts";
 import { PEOPLE } from "../../base/words.ts";
 import { comparable, conceal, placeholdersIn, type RedactionKey } from "../../identity/redaction.ts";
 import { EXACTLY, shapeOf } from "../../identity/shape.ts";
@@ -29,6 +29,8 @@ export interface DecisionInput {
   readonly source: string;
   readonly actions: readonly ActionInput[];
 }
+
+type Declared = ReadonlyMap<string, ArgSpec>;
 
 interface CheckedDecision extends DecisionInput {
   readonly actions: readonly DecidedAction[];
@@ -113,10 +115,18 @@ function checkAction(spec: AgentSpec, action: ActionInput | null): DecidedAction
   const meant = tool ? undefined : [...spec.tools.keys()].find((listed) => lettersOf(listed) === lettersOf(name));
   if (meant) throw invalid(`\`${name}\` is not a tool of \`${spec.name}\``, `did you mean \`${meant}\`?`);
   // People leave out what they had no need for, so only the arguments that they gave are checked.
-  const given = tool?.args && new Map([...tool.args].map(([key, arg]) => [key, { ...arg, optional: true }]));
-  const problem = given && argumentProblem(given, args);
+  const problem = tool?.args && argumentProblem(allOptional(tool.args), args);
   if (problem) throw invalid(`in \`${name}\`, ${problem}`);
   return action?.digests ? { tool: name, args, digests: action.digests } : { tool: name, args };
+}
+
+const OPTIONAL = new WeakMap<Declared, Declared>();
+
+function allOptional(declared: Declared): Declared {
+  const optional =
+    OPTIONAL.get(declared) ?? new Map([...declared].map(([name, arg]) => [name, { ...arg, optional: true }]));
+  OPTIONAL.set(declared, optional);
+  return optional;
 }
 
 function lettersOf(name: string): string {

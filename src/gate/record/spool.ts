@@ -22,7 +22,8 @@ export class Spool<Content> {
   size = 0;
   /** With no name, SQLite uses a temporary file that no other process can open, and that goes with this process. */
   readonly #database = new Database("").exec(
-    "CREATE TABLE records (number INTEGER PRIMARY KEY, place, case_id, key, content, UNIQUE (case_id, key)); BEGIN",
+    `PRAGMA page_size = 16384; PRAGMA journal_mode = OFF;
+     CREATE TABLE records (number INTEGER PRIMARY KEY, place, case_id, key, content, UNIQUE (case_id, key)); BEGIN`,
   );
   readonly #insert = this.#database.prepare("INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?)");
   readonly #withKey = this.#query("WHERE case_id = ? AND key = ?");
