@@ -11,7 +11,10 @@ it("the guides work as written, from first shadow to 100%, through an incident, 
   timeout: 600_000,
 }, async () => {
   const cwd = projectFrom(...PAGES);
-  const lines = PAGES.flatMap((page) => blocksOf(page, "sh")).flatMap((block) => block.trim().split("\n"));
+  const lines = PAGES.flatMap((page) => blocksOf(page, "sh"))
+    // That block names an invented database server.
+    .filter((block) => !block.startsWith("export SHADOWGATE_LEDGER="))
+    .flatMap((block) => block.trim().split("\n"));
   const payments = () => readFileSync(join(cwd, "payments.log"), "utf8").trim().split("\n");
   const node = (...args) => startNode(args, { cwd }).exited;
 
