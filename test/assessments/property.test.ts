@@ -7,6 +7,7 @@ import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { answer, listApprovals } from "../../src/operations/approvals.ts";
 import { erase } from "../../src/operations/erase.ts";
+import { applyRetention, planRetention } from "../../src/operations/retention.ts";
 import { rule, runOfCase } from "../../src/operations/review.ts";
 import { openSupport, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
@@ -23,7 +24,8 @@ import {
 } from "./support.ts";
 
 const SEEDS = Number(process.env.SEEDS ?? 2);
-const STEPS = 200;
+const STEPS = 240;
+const PRUNE_EVERY = 90;
 const HOUR = 3_600_000;
 
 const withRefund = (more) => ({
@@ -49,7 +51,17 @@ async function start(url) {
   const observer = await gate.agent("support", { release: { prompt: "observer" } });
   await signed.runCase({ id: "first" }, () => {});
   await signOff(ledger, signed, { percent: 60 });
-  return { ledger, specs, spec: specs[0], agents: [signed, observer, imported], keys: [], writes: [], open: [] } as any;
+  return {
+    ledger,
+    specs,
+    spec: specs[0],
+    agents: [signed, observer, imported],
+    keys: [],
+    writes: [],
+    open: [],
+    pruned: 0,
+    generation: 0,
+  } as any;
 }
 
 async function act({ keys }, agent, { amount, pick }) {
@@ -119,6 +131,13 @@ const STEP_KINDS = {
     if (writes.length > 0) await recordFinding(ledger, oneOf(writes, pick), { ...judged, reasons: [] });
   },
   erase: ({ ledger, specs }, { id, config }) => erase(ledger, specs[config], id, "ann"),
+  async prune(world, { config }) {
+    const { ledger, specs } = world;
+    // It takes every closed case, so the steps that follow go on to new ones.
+    const plan = await planRetention(ledger, specs[config], "prune", 0);
+    world.pruned += (await applyRetention(ledger, specs[config], plan, { by: "ann" })).runs;
+    world.generation++;
+  },
   importRuns: ({ ledger, spec }, { id, amount, pick }) => addRuns(ledger, spec, [`I-${pick}`, id], () => amount),
   importDecisions: ({ ledger, spec }, { id, amount, pick }) => addDecisions(ledger, spec, [`I-${pick}`, id], amount),
   async importFails({ ledger, spec }, { id, amount }) {
@@ -141,8 +160,8 @@ const STEP_KINDS = {
 const OFTEN = ["run", "run", "run", "run", "decide", "decide", "rule", "goOn", "read", "read", "readOnly"];
 
 const steps = fc.record({
-  kind: fc.constantFrom(...Object.keys(STEP_KINDS), ...OFTEN),
-  id: fc.nat(17).map((number) => `T/${number}`),
+  kind: fc.constantFrom(...Object.keys(STEP_KINDS).filter((kind) => kind !== "prune"), ...OFTEN),
+  number: fc.nat(11),
   release: fc.constantFrom(0, 0, 1, 2),
   config: fc.constantFrom(0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 4),
   amount: fc.constantFrom(40, 40, 30, 50, 200, -1),
@@ -162,9 +181,12 @@ onBothLedgers("stored assessments", (newLedger) => {
     async (seed) => {
       const world = await start(await newLedger());
       const done = new Set<string>();
-      for (const step of fc.sample(steps, { seed, numRuns: STEPS, unbiased: true })) {
-        await STEP_KINDS[step.kind](world, step).then(() => done.add(step.kind), ignoreRefusal);
+      for (const [at, drawn] of fc.sample(steps, { seed, numRuns: STEPS, unbiased: true }).entries()) {
+        const kind = at % PRUNE_EVERY === PRUNE_EVERY - 1 ? "prune" : drawn.kind;
+        const step = { ...drawn, id: `T/${drawn.number + 9 * world.generation}` };
+        await STEP_KINDS[kind](world, step).then(() => done.add(kind), ignoreRefusal);
       }
+      expect(world.pruned).toBeGreaterThan(0);
       for (const release of [0, 1, 2])
         await expectSound(world.ledger, subjectOf(world, { config: 0, release, hours: 0 }));
       expect([...done]).toEqual(
