@@ -149,7 +149,12 @@ const STEP_KINDS = {
   },
   writerDies: ({ ledger, spec }, { id }) => erase(dyingAtWrite(ledger, 1), spec, id, "ann"),
   readerDies: (world, step) => stored(dyingAtWrite(world.ledger, 1 + (step.pick % 4)), subjectOf(world, step)),
-  read: (world, step) => expectSound(world.ledger, subjectOf(world, step)),
+  async read(world, step) {
+    for (const release of [0, 1, 2]) {
+      const subject = subjectOf(world, { ...step, release });
+      expect(await stored(world.ledger, subject)).toEqual(await folded(world.ledger, subject));
+    }
+  },
   async readOnly(world, step) {
     const subject = subjectOf(world, step);
     expect((await verifyLedger(world.ledger)).problems).toEqual([]);
@@ -189,9 +194,7 @@ onBothLedgers("stored assessments", (newLedger) => {
       expect(world.pruned).toBeGreaterThan(0);
       for (const release of [0, 1, 2])
         await expectSound(world.ledger, subjectOf(world, { config: 0, release, hours: 0 }));
-      expect([...done]).toEqual(
-        expect.arrayContaining(["run", "decide", "rule", "importRuns", "importDecisions", "read"]),
-      );
+      expect(Object.keys(STEP_KINDS).filter((kind) => !done.has(kind) && !/Dies|Fails/.test(kind))).toEqual([]);
     },
   );
 });

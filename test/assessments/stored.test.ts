@@ -106,6 +106,19 @@ onBothLedgers("a reader", (newLedger) => {
     });
   });
 
+  it("compares an observer with the live release once that has finished", async () => {
+    const { agent, gate, ledger, spec } = await start(await newLedger());
+    const observer = await gate.agent("support", { release: { prompt: "observer" } });
+    const againstLive = { ...spec, criteria: { shadow: { against: "live" } } };
+    const outcomes = async () => (await gather(ledger, againstLive, observer.release)).shadow.outcomes;
+    await signOff(ledger, agent);
+    await agent.runCase({ id: "both" }, async () => {
+      await observer.runCase({ id: "both" }, () => {});
+      expect(await outcomes()).toMatchObject({ undecided: 1 });
+    });
+    expect(await outcomes()).toMatchObject({ match: 1 });
+  });
+
   it("lists the queue riskier first, and drops a run once it has a ruling", async () => {
     const { ledger, spec } = await start(await newLedger(), 6);
     await addDecisions(ledger, spec, ["T-0"], 60);
