@@ -81,9 +81,10 @@ onBothLedgers("a ledger of the last release", (newLedger) => {
 
     expect((await cli("ledger", "migrate")).json()).toMatchObject({ from: 1, to: FORMAT });
     expect(before.criteria.length).toBeGreaterThan(0);
-    expect((await cli("check", "--agent", "support")).json().criteria).toEqual(
-      expect.arrayContaining([...before.criteria, expect.objectContaining({ name: "refuted", measured: 1 })]),
-    );
+    expect((await cli("check", "--agent", "support")).json().criteria).toMatchObject([
+      ...before.criteria,
+      { name: "refuted", measured: 1 },
+    ]);
     expect((await cli("report", "--agent", "support", "--out", scratch())).json()).toMatchObject({
       stage: "live",
       counts: { match: 3, safer: 1 },
