@@ -3,16 +3,14 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { messageOf, type ShadowgateError } from "../../base/errors.ts";
+import { SqlitePuts } from "./sqlite-puts.ts";
 import {
   type Access,
   DEFAULT_PATIENCE,
-  onConflict,
-  type Put,
   type Runner,
   type Statement,
   type Store,
   type StoreRequest,
-  type TableSpec,
   type Work,
 } from "./store.ts";
 import { unavailable } from "./unavailable.ts";
@@ -42,7 +40,7 @@ export class SqliteStore implements Store {
   #logInode: number | undefined;
   readonly #marker: UrgentMarker;
   readonly #prepared = new Map<string, Database.Statement>();
-  readonly #inserts = new Map<TableSpec, Database.Statement>();
+  readonly #puts: SqlitePuts;
   #durable: boolean | undefined;
   #now = 0;
   /** Set while a session holds the connection. */
@@ -56,6 +54,7 @@ export class SqliteStore implements Store {
       this.#database = new Database(path, { fileMustExist: !create, timeout: 0 });
       this.#database.exec(FULL_SYNC);
       this.#database.function("store_time", () => this.#now);
+      this.#puts = new SqlitePuts(this.#database);
       this.#realPath = realpathSync(path);
       this.#inode = inodeOf(path);
       this.#marker = new UrgentMarker(this.#realPath);
@@ -190,29 +189,22 @@ export class SqliteStore implements Store {
   #run<T>(work: Work<T>): T {
     let step = work.next();
     while (!step.done) step = work.next(this.#answer(step.value));
+    this.#writing(() => this.#puts.flush());
     return step.value;
   }
 
   #answer(request: StoreRequest): unknown {
-    if (request.kind === "put") return request.rows.forEach((row) => this.#put(row));
+    if (request.kind === "put") return this.#writing(() => request.rows.forEach((row) => this.#puts.add(row)));
     if (request.kind === "now") return this.#now;
     if (request.kind === "lock") return undefined;
+    this.#writing(() => this.#puts.flush());
     if (request.kind === "select") return request.statements.map((statement) => this.#query(statement, true));
     return this.#query(request.statement);
   }
 
-  #put({ table, row }: Put): void {
+  #writing(write: () => void): void {
     try {
-      let insert = this.#inserts.get(table);
-      if (!insert) {
-        const columns = Object.keys(row);
-        const values = columns.map(() => "?").join(", ");
-        insert = this.#statement(
-          `INSERT INTO ${table.name} (${columns.join(", ")}) VALUES (${values})${onConflict(table)}`,
-        );
-        this.#inserts.set(table, insert);
-      }
-      insert.run(...Object.values(row));
+      write();
     } catch (error) {
       throw this.#failure(error);
     }
@@ -244,6 +236,7 @@ export class SqliteStore implements Store {
   }
 
   #rollBack(): void {
+    this.#puts.discard();
     if (this.#database.inTransaction) this.#execute("ROLLBACK");
   }
 }
