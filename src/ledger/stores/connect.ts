@@ -9,7 +9,7 @@ export async function connect(url: string, create: boolean): Promise<{ store: St
   if (scheme === undefined) {
     const location = resolve(url);
     if (!create && !existsSync(location)) throw noLedger(location);
-    const { SqliteStore } = await import("./sqlite.ts");
+    const { SqliteStore } = await import("./sqlite/store.ts");
     return { store: new SqliteStore(location, create), location };
   }
   if (!/^postgres(ql)?$/.test(scheme) || !URL.canParse(url)) {

@@ -1,6 +1,6 @@
 // Preloaded into the command line. It sends the process SIGKILL once the store has run DIE_AFTER statements of a migration.
 import { PostgresStore } from "../../../dist/ledger/stores/postgres/store.js";
-import { SqliteStore } from "../../../dist/ledger/stores/sqlite.js";
+import { SqliteStore } from "../../../dist/ledger/stores/sqlite/store.js";
 import { select, sql } from "../../../dist/ledger/stores/store.js";
 
 function* dying(work) {

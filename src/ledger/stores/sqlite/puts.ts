@@ -1,5 +1,5 @@
 import type Database from "better-sqlite3";
-import { type Cell, onConflict, type Put, type Row, type TableSpec } from "./store.ts";
+import { type Cell, onConflict, type Put, type Row, type TableSpec } from "../store.ts";
 
 /** So many rows in one statement take about half as long as they do in a statement each. */
 const ROWS_AT_ONCE = 32;

@@ -2,8 +2,7 @@ import { mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
-import { messageOf, type ShadowgateError } from "../../base/errors.ts";
-import { SqlitePuts } from "./sqlite-puts.ts";
+import { messageOf, type ShadowgateError } from "../../../base/errors.ts";
 import {
   type Access,
   DEFAULT_PATIENCE,
@@ -12,8 +11,9 @@ import {
   type Store,
   type StoreRequest,
   type Work,
-} from "./store.ts";
-import { unavailable } from "./unavailable.ts";
+} from "../store.ts";
+import { unavailable } from "../unavailable.ts";
+import { SqlitePuts } from "./puts.ts";
 import { UrgentMarker } from "./urgent-marker.ts";
 
 /**
