@@ -1,6 +1,4 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, it } from "vitest";
 import { CLI } from "../support/cli.ts";
@@ -12,10 +10,9 @@ const PAGE = "docs/api.md";
 
 it.skipIf(!program("curl"))("the page on the API works as written, with the library and by hand", async () => {
   const cwd = projectFrom(PAGE);
-  mkdirSync(join(cwd, "bin"));
-  writeFileSync(join(cwd, "bin/shadowgate"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`, { mode: 0o755 });
   const { url } = await startServer(cwd);
-  const env = { ...process.env, PATH: `${cwd}/bin:${process.env.PATH}`, GATE_URL: url, no_proxy: "127.0.0.1" };
-  const { stdout } = await promisify(execFile)("sh", ["-ec", blocksOf(PAGE, "sh").join("")], { cwd, env });
+  const env = { ...process.env, GATE_URL: url, no_proxy: "127.0.0.1" };
+  const script = blocksOf(PAGE, "sh").join("").replaceAll("npx shadowgate", `"${process.execPath}" "${CLI}"`);
+  const { stdout } = await promisify(execFile)("sh", ["-ec", script], { cwd, env });
   expect(stdout.replaceAll(/[0-9a-z]{21}/g, "RUN")).toBe(`shadow refunded\n${blocksOf(PAGE, "text")[0]}`);
 });
