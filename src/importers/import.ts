@@ -1,13 +1,13 @@
 import type { AgentSpec } from "../base/spec.ts";
 import { importDecisions, importRuns, type RunImport } from "../gate/record/import.ts";
 import type { RecordedRun } from "../gate/record/recorded-run.ts";
-import type { Change } from "../gate/record/staging.ts";
+import type { Change, ImportProgress } from "../gate/record/staging.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { knownCases, warningOfUnjoined } from "./cases.ts";
 import { type DecisionsInput, readDecisions } from "./decisions.ts";
 import { DiskSet } from "./disk-set.ts";
-import { some } from "./input.ts";
+import { type Input, some } from "./input.ts";
 import { type RunsInput, readRuns } from "./runs.ts";
 
 export type DecisionImport = Record<Change | "withoutRun", number>;
@@ -26,11 +26,15 @@ export async function importRunsFile(
       yield { ...run, release: run.release ?? release };
     }
   }
-  const result = await importRuns(ledger, spec, runs(), { onWritten: input.onWritten });
+  const result = await importRuns(ledger, spec, runs(), progressOf(input));
   const unlisted = [...called].filter((tool) => !spec.tools.has(tool));
   if (unlisted.length > 0) input.warn(`the config does not list ${some(unlisted)}, so those calls count as blocked`);
   if (called.size === 0) input.warn("no run in this file calls a tool; were the calls left out of the transcripts?");
   return result;
+}
+
+function progressOf({ warn, onWritten }: Input): ImportProgress {
+  return { onWritten, onWaiting: () => warn("waiting for another import of this agent to end") };
 }
 
 /** The release whose id, as commands print it, is `name`. Any other name is a label: `2` must not pick `2f9c…`. */
@@ -51,7 +55,7 @@ export async function importDecisionsFile(
   const unjoined = new DiskSet();
   try {
     const counts = await importDecisions(ledger, spec, readDecisions(input, spec, known), {
-      onWritten: input.onWritten,
+      ...progressOf(input),
       onWithoutRun: (id) => unjoined.add(id),
     });
     const warning = await warningOfUnjoined(ledger, spec.name, unjoined);

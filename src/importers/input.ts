@@ -11,7 +11,7 @@ export interface Input {
   /** Told how many records have been read. */
   readonly progress?: (records: number) => void;
   /** Told how many of them have then been written. */
-  readonly onWritten?: (records: number) => void;
+  readonly onWritten?: (records: number, total: number) => void;
 }
 
 export function invalid(problem: string, help?: string, place?: string): ShadowgateError {

@@ -19,7 +19,7 @@ import { redactionKey } from "../redaction-key.ts";
 import { areSameActions, changeBy, checkDecision } from "./decisions.ts";
 import { type CheckedRun, checkRun, isSameRun, type RecordedRun } from "./recorded-run.ts";
 import { Spool, type Spooled } from "./spool.ts";
-import { type Change, stageAndPublish } from "./staging.ts";
+import { type Change, type ImportProgress, stageAndPublish } from "./staging.ts";
 
 // An import checks every record and keeps it in a spool. Only then does it write, as `stageAndPublish` describes.
 
@@ -37,11 +37,6 @@ export interface RunImport {
   readonly releases: readonly string[];
 }
 
-export interface ImportOptions {
-  /** Told how many records have been written. */
-  readonly onWritten?: (records: number) => void;
-}
-
 const MAX_RELEASES = 1_000;
 
 /** Records runs as shadow evidence, all or nothing. They assign no case, and the policy alone judges their calls. */
@@ -49,7 +44,7 @@ export async function importRuns(
   ledger: Ledger,
   spec: AgentSpec,
   runs: AsyncIterable<RecordedRun>,
-  { onWritten }: ImportOptions = {},
+  progress: ImportProgress = {},
 ): Promise<RunImport> {
   const key = await redactionKey(ledger, spec);
   const { state: control } = await ledger.read(() => loadControl(ledger, spec.name));
@@ -68,13 +63,10 @@ export async function importRuns(
       repeats += 1;
     }
     const releases = [...new Map([...named.values()].map((release) => [release.id, release])).values()];
-    const { imported, unchanged, skippedErased } = await stageAndPublish(ledger, spec, {
-      spool,
-      order: "file",
-      releases,
-      stage: (records, importId) => stageRuns(ledger, spec, records, importId),
-      onWritten,
-    });
+    const stage = (records: readonly Spooled<CheckedRun>[], id: string): Work<Change[]> =>
+      stageRuns(ledger, spec, records, id);
+    const counts = await stageAndPublish(ledger, spec, { spool, order: "file", releases, stage }, progress);
+    const { imported, unchanged, skippedErased } = counts;
     await ledger.loaded(imported);
     return { imported, unchanged: unchanged + repeats, skippedErased, releases: releases.map(({ id }) => id) };
   } finally {
@@ -147,7 +139,7 @@ function otherRun({ place, case: caseId }: Pick<RecordedRun, "place" | "case">):
   });
 }
 
-export interface DecisionImportOptions extends ImportOptions {
+export interface DecisionProgress extends ImportProgress {
   /** Told, at least once, of each decided case that has no run. */
   readonly onWithoutRun?: (caseId: string) => void;
 }
@@ -157,7 +149,7 @@ export async function importDecisions(
   ledger: Ledger,
   spec: AgentSpec,
   decisions: AsyncIterable<RecordedDecision>,
-  { onWritten, onWithoutRun }: DecisionImportOptions = {},
+  progress: DecisionProgress = {},
 ): Promise<Record<Change, number>> {
   const key = await redactionKey(ledger, spec);
   const spool = new Spool<readonly DecidedAction[]>();
@@ -174,14 +166,10 @@ export async function importDecisions(
         });
       }
     }
-    return await stageAndPublish(ledger, spec, {
-      spool,
-      // Their streams are named by case, so in this order a batch changes few of the ledger's pages.
-      order: "case",
-      releases: [],
-      stage: (records, importId) => stageDecisions(ledger, spec.name, records, importId, onWithoutRun),
-      onWritten,
-    });
+    const stage = (records: readonly Spooled<readonly DecidedAction[]>[], id: string): Work<Change[]> =>
+      stageDecisions(ledger, spec.name, records, id, progress.onWithoutRun);
+    // Their streams are named by case, so in that order a batch changes few of the ledger's pages.
+    return await stageAndPublish(ledger, spec, { spool, order: "case", releases: [], stage }, progress);
   } finally {
     spool.close();
   }
@@ -192,7 +180,7 @@ function* stageDecisions(
   agent: string,
   records: readonly Spooled<readonly DecidedAction[]>[],
   importId: string,
-  onWithoutRun: DecisionImportOptions["onWithoutRun"],
+  onWithoutRun: DecisionProgress["onWithoutRun"],
 ): Work<Change[]> {
   const cases = [...new Set(records.map((record) => record.case))];
   const [runsOf, streams] = yield* together(runsByCase(agent, cases), loadDecisions(ledger, agent, cases));

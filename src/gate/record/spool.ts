@@ -1,4 +1,5 @@
 import Database from "better-sqlite3";
+import { messageOf, ShadowgateError } from "../../base/errors.ts";
 
 /** A checked record of an import. No two in a spool have the same case and `key`. */
 export interface Spooled<Content> {
@@ -30,8 +31,17 @@ export class Spool<Content> {
 
   /** Adds a record. If there is already one with its case and key, that one stays, and is given. */
   add(place: string, caseId: string, key: string, content: Content): Spooled<Content> | undefined {
-    if (this.#insert.run(place, caseId, key, JSON.stringify(content)).changes === 0)
-      return recordOf(this.#withKey.get(caseId, key) as SpoolRow);
+    try {
+      if (this.#insert.run(place, caseId, key, JSON.stringify(content)).changes === 0)
+        return recordOf(this.#withKey.get(caseId, key) as SpoolRow);
+    } catch (cause) {
+      const problem = `the import's temporary file cannot be written: ${messageOf(cause)}`;
+      throw new ShadowgateError("limit_exceeded", problem, {
+        place,
+        help: "set TMPDIR to a folder with more room",
+        cause,
+      });
+    }
     this.size += 1;
     return undefined;
   }

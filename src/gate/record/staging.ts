@@ -14,6 +14,13 @@ import type { Spool, Spooled } from "./spool.ts";
 /** What an import does with one record. Only the first two write anything. */
 export type Change = "imported" | "replaced" | "unchanged" | "skippedLive" | "skippedErased";
 
+export interface ImportProgress {
+  /** Told once, if the import must wait for another. */
+  readonly onWaiting?: () => void;
+  /** Told how many of the records have been written. */
+  readonly onWritten?: (records: number, total: number) => void;
+}
+
 export interface CheckedImport<Content> {
   readonly spool: Spool<Content>;
   /** The order in which the records are written. */
@@ -21,7 +28,6 @@ export interface CheckedImport<Content> {
   readonly releases: readonly NewRelease[];
   /** Compares records with what the ledger has, and writes those that are new under the import's id. */
   stage(records: readonly Spooled<Content>[], importId: string): Work<Change[]>;
-  readonly onWritten?: (records: number) => void;
 }
 
 /** How long an import that waits for another lets it be silent before taking it for dead. */
@@ -38,8 +44,9 @@ export async function stageAndPublish<Content>(
   ledger: Ledger,
   spec: AgentSpec,
   checked: CheckedImport<Content>,
+  { onWaiting, onWritten }: ImportProgress,
 ): Promise<Record<Change, number>> {
-  const staging = new Staging(ledger, spec, checked, await takeTurn(ledger, spec.name));
+  const staging = new Staging(ledger, spec, checked, await takeTurn(ledger, spec.name, onWaiting));
   try {
     let written = 0;
     let othersTurn: Promise<void> | undefined;
@@ -50,7 +57,7 @@ export async function stageAndPublish<Content>(
       // A plan for finding cases that PostgreSQL made while the tables were empty would read them whole at each batch.
       if (written < REPLAN_AFTER && written + records.length >= REPLAN_AFTER) await ledger.loaded(REPLAN_AFTER);
       written += records.length;
-      checked.onWritten?.(written);
+      onWritten?.(written, checked.spool.size);
     }
     while (!(await staging.publish())) await sleep(TURN_MS);
     return staging.counts();
@@ -61,8 +68,8 @@ export async function stageAndPublish<Content>(
 }
 
 /** Waits until the agent has no other import, and gives the new one's id. */
-async function takeTurn(ledger: Ledger, agent: string): Promise<string> {
-  for (;;) {
+async function takeTurn(ledger: Ledger, agent: string, onWaiting?: () => void): Promise<string> {
+  for (let tries = 0; ; tries++) {
     await clearAbandonedImports(ledger, agent, { silence: SILENCE_MS });
     const id = await ledger.transact(stagingAccess(agent), function* () {
       if ((yield* select(sql("SELECT 1 FROM imports WHERE agent = ?", agent))).length > 0) return undefined;
@@ -72,6 +79,7 @@ async function takeTurn(ledger: Ledger, agent: string): Promise<string> {
       return id;
     });
     if (id !== undefined) return id;
+    if (tries === 0) onWaiting?.();
     await sleep(WAIT_MS);
   }
 }
