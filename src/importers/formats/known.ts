@@ -31,8 +31,8 @@ export const TRACE_FORMATS: readonly TraceFormat[] = [
 ];
 
 /**
- * The shapes of a message in a run's `messages`. The first to know a message reads it. One that is only talk has the same
- * shape in most, and gives no steps.
+ * The shapes of a message in a run's `messages`. The first that recognizes a message reads it. A message with only text
+ * has the same shape in most of them, and gives no steps.
  */
 export const MESSAGE_FORMATS: readonly Format[] = [
   langChain,

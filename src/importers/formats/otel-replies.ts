@@ -12,11 +12,11 @@ export interface RequestedCall {
 
 /** What a span records of a model's answer. */
 export interface ModelReply {
-  /** Some never run, and so have no span of their own. */
+  /** The calls that it asked for. Some are never run, and so have no span of their own. */
   readonly calls: readonly RequestedCall[];
   /** Some tracers write an `empty` reply in place of one that held only a call. A reply that was cut short is `missing`. */
   readonly content: "recorded" | "empty" | "missing";
-  /** Why the model gave none. */
+  /** Why the model gave no reply. */
   readonly error?: string;
 }
 

@@ -5,7 +5,7 @@ import { invalid, quoted, some } from "../input.ts";
 import { MESSAGE_FORMATS } from "./known.ts";
 import type { TranscriptStep } from "./steps.ts";
 
-/** A recorded call, whose result is filled in when its answer is met. */
+/** A recorded call, whose result is filled in when its answer is read. */
 interface Call {
   readonly tool: string;
   readonly args: Json;

@@ -9,7 +9,7 @@ export interface KnownCases {
   readonly undecided: readonly string[];
 }
 
-/** Rows for the undecided cases that a table lacks. An argument taken from the agent would always agree, so they have none. */
+/** Rows for the undecided cases that a table lacks. They have no arguments, since any copied from the run would always match. */
 export function absentRows(
   known: KnownCases,
   present: ReadonlySet<string>,

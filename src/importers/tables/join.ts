@@ -32,12 +32,12 @@ export function join(
     byKey.set(key, alike);
   }
   const joined = new Set<TableRow>();
-  const strays: string[] = [];
+  const unjoined: string[] = [];
   const rows = actions.table.rows.flatMap((row) => {
     const key = keyOf(row, actions);
-    const [partner, rival] = key === undefined ? [] : (byKey.get(key) ?? []);
-    if (partner && rival) {
-      const problem = `${quoted(key ?? "")} joins both ${partner.place} and ${rival.place}`;
+    const [partner, second] = key === undefined ? [] : (byKey.get(key) ?? []);
+    if (partner && second) {
+      const problem = `${quoted(key ?? "")} joins both ${partner.place} and ${second.place}`;
       throw invalid(problem, "join on a column that tells them apart, or remove one", row.place);
     }
     if (partner) {
@@ -45,15 +45,15 @@ export function join(
       return [merged(row, partner, read)];
     }
     if (row.cells.get(fold(caseColumn)) !== undefined) return [row];
-    strays.push(key ?? "");
+    unjoined.push(key ?? "");
     return [];
   });
   // Otherwise a wrong key would turn every case into an absent one.
   if (joined.size === 0 && actions.table.rows.length > 0) {
     throw invalid(`no ${quoted(actions.key)} is in both files`, "check `--on`, and that ids kept their leading zeros");
   }
-  refuseNearMiss(strays, byKey.keys());
-  if (strays.length > 0) warn(`left out the rows that join no case: ${some(strays)}`);
+  refuseNearMiss(unjoined, byKey.keys());
+  if (unjoined.length > 0) warn(`left out the rows that join no case: ${some(unjoined)}`);
   return { rows, absent: cases.table.rows.filter((row) => !joined.has(row)) };
 }
 
@@ -67,11 +67,11 @@ export function loosely(id: string): string {
   return id.toLowerCase().replace(/^0+/, "");
 }
 
-export function refuseNearMiss(strays: readonly string[], keys: Iterable<string | undefined>): void {
+export function refuseNearMiss(unjoined: readonly string[], keys: Iterable<string | undefined>): void {
   const known = new Map([...keys].flatMap((key) => (key === undefined ? [] : [[loosely(key), key] as const])));
-  const stray = strays.find((key) => known.has(loosely(key)));
-  if (stray === undefined) return;
-  const problem = `one side has ${quoted(stray)} where the other has ${quoted(known.get(loosely(stray)) ?? "")}`;
+  const nearMiss = unjoined.find((key) => known.has(loosely(key)));
+  if (nearMiss === undefined) return;
+  const problem = `one side has ${quoted(nearMiss)} where the other has ${quoted(known.get(loosely(nearMiss)) ?? "")}`;
   throw invalid(problem, "export both with the ids formatted as text");
 }
 

@@ -36,7 +36,7 @@ export class Mapping {
   readonly #meanings: ReadonlyMap<string, Meaning>;
   /** The first currency sign, and the first code, written with each argument's amounts. */
   readonly #currencies = new Map<string, string>();
-  /** The currencies in which each scaled argument has been met. */
+  /** The currencies in which each scaled argument has been given. */
   readonly #scaledIn = new Map<string, Set<string>>();
 
   constructor(spec: AgentSpec, options: MappingOptions) {
@@ -137,10 +137,10 @@ export class Mapping {
     const argument = [...(tool.args?.keys() ?? [])].find((arg) => /currency/i.test(arg));
     const cell = argument === undefined ? undefined : row.cells.get(fold(this.column(argument)));
     const currency = cell === undefined ? currencyOf(text) : cellText(cell);
-    const met = this.#scaledIn.get(name) ?? new Set();
-    if (currency === undefined || met.has(currency) || decimalsOf(currency) === undefined) return;
-    const [first = currency] = met;
-    this.#scaledIn.set(name, met.add(currency));
+    const seen = this.#scaledIn.get(name) ?? new Set();
+    if (currency === undefined || seen.has(currency) || decimalsOf(currency) === undefined) return;
+    const [first = currency] = seen;
+    this.#scaledIn.set(name, seen.add(currency));
     if (decimalsOf(first) === decimalsOf(currency)) return;
     throw invalid(
       `\`--scale\` cannot fit both ${first} and ${currency}, whose smallest units differ`,

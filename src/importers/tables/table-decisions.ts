@@ -28,7 +28,7 @@ interface Loaded extends Joined {
   readonly columns: ReadonlyMap<string, string>;
 }
 
-/** The decisions in a table with one row for each action. Without a second table, `absent` speaks for `known` cases. */
+/** The decisions in a table with one row for each action. Without a second table, `absent` applies to the `known` cases. */
 export async function tableDecisions(
   input: Input & TableOptions,
   spec: AgentSpec,

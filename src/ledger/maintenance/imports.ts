@@ -3,7 +3,13 @@ import { agentLock } from "../access.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Head } from "../log/chain.ts";
 import { loadAll } from "../log/stream.ts";
-import { importOfRun, removeBatch, unpublishedImports } from "../queries/imports.ts";
+import {
+  IMPORT_ID_LENGTH,
+  IMPORTS_WITH_RUNS,
+  importOfRun,
+  removeBatch,
+  unpublishedImports,
+} from "../queries/imports.ts";
 import { type StagedRun, stagedRunsOfCases } from "../queries/runs.ts";
 import { type Access, now, select, selectAll, sql, together, type Work, write } from "../stores/store.ts";
 import { listAgents } from "../streams/control.ts";
@@ -11,7 +17,7 @@ import { DECISIONS, type DecisionStream, loadDecisions } from "../streams/decisi
 import { importStream } from "../streams/imports.ts";
 import { RUN } from "../streams/run.ts";
 
-// What everyone but an import does about staged records: make way for a writer, clear leftovers, and check them.
+// Removing staged records, for a writer that needs their case or because their import is dead, and checking them.
 
 /** SQLite has no queue for its lock, and a writer that waits for it asks every few milliseconds. */
 export const TURN_MS = 5;
@@ -116,7 +122,8 @@ function* clearBatch(ledger: Ledger, agent: string, silence: number): Work<boole
 
 /** How the body of an imported decision begins. The import's id follows. */
 const IMPORTED_DECISION = '{"type":"decided","import":"';
-const IMPORT_OF_DECISION = `CASE WHEN body LIKE '${IMPORTED_DECISION}%' THEN substr(body, ${IMPORTED_DECISION.length + 1}, 15) END`;
+const IMPORT_OF_DECISION = `CASE WHEN body LIKE '${IMPORTED_DECISION}%'
+  THEN substr(body, ${IMPORTED_DECISION.length + 1}, ${IMPORT_ID_LENGTH}) END`;
 
 /** Heads as they are without staged events, which may yet be removed. A stream that has no others is left out. */
 export function* publishedHeads<H extends Head & { readonly name: string }>(heads: readonly H[]): Work<H[]> {
@@ -148,7 +155,7 @@ export function* checkImports(ledger: Ledger, report: (problem: string) => void)
     if (published.has(id)) report(`imports row ${id}: it hides an import that was published`);
   }
   const found = yield* selectAll<{ id: string | null }>([
-    sql("SELECT DISTINCT substr(id, 1, 15) AS id FROM runs WHERE substr(id, 10, 1) = 'z'"),
+    IMPORTS_WITH_RUNS,
     sql(`SELECT DISTINCT ${IMPORT_OF_DECISION} AS id FROM events WHERE stream > 'case/' AND stream < 'case0'`),
   ]);
   for (const { id } of found.flat()) {

@@ -4,7 +4,7 @@ import { select, sql, type Work, write } from "../stores/store.ts";
 // An import writes its runs and decisions where they will stay. They are *staged*, and hidden from every reader, for as
 // long as the import has a row in `imports`. A decision names its import, and a run's id begins with its import's id.
 
-const IMPORT_ID_LENGTH = 15;
+export const IMPORT_ID_LENGTH = 15;
 /** The tenth character of an import's id. `newId` never puts it there, so no other run has such a beginning. */
 const MARK = "z";
 
@@ -25,6 +25,11 @@ function base36(value: number, digits: number): string {
 export function importOfRun(runId: string): string | undefined {
   return runId[9] === MARK ? runId.slice(0, IMPORT_ID_LENGTH) : undefined;
 }
+
+/** A query for the `id` of every import that has a run in the ledger. */
+export const IMPORTS_WITH_RUNS = sql(
+  `SELECT DISTINCT substr(id, 1, ${IMPORT_ID_LENGTH}) AS id FROM runs WHERE substr(id, 10, 1) = '${MARK}'`,
+);
 
 /** SQL for whether the run whose id is in a column may be seen. */
 export function isPublished(column: string): string {

@@ -7,7 +7,7 @@ import { staleMark } from "./stale-mark.ts";
 
 export interface Decided {
   readonly type: "decided";
-  /** The import that staged it. */
+  /** The import that staged it. It must follow `type`, which is where `verify` and checkpoints look for it. */
   readonly import?: string;
   readonly source: string;
   readonly payload?: { readonly actions: readonly DecidedAction[] };
