@@ -8,7 +8,7 @@ import { EVIDENCE_PAGE, readEvidence, runsWithIds } from "../ledger/queries/evid
 import { runsOfCases } from "../ledger/queries/runs.ts";
 import { allStaleCases, staleRuns } from "../ledger/queries/stale.ts";
 import type { Work } from "../ledger/stores/store.ts";
-import { assessRuns, type OnProgress, type Subject, setKeyOf, updateAssessments } from "./update.ts";
+import { assessRuns, type OnProgress, type ReleaseAsOf, setKeyOf, updateAssessments } from "./update.ts";
 
 /** Up to so many stale runs are reassessed in memory, in the snapshot that reads the stored rows. */
 const MOST_STALE = 2_000;
@@ -29,7 +29,7 @@ export interface Collector {
 /** Gives the collectors the stored assessments. Where those are far behind and cannot be written, it folds every run. */
 export async function readStored(
   ledger: Ledger,
-  subject: Subject,
+  subject: ReleaseAsOf,
   collectors: readonly Collector[],
   onProgress?: OnProgress,
 ): Promise<void> {
@@ -41,7 +41,7 @@ export async function readStored(
   await foldRuns(ledger, subject, collectors, () => onProgress?.(++runs));
 }
 
-function* collectStored(ledger: Ledger, subject: Subject, collectors: readonly Collector[]): Work<boolean> {
+function* collectStored(ledger: Ledger, subject: ReleaseAsOf, collectors: readonly Collector[]): Work<boolean> {
   const set = findSet(yield* setsOf(subject.spec.name), setKeyOf(subject));
   const stale = set?.filled_to === FILLED ? yield* allStaleRuns(set, subject.now) : undefined;
   if (!set || !stale) return false;
@@ -66,7 +66,7 @@ function* allStaleRuns(set: AssessmentSet, now: number): Work<string[] | undefin
 /** Assesses every run from its events, oldest first and in constant memory. It checks each chain, and trusts no stored row. */
 export async function foldRuns(
   ledger: Ledger,
-  { spec, release, now }: Subject,
+  { spec, release, now }: ReleaseAsOf,
   collectors: readonly Collector[],
   onRun: (assessment: Assessment, row: AssessmentRow) => void | Promise<void>,
 ): Promise<void> {

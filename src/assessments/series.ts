@@ -1,16 +1,16 @@
-import { groupBy } from "../base/group.ts";
 import type { Mode } from "../base/words.ts";
 import { type Counts, Tally } from "../evidence/criteria/tally.ts";
 import { type AssessmentRow, modeOf } from "../evidence/stored/row.ts";
-import { countsIn } from "../evidence/stored/sums.ts";
+import { blockOf, countsIn, SPANS, type SumRow } from "../evidence/stored/sums.ts";
 import { type AssessmentSet, blocksOf, rowsOfCohort, totalsOf } from "../ledger/queries/assessments.ts";
 import type { Work } from "../ledger/stores/store.ts";
 import type { Collector, Superseded } from "./read.ts";
 
 const MOST_POINTS = 60;
 const FEWEST_RUNS = 5;
-/** More runs than this are read by the block. */
-const MOST_ROWS = 4_000;
+/** More runs than this are read by the block, of the largest span that gives `FEWEST_BLOCKS`. */
+const MOST_ROWS = 1_000;
+const FEWEST_BLOCKS = 15;
 
 /**
  * Runs in the order they were recorded, as points of equally many runs. Equal counts keep a quiet hour from looking
@@ -28,7 +28,11 @@ export class Series implements Collector {
   *addStored(set: AssessmentSet, superseded: Superseded): Work<void> {
     const totals = (yield* totalsOf(set)).filter((sum) => this.#isOfMode(sum));
     if (totals.reduce((runs, sum) => runs + Number(countsIn(sum).runs ?? 0), 0) > MOST_ROWS) {
-      return yield* this.#addBlocks(set, superseded);
+      return yield* this.#addBlocks(
+        set,
+        totals.map(({ cohort }) => cohort),
+        superseded,
+      );
     }
     const rows: AssessmentRow[] = [];
     for (const { cohort } of totals) rows.push(...(yield* rowsOfCohort(set, cohort)));
@@ -39,11 +43,15 @@ export class Series implements Collector {
     if (this.#isOfMode(row) && !row.is_left_out) this.#extend(countsIn(row), row.at, row.at);
   }
 
-  *#addBlocks(set: AssessmentSet, superseded: Superseded): Work<void> {
-    const blocks = (yield* blocksOf(set)).filter((sum) => this.#isOfMode(sum));
-    const taken = groupBy(superseded.values(), ({ block, cohort }) => `${block} ${cohort}`);
+  *#addBlocks(set: AssessmentSet, cohorts: readonly string[], superseded: Superseded): Work<void> {
+    let blocks: SumRow[] = [];
+    for (const span of SPANS) {
+      if (new Set(blocks.map(({ block }) => block)).size < FEWEST_BLOCKS) blocks = yield* blocksOf(set, span, cohorts);
+    }
     for (const sum of blocks) {
-      const stale = taken.get(`${sum.block} ${sum.cohort}`) ?? [];
+      const stale = [...superseded.values()].filter(
+        (row) => row.cohort === sum.cohort && blockOf(row, sum.span) === sum.block,
+      );
       const counts = stale.reduce(
         (left, row) => new Tally().addCounts(left).addCounts(countsIn(row), -1).counts,
         countsIn(sum),

@@ -34,9 +34,9 @@ const LONGEST_REST_MS = 20;
 export type OnProgress = (runs: number) => void;
 
 /** A release, as one config sees it at one time. */
-export type Subject = Pick<ReleaseState, "spec" | "release" | "now">;
+export type ReleaseAsOf = Pick<ReleaseState, "spec" | "release" | "now">;
 
-export function setKeyOf({ spec, release }: Subject): SetKey {
+export function setKeyOf({ spec, release }: ReleaseAsOf): SetKey {
   return { agent: spec.name, release, digest: digest(settingsOf(spec)) };
 }
 
@@ -46,7 +46,7 @@ const UNDER_WAY = new WeakMap<Ledger, Map<string, Promise<boolean>>>();
  * Brings a release's stored assessments up to date, or joins the update that this process has under way. It gives false
  * if the ledger could not be written, as with a replica or a role that may only read.
  */
-export function updateAssessments(ledger: Ledger, subject: Subject, onProgress?: OnProgress): Promise<boolean> {
+export function updateAssessments(ledger: Ledger, subject: ReleaseAsOf, onProgress?: OnProgress): Promise<boolean> {
   const updates = UNDER_WAY.get(ledger) ?? new Map<string, Promise<boolean>>();
   UNDER_WAY.set(ledger, updates);
   const name = canonical(setKeyOf(subject));
@@ -62,7 +62,7 @@ interface Progress {
   readonly onProgress?: OnProgress;
 }
 
-async function tryUpdate(ledger: Ledger, subject: Subject, onProgress?: OnProgress): Promise<boolean> {
+async function tryUpdate(ledger: Ledger, subject: ReleaseAsOf, onProgress?: OnProgress): Promise<boolean> {
   const key = setKeyOf(subject);
   const progress: Progress = { assessed: 0, watchedAfter: "", onProgress };
   try {
@@ -110,7 +110,7 @@ function* passOnMarks(agent: string): Work<Write | undefined> {
   };
 }
 
-function* reassess(ledger: Ledger, subject: Subject, key: SetKey, progress: Progress): Work<Write | undefined> {
+function* reassess(ledger: Ledger, subject: ReleaseAsOf, key: SetKey, progress: Progress): Work<Write | undefined> {
   const sets = yield* setsOf(key.agent);
   const retired = sets.find(({ filled_to }) => filled_to === null);
   if (retired) return andGoOn(() => shrinkSet(retired));
@@ -149,7 +149,11 @@ function andGoOn(work: () => Work<void>): Write {
 }
 
 /** The rows that some runs should have now. */
-export function* assessRuns(ledger: Ledger, { spec, now }: Subject, runs: readonly RunKey[]): Work<AssessmentRow[]> {
+export function* assessRuns(
+  ledger: Ledger,
+  { spec, now }: ReleaseAsOf,
+  runs: readonly RunKey[],
+): Work<AssessmentRow[]> {
   const rows: AssessmentRow[] = [];
   for (let from = 0; from < runs.length; from += EVIDENCE_PAGE) {
     for (const evidence of yield* loadEvidence(ledger, spec.name, runs.slice(from, from + EVIDENCE_PAGE))) {

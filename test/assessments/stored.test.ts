@@ -167,12 +167,12 @@ it("keeps no argument in a row, and the rows of a release's three newest configs
 });
 
 it("charts a long release by the block, and folds it when too much is stale for a reader that cannot write", async () => {
-  const { agent, ledger, spec, check, subject } = await start(undefined, 4_200);
+  const { agent, ledger, spec, check, subject } = await start(undefined, 2_400);
   await check();
   await agent.recordDecision("T-1", [refund(50)]);
   expect(await stored(unwritable(ledger), subject)).toEqual(await folded(ledger, subject));
   await addDecisions(ledger, spec, casesTo(2_100), 45);
-  expect(await check(unwritable(ledger))).toMatchObject({ assessed: 4_200, shadow: { outcomes: { match: 1_050 } } });
+  expect(await check(unwritable(ledger))).toMatchObject({ assessed: 2_400, shadow: { outcomes: { match: 150 } } });
 });
 
 onBothLedgers("`ledger verify`", (newLedger) => {
@@ -184,13 +184,13 @@ onBothLedgers("`ledger verify`", (newLedger) => {
     "a run taken out of the queue": ["UPDATE assessments SET queue = NULL", /`queue` does not match/],
     "a deleted row": [`DELETE FROM assessments WHERE ${RISKIER}`, /it is missing/],
     "an added row": [
-      `INSERT INTO assessments (set_id, run, seq, cohort, block, at, is_left_out, is_running, is_late, counts)
+      `INSERT INTO assessments (set_id, run, seq, cohort, place, at, is_left_out, is_running, is_late, counts)
         VALUES (1, 'invented', 1, 'shadow//', 0, 0, 0, 0, 0, '{}')`,
       /1 of their rows belong to no run/,
     ],
-    "an edited sum": [`UPDATE assessment_sums SET ${matched} WHERE block = -1`, /does not match its rows/],
-    "a deleted sum": ["DELETE FROM assessment_sums WHERE block = 0", /does not match its rows/],
-    "an added sum": ["INSERT INTO assessment_sums VALUES (1, -1, 'live/1/', 0, 0, '{}')", /has no rows/],
+    "an edited sum": [`UPDATE assessment_sums SET ${matched} WHERE span = 0`, /does not match its rows/],
+    "a deleted sum": ["DELETE FROM assessment_sums WHERE span = 64", /does not match its rows/],
+    "an added sum": ["INSERT INTO assessment_sums VALUES (1, 0, 'live/1/', 0, 0, 0, '{}')", /has no rows/],
     "edited settings": ["UPDATE assessment_sets SET settings = replace(settings, 'amount', 'total')", /their digest/],
     "a deleted set": ["DELETE FROM assessment_sets", /belong to no set/],
     "a removed mark": ["DELETE FROM stale_marks", /does not match its events/],

@@ -26,7 +26,7 @@ async function* records(ids, fieldsOf) {
   for (const [at, id] of ids.entries()) yield { place: "test", case: id, ...fieldsOf(at) };
 }
 
-export const addRuns = (ledger, spec, ids, amountOf = (_: number) => 40) =>
+export const addRuns = (ledger, spec, ids, amountOf: (at: number) => number = () => 40) =>
   importRuns(
     ledger,
     spec,

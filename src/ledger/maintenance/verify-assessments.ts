@@ -2,9 +2,9 @@ import { sha256, short } from "../../base/digest.ts";
 import { type AssessedSpec, assessRecorded } from "../../evidence/assess.ts";
 import { differingColumn, rowOf } from "../../evidence/stored/row.ts";
 import { type AssessmentSettings, specFrom } from "../../evidence/stored/settings.ts";
-import { type PlacedRow, type SumRow, Sums } from "../../evidence/stored/sums.ts";
+import { nameOf, type PlacedRow, type SumRow, Sums } from "../../evidence/stored/sums.ts";
 import type { Ledger } from "../ledger.ts";
-import { type AssessmentSet, blocksOf, rowsOfRuns, totalsOf } from "../queries/assessments.ts";
+import { type AssessmentSet, rowsOfRuns } from "../queries/assessments.ts";
 import { EVIDENCE_PAGE, type LoadedEvidence, loadEvidence } from "../queries/evidence.ts";
 import { type RunRow, runsOfRelease } from "../queries/runs.ts";
 import { allStaleCases, markedAmong } from "../queries/stale.ts";
@@ -102,14 +102,12 @@ class SetVerifier {
     const rows = yield* count("assessments WHERE set_id = ?", id);
     if (rows !== this.#rows) this.#report(`${rows - this.#rows} of their rows belong to no run`);
     if (rows !== size) this.#report(`they have ${rows} rows, and ${size} were stored`);
-    const keyOf = ({ block, cohort }: SumRow): string => `${cohort} in block ${block}`;
-    const stored = new Map(
-      [...(yield* totalsOf(this.#set)), ...(yield* blocksOf(this.#set))].map((sum) => [keyOf(sum), sum]),
-    );
+    const sums = yield* select<SumRow>(sql("SELECT * FROM assessment_sums WHERE set_id = ?", id));
+    const stored = new Map(sums.map((sum) => [nameOf(sum), sum]));
     for (const sum of this.#sums.rows()) {
-      const found = stored.get(keyOf(sum));
-      if (!found || differingColumn(sum, found)) this.#report(`the sum of ${keyOf(sum)} does not match its rows`);
-      stored.delete(keyOf(sum));
+      const found = stored.get(nameOf(sum));
+      if (!found || differingColumn(sum, found)) this.#report(`the sum of ${nameOf(sum)} does not match its rows`);
+      stored.delete(nameOf(sum));
     }
     for (const key of stored.keys()) this.#report(`the sum of ${key} has no rows`);
   }

@@ -1,5 +1,5 @@
 import type { AssessmentRow } from "../../evidence/stored/row.ts";
-import { ALL_BLOCKS, BLOCK_SIZE, type PlacedRow, type SumRow, Sums } from "../../evidence/stored/sums.ts";
+import { type PlacedRow, type SumRow, Sums, WHOLE } from "../../evidence/stored/sums.ts";
 import { put, select, selectAll, sql, type TableSpec, type Work, write } from "../stores/store.ts";
 
 /** One release's assessments under one digest of the settings. */
@@ -25,7 +25,7 @@ const REMOVED_AT_ONCE = 1_000;
 const SETS: TableSpec = { name: "assessment_sets", key: ["id"] };
 const SUMS: TableSpec = {
   name: "assessment_sums",
-  key: ["set_id", "block", "cohort"],
+  key: ["set_id", "span", "cohort", "block"],
   changing: ["first_at", "last_at", "counts"],
 };
 const ASSESSMENTS: TableSpec = {
@@ -99,12 +99,14 @@ export function* planChange(set: AssessmentSet, fresh: readonly AssessmentRow[])
   const runs = fresh.map(({ run }) => run);
   const replaced = new Map((yield* rowsOfRuns(set, runs)).map((row) => [row.run, row]));
   let { size } = set;
-  const rows = fresh.map((row) => ({ ...row, block: replaced.get(row.run)?.block ?? Math.floor(size++ / BLOCK_SIZE) }));
+  const rows = fresh.map((row) => ({ ...row, place: replaced.get(row.run)?.place ?? size++ }));
   const sums = new Sums();
   for (const row of replaced.values()) sums.addRow(row, -1);
   for (const row of rows) sums.addRow(row);
-  const query = "SELECT * FROM assessment_sums WHERE set_id = ? AND block = ? AND cohort = ?";
-  const stored = yield* selectAll<SumRow>(sums.rows().map(({ block, cohort }) => sql(query, set.id, block, cohort)));
+  const query = "SELECT * FROM assessment_sums WHERE set_id = ? AND span = ? AND cohort = ? AND block = ?";
+  const stored = yield* selectAll<SumRow>(
+    sums.keys().map(({ span, cohort, block }) => sql(query, set.id, span, cohort, block)),
+  );
   for (const sum of stored.flat()) sums.addSum(sum);
   return { set: { ...set, size }, rows, sums: sums.rows() };
 }
@@ -123,12 +125,12 @@ export function* applyChange({ set, rows, sums }: SetChange): Work<boolean> {
 
 /** The sum of each cohort. */
 export function totalsOf({ id }: AssessmentSet): Work<SumRow[]> {
-  return select<SumRow>(sql("SELECT * FROM assessment_sums WHERE set_id = ? AND block = ?", id, ALL_BLOCKS));
+  return select<SumRow>(sql("SELECT * FROM assessment_sums WHERE set_id = ? AND span = ?", id, WHOLE));
 }
 
-export function blocksOf({ id }: AssessmentSet): Work<SumRow[]> {
-  const query = "SELECT * FROM assessment_sums WHERE set_id = ? AND block > ? ORDER BY block";
-  return select<SumRow>(sql(query, id, ALL_BLOCKS));
+export function blocksOf({ id }: AssessmentSet, span: number, cohorts: readonly string[]): Work<SumRow[]> {
+  const query = "SELECT * FROM assessment_sums WHERE set_id = ? AND span = ? AND cohort IN (?) ORDER BY block, cohort";
+  return select<SumRow>(sql(query, id, span, cohorts));
 }
 
 const OF_COHORT = "FROM assessments WHERE set_id = ? AND cohort = ? AND is_left_out = 0 ORDER BY at";

@@ -12,7 +12,7 @@ export function assessmentTables({ key, clustered }: Syntax): string[] {
 
     `CREATE TABLE assessments (
          set_id INTEGER NOT NULL, run ${key} NOT NULL, seq INTEGER NOT NULL, cohort ${key} NOT NULL,
-         block INTEGER NOT NULL, at BIGINT NOT NULL, is_left_out INTEGER NOT NULL, is_running INTEGER NOT NULL,
+         place BIGINT NOT NULL, at BIGINT NOT NULL, is_left_out INTEGER NOT NULL, is_running INTEGER NOT NULL,
          deadline BIGINT, is_late INTEGER NOT NULL, queue ${key}, rank ${key}, exposed_at BIGINT, exposures TEXT,
          counts TEXT NOT NULL, PRIMARY KEY (set_id, run)) ${clustered}`,
     "CREATE INDEX assessments_by_time ON assessments (set_id, cohort, at) WHERE is_left_out = 0",
@@ -22,8 +22,9 @@ export function assessmentTables({ key, clustered }: Syntax): string[] {
     "CREATE INDEX assessments_exposed ON assessments (set_id, exposed_at) WHERE exposed_at IS NOT NULL",
 
     `CREATE TABLE assessment_sums (
-         set_id INTEGER NOT NULL, block INTEGER NOT NULL, cohort ${key} NOT NULL, first_at BIGINT NOT NULL,
-         last_at BIGINT NOT NULL, counts TEXT NOT NULL, PRIMARY KEY (set_id, block, cohort)) ${clustered}`,
+         set_id INTEGER NOT NULL, span INTEGER NOT NULL, cohort ${key} NOT NULL, block INTEGER NOT NULL,
+         first_at BIGINT NOT NULL, last_at BIGINT NOT NULL, counts TEXT NOT NULL,
+         PRIMARY KEY (set_id, span, cohort, block)) ${clustered}`,
 
     `CREATE TABLE stale_assessments (
          set_id INTEGER NOT NULL, run ${key} NOT NULL, PRIMARY KEY (set_id, run)) ${clustered}`,

@@ -10,7 +10,10 @@ import type { Queue, RunView } from "../schemas/evidence.ts";
 
 export async function queueView(ledger: Ledger, spec: AgentSpec, request: QueueRequest): Promise<Queue> {
   const { runs, ...queue } = await reviewQueue(ledger, spec, request);
-  return { ...queue, runs: runs.map(({ differences: _, actions: __, ...item }) => item) };
+  return {
+    ...queue,
+    runs: runs.map(({ id, case: caseId, mode, outcome, summary }) => ({ id, case: caseId, mode, outcome, summary })),
+  };
 }
 
 export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<RunView> {
