@@ -54,7 +54,7 @@ export interface CallDecision {
 }
 
 /** A call together with all that the gate knows of it. */
-export interface Subject extends CallState {
+export interface CallSubject extends CallState {
   readonly call: Call;
   readonly tool: ToolSpec | undefined;
   readonly effect: Effect;

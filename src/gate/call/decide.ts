@@ -8,7 +8,7 @@ import { effectOf, type Halt, switchedOff, unlock } from "../../rollout/authorit
 import type { Grant } from "../../rollout/control.ts";
 import { countersAfter, tripsOf } from "../../rollout/tripwires/check.ts";
 import { approvedArgs, isOnSameTerms, requestFor, superseded } from "./approval.ts";
-import type { Call, CallDecision, CallState, Subject } from "./call.ts";
+import type { Call, CallDecision, CallState, CallSubject } from "./call.ts";
 import { answeredBefore, equalCalls, hasSameId, overruledProposal, repeated, sameCall } from "./duplicates.ts";
 import { endingOf } from "./ending.ts";
 import { blocked, type CallEntry, recall, record } from "./events.ts";
@@ -41,7 +41,7 @@ export function decide(state: CallState, call: Call): CallDecision {
   );
 }
 
-function subjectOf(state: CallState, call: Call): Subject {
+function subjectOf(state: CallState, call: Call): CallSubject {
   const { spec, control, release, now, run, attempt, claims } = state;
   const tool = spec.tools.get(call.tool);
   const effect = effectOf(state, call.tool);
@@ -55,7 +55,7 @@ function subjectOf(state: CallState, call: Call): Subject {
 }
 
 /** A proposal that a reviewer in the framework stopped. Shadow judges the agent on it, as if it had gone through. */
-function overruled(subject: Subject): CallDecision {
+function overruled(subject: CallSubject): CallDecision {
   const { run, attempt, tool, scope, call } = subject;
   const earlier = equalCalls(subject).find((action) => action.turn === attempt.turn && hasSameId(action, subject));
   if (earlier) return recall(subject, earlier);
@@ -68,7 +68,7 @@ function overruled(subject: Subject): CallDecision {
   });
 }
 
-function duplicate(subject: Subject, { audits }: Permission): CallDecision | undefined {
+function duplicate(subject: CallSubject, { audits }: Permission): CallDecision | undefined {
   if (subject.effect === "read") return undefined;
   const first = repeated(subject);
   const id = first?.id ?? subject.claims?.holderOf(targetKeys(subject.identity));
@@ -80,7 +80,7 @@ function duplicate(subject: Subject, { audits }: Permission): CallDecision | und
   return { events: isRunningElsewhere ? [...recall(subject, first).events, ...events] : events };
 }
 
-function inShadow(subject: Subject, permission: Permission): CallDecision {
+function inShadow(subject: CallSubject, permission: Permission): CallDecision {
   const { run, call, tool, effect, scope } = subject;
   const needsApproval = permission.answer === "approve" || needsContactApproval(subject, permission, 100);
   if (effect === "read" && !needsApproval) {
@@ -96,7 +96,7 @@ function inShadow(subject: Subject, permission: Permission): CallDecision {
   return record(subject, permission, { verdict: "simulated", needsApproval, simulated, supersedes, origin });
 }
 
-function live(subject: Subject, permission: Permission): CallDecision {
+function live(subject: CallSubject, permission: Permission): CallDecision {
   const { run, call, effect, scope, request } = subject;
   const grant = effect === "read" ? undefined : unlock(subject, run.terms?.bucket ?? Number.NaN, call.tool);
   if (grant && "code" in grant) return halted(subject, grant);
@@ -123,16 +123,24 @@ function live(subject: Subject, permission: Permission): CallDecision {
 }
 
 /** A call that comes again is answered from the ledger, which has only a placeholder for each redacted value. */
-function passesOnRedacted({ run, call }: Subject): boolean {
+function passesOnRedacted({ run, call }: CallSubject): boolean {
   return holdsRedacted(call.args) && run.actions.some(({ claim, result = null }) => claim && holdsRedacted(result));
 }
 
 /** A message has no canary, since the first send is already a send. At 100% the `recipients` list may stand in. */
-function needsContactApproval({ effect, tool }: Subject, { recipients = [] }: Permission, percent?: number): boolean {
+function needsContactApproval(
+  { effect, tool }: CallSubject,
+  { recipients = [] }: Permission,
+  percent?: number,
+): boolean {
   return effect === "contact" && !(percent === 100 && areListed(recipients, tool?.recipients ?? []));
 }
 
-function askForApproval(subject: Subject, permission: Permission, supersedes: CallEntry["supersedes"]): CallDecision {
+function askForApproval(
+  subject: CallSubject,
+  permission: Permission,
+  supersedes: CallEntry["supersedes"],
+): CallDecision {
   const { rule } = permission;
   const reason = rule === undefined ? "this message needs a person's approval" : approvalReason(rule);
   const { approvalExpiry } = subject.spec;
@@ -147,7 +155,7 @@ function askForApproval(subject: Subject, permission: Permission, supersedes: Ca
 
 /** The last check and the claim are one step, so no two processes can both take the last of a limit. */
 function claim(
-  subject: Subject,
+  subject: CallSubject,
   permission: Permission,
   { detectors }: Grant,
   { uses, supersedes }: CallEntry,
@@ -174,7 +182,7 @@ function claim(
 }
 
 /** A live run that loses its authority goes back to people, unless it was only going over finished work. */
-function halted(subject: Subject, halt: Halt): CallDecision {
+function halted(subject: CallSubject, halt: Halt): CallDecision {
   const { run, attempt, effect } = subject;
   const { events } = blocked(subject, halt);
   const isNothingLost = isRedelivery(run, attempt) && (effect === "read" || repeated(subject) !== undefined);

@@ -3,7 +3,7 @@ import type { VerdictCode } from "../../base/verdict.ts";
 import type { Called } from "../../ledger/streams/run-events.ts";
 import type { RecordedAction } from "../../ledger/streams/run-state.ts";
 import type { Permission } from "../../policy/evaluate.ts";
-import type { CallDecision, Subject } from "./call.ts";
+import type { CallDecision, CallSubject } from "./call.ts";
 import type { endingOf } from "./ending.ts";
 
 // The events that record each kind of verdict.
@@ -15,11 +15,11 @@ interface Refusal {
   readonly audits?: readonly string[];
 }
 
-export function recall({ attempt, call: { request } }: Subject, action: RecordedAction): CallDecision {
+export function recall({ attempt, call: { request } }: CallSubject, action: RecordedAction): CallDecision {
   return { events: [{ type: "recalled", attempt: attempt.number, request, action: action.number }], recalled: action };
 }
 
-export function blocked(subject: Subject, { code, rule, reason, audits = [] }: Refusal): CallDecision {
+export function blocked(subject: CallSubject, { code, rule, reason, audits = [] }: Refusal): CallDecision {
   return record(subject, { rule, audits }, { verdict: "blocked", code, reason });
 }
 
@@ -34,7 +34,7 @@ export interface CallEntry
 }
 
 export function record(
-  subject: Subject,
+  subject: CallSubject,
   { rule, audits, exposure }: Omit<Permission, "answer">,
   entry: CallEntry,
 ): CallDecision {
@@ -76,7 +76,7 @@ export function record(
   return { events: [called] };
 }
 
-function originOf({ run, attempt, call, effect }: Subject): Origin | undefined {
+function originOf({ run, attempt, call, effect }: CallSubject): Origin | undefined {
   const isSecondTry = run.mode === "shadow" && effect !== "read" && run.completedTurns.has(attempt.turn);
   return call.review ?? (isSecondTry ? "redelivered" : undefined);
 }

@@ -1,4 +1,114 @@
 paths:
+  /v1/agents/{agent}/connect:
+    post:
+      operationId: connect
+      summary: Make the agent known to the ledger, and learn what a client needs of
+        its config
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {}
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  agent:
+                    type: string
+                  ledger:
+                    type: string
+                    description: The ledger's id
+                  lease_ms:
+                    type: number
+                  release_parts:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: What the config adds to a release, as digests
+                  tools:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        effect:
+                          type: string
+                          enum:
+                            - read
+                            - write
+                            - handoff
+                            - contact
+                        may_wait:
+                          type: boolean
+                          description: Whether a live call could have to wait for a person
+                        simulate: {}
+                        redact:
+                          type: array
+                          items:
+                            type: array
+                            items:
+                              type: string
+                        reads:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              setting:
+                                type: string
+                                enum:
+                                  - target
+                                  - compare
+                                  - ignore
+                                  - exposure
+                                  - recipient
+                                  - rule
+                              rule:
+                                type: string
+                              path:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - setting
+                              - path
+                          description: The arguments that the config names, to be checked against the
+                            tool's schema
+                      required:
+                        - name
+                        - effect
+                        - may_wait
+                        - redact
+                        - reads
+                required:
+                  - agent
+                  - ledger
+                  - lease_ms
+                  - release_parts
+                  - tools
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
   /v1/agents/{agent}/runs:
     post:
       operationId: openRun
@@ -28,9 +138,6 @@ paths:
                   type: string
                   minLength: 1
                   maxLength: 256
-                release:
-                  type: object
-                  description: Adds to the config's `release`, such as the prompt and the model
                 context:
                   type: object
                   description: Facts for rules to read
@@ -45,6 +152,21 @@ paths:
                     - type: integer
                 observe:
                   type: boolean
+                tool_definitions:
+                  type: object
+                  description: What the model is told of each tool, by the tool's name
+                mcp_tools:
+                  type: object
+                  description: The same, for tools as an MCP server lists them
+                release:
+                  type: object
+                  description: Adds to the config's `release`, such as the prompt and the model
+                release_files:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: The SHA-256 of each of the client's own files, by path, with LF
+                    line ends and no byte order mark
               required:
                 - case
               additionalProperties: false
@@ -60,6 +182,8 @@ paths:
                     type: string
                   attempt:
                     type: integer
+                  turn:
+                    type: string
                   release:
                     type: string
                   mode:
@@ -72,12 +196,137 @@ paths:
                     enum:
                       - people
                       - agent
+                  cause:
+                    type: string
+                    description: Why people have the case, if this run has already given it up
                 required:
                   - id
                   - attempt
+                  - turn
                   - release
                   - mode
                   - handled_by
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/ask:
+    post:
+      operationId: askAboutAction
+      summary: Ask whether a call must wait for a person. It claims nothing
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tool:
+                  type: string
+                args: {}
+                sent:
+                  description: The arguments as the model sent them, if a schema has filled in or
+                    changed some
+                call_id:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  description: The model's id for the call
+                step:
+                  type: string
+                  maxLength: 256
+                  description: Tells apart calls to which a provider gave one id
+                request:
+                  type: integer
+                  minimum: 1
+                  description: New for each call of the attempt, and the same in a resend. With
+                    none, equal calls are one call
+                edited:
+                  type: boolean
+                  description: The arguments are those of a reviewer in the agent's framework
+                malformed:
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      maxLength: 1000000
+                    discreet:
+                      type: string
+                      maxLength: 256
+                      description: Kept instead on a tool that redacts
+                  required:
+                    - reason
+                  additionalProperties: false
+                  description: Why JSON cannot hold the arguments. The call is blocked, and
+                    recorded
+                simulation:
+                  anyOf:
+                    - type: string
+                      enum:
+                        - deferred
+                    - type: object
+                      properties:
+                        state:
+                          type: string
+                          enum:
+                            - succeeded
+                            - failed
+                            - unknown
+                            - errored
+                          description: "`failed` only if it is certain that nothing was done. `errored`:
+                            the result is an error"
+                        result: {}
+                        error:
+                          type: string
+                        unrecorded:
+                          type: boolean
+                          description: There was a result, but JSON cannot hold it
+                      required:
+                        - state
+                      additionalProperties: false
+                  description: "In place of the config's `simulate`: how a simulation ends, or
+                    `deferred` to settle it afterwards"
+                overlay:
+                  type: boolean
+                  description: The client will show this read the run's simulated writes
+                attempt:
+                  type: integer
+                  description: From opening the run. Needed once the run has several turns
+              required:
+                - tool
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  must_wait:
+                    type: boolean
+                  id:
+                    type: string
+                    description: The id to approve, if the call must wait
+                required:
+                  - must_wait
         default:
           description: Why there is none
           content:
@@ -113,12 +362,71 @@ paths:
                 tool:
                   type: string
                 args: {}
+                sent:
+                  description: The arguments as the model sent them, if a schema has filled in or
+                    changed some
                 call_id:
                   type: string
                   minLength: 1
                   maxLength: 256
-                  description: Tells equal calls apart. With none, equal calls in one turn are the
-                    same call
+                  description: The model's id for the call
+                step:
+                  type: string
+                  maxLength: 256
+                  description: Tells apart calls to which a provider gave one id
+                request:
+                  type: integer
+                  minimum: 1
+                  description: New for each call of the attempt, and the same in a resend. With
+                    none, equal calls are one call
+                edited:
+                  type: boolean
+                  description: The arguments are those of a reviewer in the agent's framework
+                malformed:
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      maxLength: 1000000
+                    discreet:
+                      type: string
+                      maxLength: 256
+                      description: Kept instead on a tool that redacts
+                  required:
+                    - reason
+                  additionalProperties: false
+                  description: Why JSON cannot hold the arguments. The call is blocked, and
+                    recorded
+                simulation:
+                  anyOf:
+                    - type: string
+                      enum:
+                        - deferred
+                    - type: object
+                      properties:
+                        state:
+                          type: string
+                          enum:
+                            - succeeded
+                            - failed
+                            - unknown
+                            - errored
+                          description: "`failed` only if it is certain that nothing was done. `errored`:
+                            the result is an error"
+                        result: {}
+                        error:
+                          type: string
+                        unrecorded:
+                          type: boolean
+                          description: There was a result, but JSON cannot hold it
+                      required:
+                        - state
+                      additionalProperties: false
+                  description: "In place of the config's `simulate`: how a simulation ends, or
+                    `deferred` to settle it afterwards"
+                overlay:
+                  type: boolean
+                  description: The client will show this read the run's simulated writes
                 attempt:
                   type: integer
                   description: From opening the run. Needed once the run has several turns
@@ -150,13 +458,53 @@ paths:
                       spelling"
                   result:
                     description: What to tell the agent, when `simulated` or `replayed`
+                  unsettled:
+                    type: boolean
+                    description: This simulation is yet to be settled
+                  writes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        tool:
+                          type: string
+                        args: {}
+                        result: {}
+                      required:
+                        - tool
+                    description: "For an `overlay` in shadow: the run's simulated writes, oldest
+                      first"
                   code:
                     type: string
+                    enum:
+                      - unlisted_tool
+                      - invalid_args
+                      - denied
+                      - expression_failed
+                      - invalid_exposure
+                      - duplicate
+                      - too_many_actions
+                      - agent_off
+                      - killed
+                      - tripwire
+                      - not_signed
+                      - not_granted
+                      - not_live_tool
+                      - handed_back
+                      - approval_required
+                      - rejected
+                      - outside_run
+                      - ledger_unavailable
                   rule:
                     type: string
                   reason:
                     type: string
                     description: For people. Tell the model only that the call was refused
+                  audits:
+                    type: array
+                    items:
+                      type: string
+                    description: The `audit` rules that marked a blocked or pending call
                 required:
                   - verdict
         default:
@@ -197,10 +545,15 @@ paths:
                     - succeeded
                     - failed
                     - unknown
-                  description: "`failed` only if it is certain that nothing was done"
+                    - errored
+                  description: "`failed` only if it is certain that nothing was done. `errored`:
+                    the result is an error"
                 result: {}
                 error:
                   type: string
+                unrecorded:
+                  type: boolean
+                  description: There was a result, but JSON cannot hold it
               required:
                 - state
               additionalProperties: false
@@ -211,6 +564,344 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Action"
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/overruled:
+    post:
+      operationId: overruleProposal
+      summary: Record a proposal that the framework's own review step edited or rejected
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tool:
+                  type: string
+                args: {}
+                sent:
+                  description: The arguments as the model sent them, if a schema has filled in or
+                    changed some
+                call_id:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  description: The model's id for the call
+                step:
+                  type: string
+                  maxLength: 256
+                  description: Tells apart calls to which a provider gave one id
+                request:
+                  type: integer
+                  minimum: 1
+                  description: New for each call of the attempt, and the same in a resend. With
+                    none, equal calls are one call
+                edited:
+                  type: boolean
+                  description: The arguments are those of a reviewer in the agent's framework
+                malformed:
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      maxLength: 1000000
+                    discreet:
+                      type: string
+                      maxLength: 256
+                      description: Kept instead on a tool that redacts
+                  required:
+                    - reason
+                  additionalProperties: false
+                  description: Why JSON cannot hold the arguments. The call is blocked, and
+                    recorded
+                simulation:
+                  anyOf:
+                    - type: string
+                      enum:
+                        - deferred
+                    - type: object
+                      properties:
+                        state:
+                          type: string
+                          enum:
+                            - succeeded
+                            - failed
+                            - unknown
+                            - errored
+                          description: "`failed` only if it is certain that nothing was done. `errored`:
+                            the result is an error"
+                        result: {}
+                        error:
+                          type: string
+                        unrecorded:
+                          type: boolean
+                          description: There was a result, but JSON cannot hold it
+                      required:
+                        - state
+                      additionalProperties: false
+                  description: "In place of the config's `simulate`: how a simulation ends, or
+                    `deferred` to settle it afterwards"
+                overlay:
+                  type: boolean
+                  description: The client will show this read the run's simulated writes
+                attempt:
+                  type: integer
+                  description: From opening the run. Needed once the run has several turns
+              required:
+                - tool
+              additionalProperties: false
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: Absent if the run has ended
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/actions/{action}/recheck:
+    get:
+      operationId: recheckAction
+      summary: Ask whether an action that has paused may go on
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: action
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  waiting:
+                    type: boolean
+                    description: Whether the call is still waiting for a person
+                  halt:
+                    type: object
+                    properties:
+                      code:
+                        type: string
+                        enum:
+                          - agent_off
+                          - killed
+                          - tripwire
+                          - not_signed
+                          - not_granted
+                          - not_live_tool
+                          - handed_back
+                      reason:
+                        type: string
+                    required:
+                      - code
+                      - reason
+                    description: Present if the action may not go on
+                required:
+                  - waiting
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/calls:
+    get:
+      operationId: listCalls
+      summary: List a run's recorded calls, oldest first
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+        - schema:
+            type: string
+          required: false
+          name: tool
+          in: query
+        - schema:
+            type: string
+          required: false
+          name: call_id
+          in: query
+        - schema:
+            type:
+              - integer
+              - "null"
+            description: From opening the run. Needed once the run has several turns
+          required: false
+          description: From opening the run. Needed once the run has several turns
+          name: attempt
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  calls:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        attempt:
+                          type: integer
+                        turn:
+                          type: string
+                        tool:
+                          type: string
+                        args: {}
+                        call_id:
+                          type: string
+                        step:
+                          type: string
+                        verdict:
+                          type: string
+                          enum:
+                            - allowed
+                            - simulated
+                            - blocked
+                            - pending
+                        origin:
+                          type: string
+                          enum:
+                            - overruled
+                            - edited
+                            - redelivered
+                      required:
+                        - id
+                        - attempt
+                        - turn
+                        - tool
+                        - verdict
+                required:
+                  - calls
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/runs/{run}/summary:
+    get:
+      operationId: summariseRun
+      summary: Learn how an attempt would end, were it finished now
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: run
+          in: path
+        - schema:
+            type:
+              - integer
+              - "null"
+            description: From opening the run. Needed once the run has several turns
+          required: false
+          description: From opening the run. Needed once the run has several turns
+          name: attempt
+          in: query
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  status:
+                    type: string
+                    enum:
+                      - completed
+                      - handed_back
+                      - awaiting_approval
+                  run_status:
+                    type: string
+                    description: The status that the ledger has for the whole run, such as `errored`
+                      or `stopped`
+                  cause:
+                    type: string
+                    description: "Why people have the case: a hand-back's cause, or `handoff`"
+                  mode:
+                    type: string
+                    enum:
+                      - shadow
+                      - live
+                  handled_by:
+                    type: string
+                    enum:
+                      - people
+                      - agent
+                required:
+                  - id
+                  - status
+                  - run_status
+                  - mode
+                  - handled_by
         default:
           description: Why there is none
           content:
@@ -243,12 +934,30 @@ paths:
             schema:
               type: object
               properties:
-                attempt:
-                  type: integer
-                  description: From opening the run. Needed once the run has several turns
                 error:
                   type: string
                   description: The agent's own failure. A live case is then handed back
+                refused:
+                  type: string
+                  description: The id of the blocked action that caused the `error`
+                interrupted:
+                  type: boolean
+                  description: A pending call or a halt ended the agent's work before it was done
+                halt:
+                  type: string
+                  enum:
+                    - agent_off
+                    - killed
+                    - tripwire
+                    - not_signed
+                    - not_granted
+                    - not_live_tool
+                    - handed_back
+                  description: The code of that halt
+                paused:
+                  type: boolean
+                  description: The agent's framework is waiting for an answer, so the work is not
+                    done
                 cost:
                   type: number
                   minimum: 0
@@ -268,6 +977,9 @@ paths:
                 duration_ms:
                   type: number
                   minimum: 0
+                attempt:
+                  type: integer
+                  description: From opening the run. Needed once the run has several turns
               additionalProperties: false
       responses:
         "200":
@@ -285,6 +997,10 @@ paths:
                       - completed
                       - handed_back
                       - awaiting_approval
+                  run_status:
+                    type: string
+                    description: The status that the ledger has for the whole run, such as `errored`
+                      or `stopped`
                   cause:
                     type: string
                     description: "Why people have the case: a hand-back's cause, or `handoff`"
@@ -301,8 +1017,56 @@ paths:
                 required:
                   - id
                   - status
+                  - run_status
                   - mode
                   - handled_by
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/signal:
+    get:
+      operationId: readSignal
+      summary: Learn whether the agent is killed or off
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  halt:
+                    type: object
+                    properties:
+                      code:
+                        type: string
+                        enum:
+                          - agent_off
+                          - killed
+                          - tripwire
+                          - not_signed
+                          - not_granted
+                          - not_live_tool
+                          - handed_back
+                      reason:
+                        type: string
+                    required:
+                      - code
+                      - reason
+                    description: Present while the agent is killed or off
         default:
           description: Why there is none
           content:
@@ -338,9 +1102,21 @@ paths:
                   type: string
                   minLength: 1
                   maxLength: 256
+                tool_definitions:
+                  type: object
+                  description: What the model is told of each tool, by the tool's name
+                mcp_tools:
+                  type: object
+                  description: The same, for tools as an MCP server lists them
                 release:
                   type: object
                   description: Adds to the config's `release`, such as the prompt and the model
+                release_files:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: The SHA-256 of each of the client's own files, by path, with LF
+                    line ends and no byte order mark
               required:
                 - case
               additionalProperties: false
@@ -356,6 +1132,50 @@ paths:
                     type: boolean
                 required:
                   - would_act
+        default:
+          description: Why there is none
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Failure"
+  /v1/agents/{agent}/cases/{case}:
+    get:
+      operationId: describeCase
+      summary: Learn who has a case
+      security:
+        - token: []
+      x-roles:
+        - agent
+      parameters:
+        - schema:
+            type: string
+          required: true
+          name: agent
+          in: path
+        - schema:
+            type: string
+          required: true
+          name: case
+          in: path
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  handled_by:
+                    type: string
+                    enum:
+                      - people
+                      - agent
+                    description: Absent until the case is assigned
+                  was_live:
+                    type: boolean
+                    description: Whether any release has had it live
+                required:
+                  - was_live
         default:
           description: Why there is none
           content:
@@ -574,9 +1394,27 @@ paths:
                           type: string
                         sign_off:
                           $ref: "#/components/schemas/SignOff"
+                        changes:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              part:
+                                type: string
+                              change:
+                                type: string
+                                enum:
+                                  - added
+                                  - removed
+                                  - changed
+                            required:
+                              - part
+                              - change
+                          description: How it differs from the release recorded before it
                       required:
                         - id
                         - at
+                        - changes
                 required:
                   - releases
         default:
@@ -626,6 +1464,8 @@ paths:
                       - "null"
                     items:
                       $ref: "#/components/schemas/Action"
+                    description: Actions admitted before the kill, which may still finish. `null` if
+                      they could not be read
                 required:
                   - agent
                   - in_flight
@@ -677,6 +1517,7 @@ paths:
                     type: array
                     items:
                       $ref: "#/components/schemas/SignOff"
+                    description: Those in force again. With none, the agent is in shadow
                 required:
                   - agent
                   - sign_offs
@@ -741,6 +1582,7 @@ paths:
                           type: number
                         to:
                           type: number
+                          description: 0 is shadow
                       required:
                         - release
                         - from
@@ -790,7 +1632,16 @@ paths:
                   as_of:
                     type: string
                     format: date-time
-                    description: When the reading of the release's runs began
+                    description: When the release's runs were read
+                  agent:
+                    type: string
+                  stage:
+                    type: string
+                    enum:
+                      - off
+                      - shadow
+                      - canary
+                      - live
                   judged_as:
                     type: string
                     enum:
@@ -850,6 +1701,8 @@ paths:
                 required:
                   - release
                   - as_of
+                  - agent
+                  - stage
                   - judged_as
                   - result
                   - criteria
@@ -899,7 +1752,7 @@ paths:
                   as_of:
                     type: string
                     format: date-time
-                    description: When the reading of the release's runs began
+                    description: When the release's runs were read
                   required:
                     type: object
                     properties:
@@ -1118,9 +1971,10 @@ paths:
                   as_of:
                     type: string
                     format: date-time
-                    description: When the reading of the release's runs began
+                    description: When the release's runs were read
                   waiting:
                     type: integer
+                    description: How many wait in all
                   runs:
                     type: array
                     items:
@@ -1130,6 +1984,11 @@ paths:
                           type: string
                         case:
                           type: string
+                        mode:
+                          type: string
+                          enum:
+                            - shadow
+                            - live
                         outcome:
                           type: string
                           enum:
@@ -1139,11 +1998,14 @@ paths:
                             - different
                             - errored
                             - undecided
+                          description: "Absent for a live run: people did not decide its case"
                         summary:
                           type: string
+                          description: It reads on from "the agent"
                       required:
                         - id
                         - case
+                        - mode
                         - summary
                 required:
                   - release
@@ -2014,6 +2876,7 @@ components:
           type: string
         release:
           type: string
+          description: Absent until the agent has a run
         stage:
           type: string
           enum:
@@ -2023,22 +2886,17 @@ components:
             - live
         percent:
           type: number
-        ramp:
-          type: array
-          items:
-            type: number
-        tools:
-          type: array
-          items:
-            type: string
+          description: The share of new cases that this release is signed for
         sign_off:
           $ref: "#/components/schemas/SignOff"
         lapse:
           type: string
+          description: Why this release's sign-off has ceased to hold
         also_signed:
           type: array
           items:
             $ref: "#/components/schemas/SignOff"
+          description: Other releases that hold a sign-off
         owners:
           type: array
           items:
@@ -2048,6 +2906,7 @@ components:
                 type: string
               key:
                 type: string
+                description: The start of the SHA-256 of the public key's SPKI bytes
             required:
               - name
               - key
@@ -2074,6 +2933,7 @@ components:
               - effect
               - live_tools
               - signed
+          description: The two locks, for each tool that acts
         withheld:
           type: array
           items:
@@ -2084,6 +2944,7 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/Kill"
+          description: The latest kills and trips, newest first
         waiting:
           type: object
           properties:
@@ -2093,23 +2954,32 @@ components:
               type: integer
             unsettled:
               type: integer
+              description: Actions that are still running, or are `unknown`
           required:
             - approvals
             - hand_backs
             - unsettled
+        ramp:
+          type: array
+          items:
+            type: number
+        tools:
+          type: array
+          items:
+            type: string
       required:
         - agent
         - ledger
         - stage
         - percent
-        - ramp
-        - tools
         - also_signed
         - owners
         - locks
         - withheld
         - kills
         - waiting
+        - ramp
+        - tools
     SignOff:
       type: object
       properties:
@@ -2215,6 +3085,7 @@ components:
       properties:
         id:
           type: string
+          description: The run's id
         case:
           type: string
         release:
@@ -2232,6 +3103,8 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/Action"
+          description: What the agent did, or may have done. Whoever takes the case must
+            not redo it
         acknowledged_by:
           type: string
       required:
