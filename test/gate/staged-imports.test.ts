@@ -314,9 +314,10 @@ it("an agent's process clears away what a dead import left", async () => {
   const { ledger, agent, url } = await openSupport(SUPPORT);
   const transact = ledger.transact.bind(ledger);
   let isDead = false;
-  vi.spyOn(ledger, "transact").mockImplementation((access, work) =>
-    (isDead ||= access.durable === true) ? Promise.reject(new Error("died")) : transact(access, work),
-  );
+  vi.spyOn(ledger, "transact").mockImplementation((access, work) => {
+    isDead ||= access.durable === true;
+    return isDead ? Promise.reject(new Error("died")) : transact(access, work);
+  });
   await expect(importRuns(ledger, agent.spec, records(["T-1"]))).rejects.toThrow("died");
   expect(await holds(url, "imported T-1.")).toBe(true);
   await silence(url);
