@@ -9,7 +9,7 @@ import type { Collector, Superseded } from "./read.ts";
 const MOST_POINTS = 60;
 const FEWEST_RUNS = 5;
 /** More runs than this are read by the block, of the largest span that gives `FEWEST_BLOCKS`. */
-const MOST_ROWS = 1_000;
+const MOST_ROWS = 2_000;
 const FEWEST_BLOCKS = 15;
 
 /**
