@@ -36,10 +36,36 @@ export interface Run {
   readonly tokens?: Tokens;
   readonly durationMs?: number;
   readonly actions: readonly Action[];
+  /** Each turn, in the order that they began. */
+  readonly conversation: readonly Turn[];
+  /** In the order that they were said. */
+  readonly messages: readonly ChatMessage[];
   readonly handBack?: HandBack;
   /** The newest ruling. */
   readonly review?: Review;
   readonly erased?: Erasure;
+}
+
+/** One step of a conversation, as it was first delivered. */
+export interface Turn {
+  /** Empty where the caller named none. */
+  readonly name: string;
+  readonly input?: JsonObject;
+  readonly context?: JsonObject;
+}
+
+export const MESSAGE_ROLES = ["user", "assistant", "system"] as const;
+
+/** Something that was said in a conversation. */
+export interface MessageInput {
+  readonly role: (typeof MESSAGE_ROLES)[number];
+  readonly content: string;
+}
+
+export interface ChatMessage extends MessageInput {
+  readonly turn: string;
+  /** How many of the run's actions came before it. */
+  readonly after: number;
 }
 
 /** What is kept of a run once its case is erased. */
@@ -80,6 +106,10 @@ export interface Action {
   /** An object, except on a call that was blocked for its arguments. */
   readonly args?: Json;
   readonly digests?: Digests;
+  /** Values from outside the arguments that it was judged on. */
+  readonly facts?: JsonObject;
+  /** The tool's `summary` of it. */
+  readonly summary?: string;
   readonly origin?: Origin;
   /** A later action stands for this request or proposal. */
   readonly isReplaced?: boolean;
@@ -139,6 +169,7 @@ export interface DecidedAction {
   readonly tool: string;
   readonly args: JsonObject;
   readonly digests?: Digests;
+  readonly facts?: JsonObject;
 }
 
 /** What one source did on a case. */

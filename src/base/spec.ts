@@ -13,6 +13,9 @@ export interface AgentSpec {
   /** Rising percentages, ending in 100. */
   readonly ramp: readonly number[];
   readonly tripwires: readonly Tripwire[];
+  readonly limits: readonly Limit[];
+  /** Whether the words of a conversation are recorded. */
+  readonly messages: boolean;
   /** How long a live run may go without a step before it is handed back. */
   readonly lease: number;
   /** How long a request for approval, and then the approval, stays usable. */
@@ -37,6 +40,10 @@ export interface ToolPolicy {
   readonly args?: ReadonlyMap<string, ArgSpec>;
   readonly exposure?: Expression;
   readonly recipient?: Expression;
+  /** The address that the case itself came from. */
+  readonly replyTo?: Expression;
+  /** By name, in the order that they are worked out. One that a call brings with it is not worked out again. */
+  readonly facts?: ReadonlyMap<string, Expression>;
 }
 
 export interface ToolSpec extends ToolPolicy {
@@ -48,6 +55,8 @@ export interface ToolSpec extends ToolPolicy {
   readonly failed?: Expression;
   readonly compare: Comparison | false;
   readonly simulate?: Json;
+  /** A call in a sentence, which is what a person reads first. */
+  readonly summary?: Expression;
   readonly recipients: readonly string[];
   /** Paths in arguments and results whose values are kept out of the ledger. */
   readonly redact: readonly Path[];
@@ -75,6 +84,27 @@ export interface Comparison {
   readonly ignore: readonly Path[];
   readonly unordered: readonly Path[];
   readonly tolerance: readonly { readonly path: Path; readonly within: number }[];
+  /** Groups of lists whose items belong together by position, and may be in any order only as whole rows. */
+  readonly together?: readonly (readonly Path[])[];
+  readonly normalize?: readonly { readonly path: Path; readonly steps: readonly Normalizer[] }[];
+  /** Text that may be worded otherwise, and that people must still read a sample of. */
+  readonly prose?: readonly Path[];
+}
+
+/** An expression here is over `value`. */
+export type Normalizer = "case" | "space" | "number" | Expression;
+
+/** A ceiling on some tools' actions, across cases and processes. It refuses one call, and kills nothing. */
+export interface Limit {
+  readonly name: string;
+  readonly tools: readonly string[];
+  /** Each of its values has a ceiling of its own. With none, all calls share one. */
+  readonly by?: Expression;
+  /** What is added up: the actions' exposure, or their number. */
+  readonly measure: "total" | "count";
+  readonly most: number;
+  readonly per: number;
+  readonly whenOver: "deny" | "approve";
 }
 
 /** One stage's bar. `cases`, `agreement`, `reviewed` and `duration` are minimums; the other measures are maximums. */
@@ -149,9 +179,10 @@ export interface RefutedTripwire extends ActionTripwire {
 export type Tripwire = WindowTripwire | TotalTripwire | DriftTripwire | RefutedTripwire;
 
 /** The variables that a rule sees. */
-export interface CallScope extends JsonObject {
+export type CallScope = {
   readonly agent: string;
   readonly tool: string;
   readonly args: Json;
   readonly context: JsonObject;
-}
+  readonly facts?: JsonObject;
+};

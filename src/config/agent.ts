@@ -35,6 +35,8 @@ export function compileAgent(name: string, input: AgentInput, dir: string, place
     mode: input.mode ?? "shadow",
     tools: toolset.tools,
     ...settings,
+    limits: [],
+    messages: [...toolset.tools.values()].every(({ redact }) => redact.length === 0),
     liveTools: listedTools(input.live_tools ?? [], toolset.tools, place.at("live_tools")),
     notify: place.at("notify").attempt(() => webhookOf(input.notify)),
     watch: input.watch && compileWatch(input.watch, dir, place.at("watch")),

@@ -24,6 +24,8 @@ export interface ToolOptions<Args, Result> {
     result: Result,
     run: { readonly args: Args; readonly writes: readonly SimulatedWrite[] },
   ) => Result | Promise<Result>;
+  /** Values from outside the arguments that rules read as `facts`. It is called before each verdict, in shadow too. */
+  readonly facts?: (args: Args) => object | Promise<object>;
   /** Compensates for one live action. `shadowgate undo` calls it, with the recorded arguments and result. */
   readonly undo?: (args: Args, result: Result, context: ToolContext) => unknown;
 }

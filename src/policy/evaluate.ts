@@ -1,4 +1,5 @@
-import { isObject, kindOf } from "../base/json.ts";
+import type { CallHistory } from "../base/history.ts";
+import { isObject, type JsonObject, kindOf } from "../base/json.ts";
 import type { CallScope, ToolPolicy } from "../base/spec.ts";
 import type { FaultCode } from "../base/verdict.ts";
 import { argumentProblem } from "./arguments.ts";
@@ -8,6 +9,8 @@ export interface Denial {
   readonly code: FaultCode;
   readonly rule?: string;
   readonly reason: string;
+  /** Those that the call brought, and those that had been worked out. */
+  readonly facts?: JsonObject;
   readonly audits: readonly string[];
 }
 
@@ -18,6 +21,10 @@ export interface Permission {
   readonly audits: readonly string[];
   readonly exposure?: number;
   readonly recipients?: readonly string[];
+  /** The value of `reply_to`, if the case has one. */
+  readonly replyTo?: string;
+  /** Those that the call brought, and those that the config works out. */
+  readonly facts?: JsonObject;
 }
 
 /** What the policy says of a call, before any question of mode or authority. */
@@ -26,7 +33,7 @@ export type PolicyResult = Denial | Permission;
 const NO_AUDITS: readonly string[] = Object.freeze([]);
 
 /** The one evaluator: the kernel, the gate in both modes, imports and backtests all judge a call here. */
-export function evaluate(policy: ToolPolicy | undefined, scope: CallScope): PolicyResult {
+export function evaluate(policy: ToolPolicy | undefined, scope: CallScope, _history: CallHistory = []): PolicyResult {
   const { agent, tool, args } = scope;
   if (!policy) return deny("unlisted_tool", `\`${tool}\` is not a tool of \`${agent}\``);
   if (!isObject(args)) return deny("invalid_args", `the arguments must be an object, but are ${kindOf(args)}`);

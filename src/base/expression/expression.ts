@@ -1,4 +1,5 @@
 import { messageOf, ShadowgateError } from "../errors.ts";
+import type { CallHistory } from "../history.ts";
 import { type JsonObject, kindOf } from "../json.ts";
 import { LIMITS } from "../limits.ts";
 import type { Path } from "../path.ts";
@@ -14,9 +15,9 @@ export interface Expression {
   readonly normalForm: string;
   /** The paths it reads, each starting with its variable: `["args", "amount"]`. It can see no value outside them. */
   readonly reads: readonly Path[];
-  evaluate(scope: JsonObject): Evaluation;
+  evaluate(scope: JsonObject, history?: CallHistory): Evaluation;
   /** Evaluates a condition. Anything but `true` or `false` is an error. */
-  test(scope: JsonObject): Evaluation<boolean>;
+  test(scope: JsonObject, history?: CallHistory): Evaluation<boolean>;
   /** Whether it gives `true`. Only for the few conditions where an error should count as `false`. */
   holds(scope: JsonObject): boolean;
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Action, Run } from "../../base/records.ts";
+import type { Action, ChatMessage, Run, Turn } from "../../base/records.ts";
 import type { Handler } from "../../base/words.ts";
 import type { Claim, Opened } from "./run-events.ts";
 
@@ -42,6 +42,8 @@ export const HANDOFF = "handoff";
 /** A run's events, added up. */
 export interface RunState extends Mutable<Run> {
   readonly actions: RecordedAction[];
+  readonly conversation: Turn[];
+  readonly messages: ChatMessage[];
   handler?: Handler;
   terms?: Opened["terms"];
   readonly attempts: Map<number, AttemptState>;
@@ -79,6 +81,8 @@ export function emptyRun(id: string): RunState {
     at: 0,
     status: "running",
     actions: [],
+    conversation: [],
+    messages: [],
     attempts: new Map(),
     turns: new Map(),
     openTurns: new Set(),

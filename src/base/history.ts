@@ -1,0 +1,15 @@
+import type { Json } from "./json.ts";
+
+/** An earlier call of the run that ended well. */
+export interface EarlierCall {
+  readonly tool: string;
+  readonly args: Json;
+  /** Absent if the tool gave nothing, or if its result was not kept. */
+  readonly result?: Json;
+}
+
+/**
+ * What expressions see as `history`, oldest first. One run's list is only ever added to, so whatever is worked out from it
+ * may be kept for as long as the list itself is.
+ */
+export type CallHistory = readonly EarlierCall[];
