@@ -1,4 +1,5 @@
 export { type ErrorCode, ShadowgateError, ToolRefusal } from "./base/errors.ts";
+export type { MessageInput } from "./base/records.ts";
 export type { Verdict } from "./base/verdict.ts";
 export type { ConfigInput } from "./config/load.ts";
 export type { Agent } from "./gate/agent.ts";

@@ -8,6 +8,9 @@ export const LIMITS = {
   idLength: 256,
   /** Actions in one run or one decision. */
   actions: 10_000,
+  /** Messages that are kept of one run, and characters of each. */
+  messages: 10_000,
+  messageLength: 100_000,
   /** Characters in one expression. */
   expressionLength: 4_000,
 } as const;

@@ -108,6 +108,8 @@ export interface Action {
   readonly digests?: Digests;
   /** Values from outside the arguments that it was judged on. */
   readonly facts?: JsonObject;
+  /** The names of those that code or an import gave. The config worked the others out. */
+  readonly givenFacts?: readonly string[];
   /** The tool's `summary` of it. */
   readonly summary?: string;
   readonly origin?: Origin;

@@ -10,6 +10,7 @@ export const FAULT_CODES = [
   "expression_failed",
   "invalid_exposure",
   "duplicate",
+  "over_limit",
   "too_many_actions",
 ] as const;
 

@@ -66,9 +66,9 @@ export class Agent {
     options: ToolOptions<Args, NoInfer<Result>> = {},
   ): GatedTool<Args, Result> {
     if (options.undo) this.undos.set(name, options.undo as Undo);
-    const { simulate, overlay } = options;
+    const { simulate, overlay, facts } = options;
     const gated = (args: Args, call?: CallOptions): Promise<Result> =>
-      this.invoke({ tool: name, body, simulate, overlay, args, callId: call?.callId });
+      this.invoke({ tool: name, body, simulate, overlay, facts, args, callId: call?.callId });
     return gated as GatedTool<Args, Result>;
   }
 

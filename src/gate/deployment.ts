@@ -23,6 +23,8 @@ export interface Deployment {
   readonly control: ControlStream;
   /** The runs whose attempts ended last, so that a case of many turns is not read from its start for each. */
   readonly recent: RunStream[];
+  /** Set by trials, which repeat a customer's cases within seconds: in shadow, limits then count each run alone. */
+  readonly limitsPerRun?: boolean;
 }
 
 export function deploy(ledger: Ledger, spec: AgentSpec, parts: ReleaseParts = spec.release): Deployment {

@@ -58,4 +58,4 @@ export interface Invocation<Args, Result> extends ToolOptions<Args, Result>, Cal
 }
 
 /** A call as the model asked for it. */
-export type ProposedCall = Pick<Invocation<unknown, unknown>, "tool" | "args" | "sent" | "callId" | "step">;
+export type ProposedCall = Pick<Invocation<unknown, unknown>, "tool" | "args" | "sent" | "callId" | "step" | "facts">;

@@ -23,6 +23,8 @@ export interface PromotionRequest {
   readonly release?: string;
   /** By default, those of the release's last sign-off. */
   readonly tools?: readonly string[];
+  /** Contact tools that may answer a case's own `reply_to` unapproved. By default, those of the last sign-off. */
+  readonly unattended?: readonly string[];
   /** Sign the same step again, after it expired or the safeguards changed. */
   readonly resign?: boolean;
   readonly key: KeyObject;
@@ -36,6 +38,7 @@ export interface Promotion {
   readonly owner: string;
   readonly percent: number;
   readonly tools: readonly string[];
+  readonly unattended: readonly string[];
   readonly forecasts: readonly Forecast[];
   readonly drill: Drill;
   /** Why it cannot be signed. */
@@ -78,6 +81,8 @@ export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: Pr
 
   const percent = targetPercent(gathered, request);
   const tools = [...new Set(request.tools ?? control.grants.get(release)?.tools ?? [])].sort();
+  const inherited = control.grants.get(release)?.unattended?.filter((tool) => tools.includes(tool));
+  const unattended = [...new Set(request.unattended ?? inherited)].sort();
   const forecasts = spec.tripwires.map((tripwire) => forecast(tripwire, { calls: shadowCalls, periods }, percent));
   const plan = {
     gathered,
@@ -85,6 +90,7 @@ export async function planPromotion(ledger: Ledger, spec: AgentSpec, request: Pr
     owner,
     percent,
     tools,
+    unattended,
     forecasts,
     drill: await drill(spec, ledger),
     head: before.head.hash,
@@ -109,7 +115,8 @@ export function promote(
       forecasts.flatMap(({ name, detector }) => (detector ? [[name, detector]] : [])),
     );
     const expiresAt = expiresIn === undefined ? undefined : (yield* now()) + expiresIn;
-    const signOff = { release, percent, tools, safeguards: spec.digests.safeguards, detectors, expiresAt };
+    const unattended = plan.unattended.length > 0 ? plan.unattended : undefined;
+    const signOff = { release, percent, tools, unattended, safeguards: spec.digests.safeguards, detectors, expiresAt };
     yield* appendSigned(ledger, control, { type: "signed_off", ...signOff }, { key });
     const grant = control.state.grants.get(release);
     if (!grant) throw new Error("a sign-off that was just made did not verify");
@@ -148,7 +155,10 @@ function obstaclesTo(plan: Plan, { resign }: PromotionRequest): string[] {
   const { gathered, owner, tools, forecasts } = plan;
   const { releaseState, authority, check, criteria } = gathered;
   // Renewing a sign-off that still holds, for no more tools, asks for no more trust than was already given.
-  const isRenewal = resign && tools.every((tool) => authority.grant?.tools.includes(tool));
+  const isRenewal =
+    resign &&
+    tools.every((tool) => authority.grant?.tools.includes(tool)) &&
+    plan.unattended.every((tool) => authority.grant?.unattended?.includes(tool));
   const signer = criteria.signer ?? releaseState.spec.criteria.shadow?.signer ?? owner;
   return [
     ...(releaseState.control.kill ? ["the agent is killed: resume it first"] : []),
@@ -156,6 +166,7 @@ function obstaclesTo(plan: Plan, { resign }: PromotionRequest): string[] {
     ...(signer === owner ? [] : [`the criteria name \`${signer}\` as the signer, and this is the key of \`${owner}\``]),
     ...(tools.length === 0 ? [`no tools are named: pass --tools ${usedActingTools(plan).join(",")}`.trim()] : []),
     ...tools.flatMap((tool) => toolObstacle(tool, plan) ?? []),
+    ...plan.unattended.flatMap((tool) => unattendedObstacle(tool, plan) ?? []),
     ...forecasts.flatMap(({ name, kind, detector, text }) =>
       kind === "drift" && !detector ? [`tripwire \`${name}\` ${text}`] : [],
     ),
@@ -183,4 +194,11 @@ function toolObstacle(tool: string, { gathered: { releaseState }, shadowCalls }:
   if (tools.has(tool)) return shadowCalls.has(tool) ? undefined : `this release has not used \`${tool}\` in shadow`;
   const meant = closest(tool, tools.keys());
   return `\`${tool}\` is not a tool of this agent${meant ? `: did you mean \`${meant}\`?` : ""}`;
+}
+
+function unattendedObstacle(name: string, { gathered: { releaseState }, tools }: Plan): string | undefined {
+  const tool = releaseState.spec.tools.get(name);
+  if (!tools.includes(name)) return `\`${name}\` is named by --unattended, and is not among the tools that are granted`;
+  if (tool?.effect === "contact" && tool.recipient && tool.replyTo) return undefined;
+  return `\`${name}\` cannot be unattended: it must be a contact tool with \`recipient\` and \`reply_to\``;
 }

@@ -8,6 +8,8 @@ export interface SignOff {
   readonly release: string;
   readonly percent: number;
   readonly tools: readonly string[];
+  /** Contact tools whose messages to a case's own `reply_to` need no approval. */
+  readonly unattended?: readonly string[];
   readonly safeguards: string;
   /** The detector for each `false_alarm_every` tripwire, fixed from the shadow rate at signing. */
   readonly detectors: Readonly<Record<string, Cusum>>;

@@ -1,7 +1,7 @@
 import { ShadowgateError } from "../base/errors.ts";
 import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import type { Call } from "../gate/call/call.ts";
-import { capture } from "../gate/call/execute.ts";
+import { capture, factsFrom } from "../gate/call/execute.ts";
 import { type Deployment, deploy, introduce } from "../gate/deployment.ts";
 import { outcomeOf, returnedEnding } from "../gate/protocol/endings.ts";
 import { LocalAgent } from "../gate/protocol/local.ts";
@@ -106,7 +106,11 @@ class ServedRun extends LocalRun {
     const { request } = capture({ tool: given.tool, args: given.args, sent: given.sent, callId, step: given.step });
     const { tool, args, sent, call_id, step, malformed = wellFormed(given.malformed) } = request;
     const simulation = typeof given.simulation === "object" ? withinLimits(given.simulation) : given.simulation;
-    return { ...super.callOf({ ...given, tool, args, sent, call_id, step, malformed, simulation }), mayBeResent };
+    const facts = factsFrom(given.facts);
+    return {
+      ...super.callOf({ ...given, ...facts, tool, args, sent, call_id, step, malformed, simulation }),
+      mayBeResent,
+    };
   }
 }
 

@@ -16,6 +16,7 @@ import { indented, signOffText } from "../terminal/records.ts";
 interface Flags {
   readonly signingKey: string;
   readonly tools?: string[];
+  readonly unattended?: string[];
   readonly expires?: number;
   readonly resign?: boolean;
   readonly yes?: boolean;
@@ -27,6 +28,11 @@ export function register(program: Command): void {
     .description("sign a release for the next step of its ramp; needs PASS and a passing drill")
     .addOption(signingKeyOption().makeOptionMandatory())
     .option("--tools <a,b>", "the tools to grant (default: those of its last sign-off)", commaList)
+    .option(
+      "--unattended <a,b>",
+      "contact tools that may answer a case's own reply_to with no approval (default: as last signed)",
+      commaList,
+    )
     .option("--expires <duration>", "end the sign-off after this long, such as 30d", parseDuration)
     .option("--resign", "sign the same step again, after an expiry or an edit to the safeguards")
     .option("--yes", "do not ask")
@@ -35,7 +41,8 @@ export function register(program: Command): void {
       const key = readPrivateKey(options.signingKey);
       await withAgent(options, async ({ ledger, spec }) => {
         const release = options.release ?? (await chooseActive(ledger, spec.name));
-        const plan = await planPromotion(ledger, spec, { release, key, tools: options.tools, resign: options.resign });
+        const { tools, unattended, resign } = options;
+        const plan = await planPromotion(ledger, spec, { release, key, tools, unattended, resign });
         for (const warning of plan.warnings) warn(warning);
         show(options, planLines(plan));
         const question = `Grant ${plan.tools.join(", ")} at ${plan.percent}%, as ${plan.owner}?`;
@@ -63,7 +70,7 @@ async function chooseActive(ledger: Ledger, agent: string): Promise<string | und
   throw new ShadowgateError("invalid_input", several, { help: "name one with --release" });
 }
 
-function planLines({ gathered, forecasts, drill }: Promotion): string[] {
+function planLines({ gathered, forecasts, drill, unattended }: Promotion): string[] {
   const tripwires = table(forecasts.map(({ name, text }) => [name, text]));
   return [
     ...checkLines(gathered),
@@ -72,6 +79,7 @@ function planLines({ gathered, forecasts, drill }: Promotion): string[] {
       ? ["No tripwires are set."]
       : ["Tripwires, if the agent goes on as it did in shadow:", ...indented(tripwires)]),
     `Drill: ${drill.passed ? "passed" : "FAILED"}, ${counted(drill.probes.length, "probe")}.`,
+    ...unattended.map((tool) => `Unattended: \`${tool}\` will answer each case's own reply_to with no approval.`),
     "",
   ];
 }

@@ -2,10 +2,13 @@ import { canonical } from "../../base/digest.ts";
 import type { Json } from "../../base/json.ts";
 import { valuesAt } from "../../base/path.ts";
 import { replacePlaceholders } from "../../identity/redaction.ts";
+import { spellingOf } from "../../identity/shape.ts";
 import type { RecordedAction } from "../../ledger/streams/run-state.ts";
 import type { Permission } from "../../policy/evaluate.ts";
 import { contextPaths } from "../run/case-data.ts";
+import type { CallSubject } from "./call.ts";
 import { type Arrival, alikeCalls, equalCalls, isRetryOf } from "./duplicates.ts";
+import { keptFacts } from "./facts.ts";
 
 /** The request for approval that speaks for this call: one that was granted, else still waiting, else rejected. */
 export function requestFor(arrival: Arrival): RecordedAction | undefined {
@@ -28,8 +31,11 @@ export function approvedArgs({ args: approved = null }: RecordedAction, args: Js
   return replacePlaceholders(approved, (path) => valuesAt(args, path)[0] ?? null);
 }
 
-/** Whether what is at stake, and the context that made the call need a person, are as they were when it was asked. */
-export function isOnSameTerms(request: RecordedAction, { tool, attempt }: Arrival, { exposure }: Permission): boolean {
+/** Whether the facts, what is at stake, and the context that made the call need a person are as when it was asked. */
+export function isOnSameTerms(request: RecordedAction, subject: CallSubject, permission: Permission): boolean {
+  const { tool, attempt, scope, redactionKey } = subject;
+  const { facts = {}, factsDigest } = keptFacts(tool, scope, permission.facts, redactionKey);
+  if (spellingOf(request.facts ?? {}) !== spellingOf(facts) || request.factsDigest !== factsDigest) return false;
   const paths = tool
     ? contextPaths(
         tool,
@@ -37,7 +43,7 @@ export function isOnSameTerms(request: RecordedAction, { tool, attempt }: Arriva
       )
     : [];
   const read = (context: Json | undefined): string => canonical(paths.map((path) => valuesAt(context, path)));
-  return request.exposure === exposure && read(request.context) === read(attempt.context);
+  return request.exposure === permission.exposure && read(request.context) === read(attempt.context);
 }
 
 /** Open requests that a new action or request takes the place of. Left open, they would keep the run waiting. */

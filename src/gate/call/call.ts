@@ -1,13 +1,16 @@
-import type { Json } from "../../base/json.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
 import type { Origin } from "../../base/records.ts";
 import type { CallScope, ToolSpec } from "../../base/spec.ts";
 import type { Effect } from "../../base/words.ts";
 import type { CallIdentity } from "../../identity/call.ts";
+import type { RedactionKey } from "../../identity/redaction.ts";
 import type { Claims } from "../../ledger/queries/claims.ts";
 import type { RunEvent } from "../../ledger/streams/run-events.ts";
 import type { AttemptState, RecordedAction, RunState } from "../../ledger/streams/run-state.ts";
 import type { ReleaseState } from "../../rollout/authority.ts";
 import type { ControlEvent } from "../../rollout/control.ts";
+import type { MeterPeriod, Meters } from "../../rollout/limits.ts";
+import type { History } from "../../rollout/tripwires/check.ts";
 import type { ToolOutcome } from "./ending.ts";
 import type { Malformed } from "./judge.ts";
 
@@ -16,6 +19,9 @@ export interface Call {
   readonly args: Json;
   /** The arguments as the model sent them, where a schema has made something else of them. */
   readonly sent?: Json;
+  /** Facts that the caller's code gave, or why it could give none. */
+  readonly facts?: JsonObject;
+  readonly factsError?: string;
   readonly callId?: string;
   readonly step?: string;
   /** The number that a remote caller gave this request within its attempt. A resend has the same one. */
@@ -40,7 +46,11 @@ export interface CallState extends ReleaseState {
   readonly attempt: AttemptState;
   readonly identity: CallIdentity;
   /** Loaded for a live call that is not a read. Without them no such call is allowed. */
-  readonly claims?: Claims;
+  readonly claims?: History & Pick<Claims, "last" | "holderOf">;
+  /** Given for a call that is under a limit. */
+  readonly meters?: Meters;
+  readonly limitsPerRun?: boolean;
+  readonly redactionKey?: RedactionKey;
 }
 
 /** What to append. The call's answer is the action that it is `recalled` from, or else the one that it adds. */
@@ -51,6 +61,10 @@ export interface CallDecision {
   readonly kill?: ControlEvent;
   /** What the body is to be given, where that is an approved request's arguments. */
   readonly approvedArgs?: Json;
+  /** The id of the action that a duplicate repeats. */
+  readonly repeats?: string;
+  /** Set where nothing is decided yet: load these into the meters, and ask again. */
+  readonly unloaded?: readonly MeterPeriod[];
 }
 
 /** A call together with all that the gate knows of it. */

@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import { asId } from "../../base/id.ts";
-import { type Json, toJson } from "../../base/json.ts";
+import { isObject, type Json, kindOf, toJson } from "../../base/json.ts";
 import { returnedEnding, thrownEnding } from "../protocol/endings.ts";
 import type { AdmitReply, CallRequest, SettleRequest } from "../protocol/messages.ts";
 import type { RunChannel } from "../protocol/transport.ts";
@@ -15,10 +15,13 @@ import { isRepeatError, refusal, verdictFrom } from "./refusal.ts";
 export async function execute<Args, Result>(
   run: RunChannel,
   invocation: Invocation<Args, Result>,
+  said: Pick<CallRequest, "messages" | "messages_before">,
   onReply: (reply: AdmitReply) => void,
 ): Promise<Result> {
   const simulate = run.opened.mode === "shadow" ? invocation.simulate : undefined;
-  const { request, dates } = capture(invocation, simulate);
+  const captured = capture(invocation, simulate);
+  const { request, dates } = captured;
+  Object.assign(request, said, invocation.facts && (await gatherFacts(invocation, captured)));
 
   let cause: unknown;
   const reply = await run.admit(request).catch((error: unknown): AdmitReply => {
@@ -72,6 +75,31 @@ export function capture<Args, Result>(
     return { request: request(json, sent === undefined ? undefined : toJson(sent, "args")), dates };
   } catch (error) {
     return { request: request(null, undefined, malformedBy(error)), dates };
+  }
+}
+
+type FactFields = Pick<CallRequest, "facts" | "facts_error">;
+
+/** Asks the tool's own code for the facts of a captured call. It gets its own copy of the arguments. */
+export async function gatherFacts<Args>(
+  { facts }: { readonly facts?: (args: Args) => unknown },
+  { request, dates }: ReturnType<typeof capture>,
+): Promise<FactFields> {
+  if (!facts || request.malformed) return {};
+  try {
+    return factsFrom((await facts(withDates(request.args, dates) as Args)) ?? null);
+  } catch (error) {
+    return { facts_error: messageOf(error) };
+  }
+}
+
+export function factsFrom(given: unknown): FactFields {
+  if (given === undefined) return {};
+  try {
+    const facts = toJson(given, "facts");
+    return isObject(facts) ? { facts } : { facts_error: `it must give an object, but gave ${kindOf(facts)}` };
+  } catch (error) {
+    return { facts: undefined, facts_error: messageOf(error) };
   }
 }
 

@@ -1,9 +1,10 @@
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import type { CallHistory } from "../../base/history.ts";
 import { holdsRedacted, redactArgs } from "../../base/redact.ts";
 import type { CallScope, ToolSpec } from "../../base/spec.ts";
 import type { FaultCode } from "../../base/verdict.ts";
 import { hasTarget } from "../../identity/call.ts";
-import { deny, evaluate, type PolicyResult } from "../../policy/evaluate.ts";
+import { type Denial, deny, evaluate, type PolicyResult } from "../../policy/evaluate.ts";
 
 /** Why a call's arguments could not be taken as JSON. */
 export interface Malformed {
@@ -24,14 +25,30 @@ export function malformedBy(error: unknown): Malformed {
 }
 
 /** What the policy says of a call that is to be recorded. Its reason gives away nothing that is redacted. */
-export function judge(tool: ToolSpec | undefined, scope: CallScope, malformed: Malformed | undefined): PolicyResult {
-  const judgement = malformed ? deny("invalid_args", malformed.reason) : evaluate(tool, scope);
+export function judge(
+  tool: ToolSpec | undefined,
+  scope: CallScope,
+  malformed: Malformed | undefined,
+  history: CallHistory = [],
+): PolicyResult {
+  const judgement = malformed ? deny("invalid_args", malformed.reason) : evaluate(tool, scope, history);
   if (judgement.answer !== "deny" && tool && tool.effect !== "read" && !hasTarget(tool, scope.args)) {
     const paths = tool.target?.map((path) => `\`${path.join(".")}\``).join(", ");
     return { ...deny("invalid_args", `it has no value for its \`target\`: ${paths}`), audits: judgement.audits };
   }
-  if (judgement.answer !== "deny" || !tool?.redact.length) return judgement;
+  return judgement.answer === "deny" ? discreetly(tool, scope, judgement, malformed) : judgement;
+}
+
+/** A denial whose reason quotes nothing that is redacted, in the arguments or in the facts. */
+export function discreetly(
+  tool: ToolSpec | undefined,
+  scope: CallScope,
+  judgement: Denial,
+  malformed?: Malformed,
+): Denial {
+  if (!tool?.redact.length) return judgement;
   const discreet = malformed ? malformed.discreet : DISCREET[judgement.code];
-  if (discreet === undefined || !holdsRedacted(redactArgs(scope.args, tool.redact))) return judgement;
+  const mayQuote = scope.facts !== undefined || holdsRedacted(redactArgs(scope.args, tool.redact));
+  if (discreet === undefined || !mayQuote) return judgement;
   return { ...judgement, reason: `${discreet}; the details are not kept, since they may quote a redacted value` };
 }

@@ -25,3 +25,10 @@ export function secretsOf(actions: readonly Action[]): Secrets {
 export function dropSecrets(actions: readonly Action[]): void {
   for (const { id, state } of actions) if (state !== "running") BY_ACTION.delete(id);
 }
+
+/** Those that this process holds for some of a run's actions, by number. */
+export function heldSecrets(actions: readonly Action[], numbers: Iterable<number>): string[] {
+  return BY_ACTION.size === 0
+    ? []
+    : [...numbers].flatMap((number) => BY_ACTION.get(actions[number - 1]?.id ?? "") ?? []);
+}

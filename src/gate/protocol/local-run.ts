@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { canonical } from "../../base/digest.ts";
-import { type Json, toJson } from "../../base/json.ts";
+import { type Json, type JsonObject, toJson } from "../../base/json.ts";
 import type { Action } from "../../base/records.ts";
 import type { Verdict } from "../../base/verdict.ts";
 import { authorityAccess } from "../../ledger/access.ts";
@@ -12,6 +12,7 @@ import type { ToolOutcome } from "../call/ending.ts";
 import { recalledResult } from "../call/refusal.ts";
 import { loadReleaseState } from "../deployment.ts";
 import type { Attempt, RunSummary } from "../run/attempt.ts";
+import type { MessageBatch } from "../run/messages.ts";
 import { DEFAULT_SIMULATION } from "../tool.ts";
 import { outcomeOf } from "./endings.ts";
 import type {
@@ -49,13 +50,13 @@ export class LocalRun implements RunChannel {
   }
 
   async ask(request: CallRequest): Promise<AskReply> {
-    const { verdict } = await this.attempt.admit({ ...this.callOf(request), isQuestion: true });
+    const { verdict } = await this.attempt.admit({ ...this.callOf(request), isQuestion: true }, batchOf(request));
     return verdict.status === "pending" ? { must_wait: true, id: verdict.action } : { must_wait: false };
   }
 
   async admit(request: CallRequest): Promise<AdmitReply> {
     const call = this.callOf(request);
-    const { verdict, action, isRecalled, approvedArgs } = await this.attempt.admit(call);
+    const { verdict, action, isRecalled, approvedArgs } = await this.attempt.admit(call, batchOf(request));
     const { status, action: id, code, rule, reason, audits } = verdict;
     if (!action || status === "blocked" || status === "pending")
       return { verdict: status, id, code, rule, reason, audits: audits.length > 0 ? audits : undefined };
@@ -83,7 +84,7 @@ export class LocalRun implements RunChannel {
   }
 
   async overrule(request: CallRequest): Promise<OverruleReply> {
-    const { verdict } = await this.attempt.admit({ ...this.callOf(request), review: "overruled" });
+    const { verdict } = await this.attempt.admit({ ...this.callOf(request), review: "overruled" }, batchOf(request));
     return { id: verdict.action };
   }
 
@@ -119,7 +120,10 @@ export class LocalRun implements RunChannel {
   async finish(request: FinishRequest): Promise<SummaryReply> {
     const { error, refused, interrupted: isCutShort, halt, paused: isPaused, cost, tokens } = request;
     const durationMs = request.duration_ms;
-    const summary = await this.attempt.finish({ cost, tokens, durationMs, error, refused, isCutShort, halt, isPaused });
+    const summary = await this.attempt.finish(
+      { cost, tokens, durationMs, error, refused, isCutShort, halt, isPaused },
+      batchOf(request),
+    );
     if (summary.mode === "live" && this.attempt.run.status !== "completed") this.agent.onNotice();
     return summaryReply(summary, this.attempt);
   }
@@ -130,6 +134,8 @@ export class LocalRun implements RunChannel {
       args: request.args === undefined ? {} : request.args,
       sent: request.sent,
       malformed: request.malformed,
+      facts: request.facts as JsonObject | undefined,
+      factsError: request.facts_error,
       callId: request.call_id,
       step: request.step,
       request: request.request,
@@ -167,6 +173,10 @@ export class LocalRun implements RunChannel {
       .filter(({ state }) => state !== "failed")
       .map(({ tool, args = {}, result }) => structuredClone({ tool, args, result }));
   }
+}
+
+function batchOf({ messages, messages_before: before }: CallRequest | FinishRequest): MessageBatch {
+  return { messages, before };
 }
 
 function summaryReply({ id, status, cause, mode, handledBy }: RunSummary, { run }: Attempt): SummaryReply {

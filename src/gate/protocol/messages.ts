@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
+import { MESSAGE_ROLES } from "../../base/records.ts";
 import { AnyJson, AnyObject, Effect, Handler, Id, listOf, Mode, Origin } from "../../base/schemas.ts";
 import { FAULT_CODES, HALT_CODES, VERDICTS } from "../../base/verdict.ts";
 
@@ -10,6 +11,18 @@ const Amount = z.number().min(0);
 const Path = listOf(z.string());
 const HaltCode = z.enum(HALT_CODES);
 const Halt = z.object({ code: HaltCode, reason: z.string() });
+
+/** Any request of an attempt may carry what has been said since the last. */
+const Said = {
+  messages: listOf(z.strictObject({ role: z.enum(MESSAGE_ROLES), content: z.string() }))
+    .optional()
+    .describe("What was said before this, and has not yet been sent"),
+  messages_before: z
+    .int()
+    .min(0)
+    .optional()
+    .describe("How many messages the attempt had before these, so that a resend adds none"),
+};
 
 // Connecting
 
@@ -34,6 +47,7 @@ export const AgentProfile = z.object({
   agent: z.string(),
   ledger: z.string().describe("The ledger's id"),
   lease_ms: z.number(),
+  messages: z.boolean().describe("Whether messages are recorded"),
   release_parts: z.record(z.string(), z.string()).describe("What the config adds to a release, as digests"),
   tools: listOf(ToolProfile),
 });
@@ -75,7 +89,10 @@ function fewEnough(actions: unknown): unknown {
 }
 
 export const DecisionRequest = z.strictObject({
-  actions: z.preprocess(fewEnough, listOf(z.strictObject({ tool: Id, args: AnyObject.optional() }))),
+  actions: z.preprocess(
+    fewEnough,
+    listOf(z.strictObject({ tool: Id, args: AnyObject.optional(), facts: AnyObject.optional() })),
+  ),
   source: Id.optional().meta({ default: "people" }),
 });
 export type DecisionRequest = z.infer<typeof DecisionRequest>;
@@ -108,6 +125,7 @@ export const OpenReply = z.object({
 export type OpenReply = z.infer<typeof OpenReply>;
 
 export const FinishRequest = z.strictObject({
+  ...Said,
   error: z.string().optional().describe("The agent's own failure. A live case is then handed back"),
   refused: z.string().optional().describe("The id of the blocked action that caused the `error`"),
   interrupted: z.boolean().optional().describe("A pending call or a halt ended the agent's work before it was done"),
@@ -145,6 +163,11 @@ export const CallRequest = z.strictObject({
   tool: z.string(),
   args: AnyJson.optional(),
   sent: AnyJson.optional().describe("The arguments as the model sent them, if a schema has filled in or changed some"),
+  facts: AnyObject.optional().describe(
+    "Values that rules read as `facts`. They come from your code, never from the model",
+  ),
+  facts_error: z.string().optional().describe("Why your code could give no facts. The call is blocked, and recorded"),
+  ...Said,
   call_id: Id.optional().describe("The model's id for the call"),
   step: z.string().max(LIMITS.idLength).optional().describe("Tells apart calls to which a provider gave one id"),
   request: z

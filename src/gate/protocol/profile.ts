@@ -3,8 +3,15 @@ import type { Path } from "../../base/path.ts";
 import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 import type { AgentProfile, ToolProfile } from "./messages.ts";
 
-export function profileOf({ name, lease, release, tools }: AgentSpec, ledger: string): AgentProfile {
-  return { agent: name, ledger, lease_ms: lease, release_parts: release, tools: [...tools.values()].map(toolProfile) };
+export function profileOf({ name, lease, messages, release, tools }: AgentSpec, ledger: string): AgentProfile {
+  return {
+    agent: name,
+    ledger,
+    lease_ms: lease,
+    messages,
+    release_parts: release,
+    tools: [...tools.values()].map(toolProfile),
+  };
 }
 
 export function toolsByName({ tools }: AgentProfile): ReadonlyMap<string, ToolProfile> {

@@ -110,7 +110,11 @@ class RemoteAgent implements AgentChannel {
   async recordDecision(id: string, { actions, source }: DecisionRequest): Promise<DecisionReply> {
     checkId(id, "a decision's case");
     const checked = Array.isArray(actions)
-      ? actions.map((action) => ({ tool: action?.tool, args: checkedObject(action?.args ?? {}, "args") }))
+      ? actions.map((action) => ({
+          tool: action?.tool,
+          args: checkedObject(action?.args ?? {}, "args"),
+          facts: checkedObject(action?.facts, "facts"),
+        }))
       : actions;
     const body = { actions: checked, source };
     return this.#client.send({ to: "recordDecision", agent: this.profile.agent, id, body });

@@ -2,16 +2,17 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { timerDelay } from "../../base/duration.ts";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
-import type { Tokens } from "../../base/records.ts";
+import type { MessageInput, Tokens } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
 import type { Mode } from "../../base/words.ts";
-import { capture, execute } from "../call/execute.ts";
+import { capture, execute, gatherFacts } from "../call/execute.ts";
 import { haltCode, isInterruption, refusal, refusedAction, verdictFrom } from "../call/refusal.ts";
-import type { AdmitReply, CallsReply, CallsRequest, SummaryReply } from "../protocol/messages.ts";
+import type { AdmitReply, CallRequest, CallsReply, CallsRequest, SummaryReply } from "../protocol/messages.ts";
 import type { AgentChannel, RunChannel } from "../protocol/transport.ts";
 import { inSpan } from "../telemetry.ts";
 import type { Invocation, ProposedCall } from "../tool.ts";
 import type { RunSummary } from "./attempt.ts";
+import { checkMessage, UnsentMessages } from "./messages.ts";
 import type { CaseInput } from "./open.ts";
 
 /** What the function given to `runCase` receives. */
@@ -19,6 +20,8 @@ export interface RunContext {
   readonly mode: Mode;
   /** Aborts soon after a kill, so that a model call can stop early. It is a courtesy: the gate is what refuses. */
   readonly signal: AbortSignal;
+  /** Records something that was said, in order among the run's calls. Adapters do this for you. */
+  readonly addMessage: (message: MessageInput) => void;
   readonly addCost: (amount: number) => void;
   readonly addTokens: (tokens: Tokens) => void;
 }
@@ -70,6 +73,7 @@ export class ActiveRun {
   finished: SummaryReply | undefined;
   readonly #stop = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #unsent = new UnsentMessages();
   #killPoll: NodeJS.Timeout | undefined;
   #isOpen = true;
   #cost: number | undefined;
@@ -84,6 +88,10 @@ export class ActiveRun {
       mode: channel.opened.mode,
       get signal() {
         return signal();
+      },
+      addMessage: (given) => {
+        const message = checkMessage(given);
+        if (channel.agent.profile.messages) this.#unsent.add(message);
       },
       addCost: (amount) => {
         this.#cost = (this.#cost ?? 0) + checkAmount(amount, "a cost");
@@ -121,6 +129,7 @@ export class ActiveRun {
     const error =
       outcome.status === "rejected" && !isCutShort ? messageOf(outcome.reason) : (this.#lostCall ?? this.modelError);
     this.finished = await this.channel.finish({
+      ...this.#unsent.peek().fields,
       error,
       refused: outcome.status === "rejected" ? refusedAction(outcome.reason) : undefined,
       // An agent that heeds the signal may simply return, with its work undone.
@@ -145,8 +154,10 @@ export class ActiveRun {
       "gen_ai.tool.name": invocation.tool,
       "shadowgate.mode": mode,
     };
+    const { fields, onAnswer } = this.#unsent.peek();
     const call = inSpan("shadowgate.action", attributes, (span) =>
-      execute(this.channel, invocation, (reply) => {
+      execute(this.channel, invocation, fields, (reply) => {
+        if (reply.id !== undefined) onAnswer();
         span.setAttributes({ "shadowgate.verdict": reply.verdict, "shadowgate.action": reply.id });
         this.#note(invocation.tool, reply);
       }),
@@ -170,13 +181,13 @@ export class ActiveRun {
   async mustWait<Args, Result>(invocation: Invocation<Args, Result>): Promise<boolean> {
     if (!this.mayWait(invocation.tool)) return false;
     // If the gate is away, the call itself meets that, and is blocked for it.
-    const reply = await this.channel.ask(capture(invocation).request).catch(() => undefined);
+    const reply = await this.channel.ask(await this.#requestFor(invocation)).catch(() => undefined);
     return reply?.must_wait === true;
   }
 
   /** Records a proposal that the framework's own review step edited or rejected, so that it never reaches its tool. */
   async overruled(proposal: ProposedCall): Promise<void> {
-    await this.#orLost(this.channel.overrule(capture(proposal).request));
+    await this.#orLost(this.channel.overrule(await this.#requestFor(proposal)));
   }
 
   /** The run's recorded calls, from this attempt and earlier ones. */
@@ -186,6 +197,11 @@ export class ActiveRun {
 
   async isAwaitingApproval(): Promise<boolean> {
     return (await this.#orLost(this.channel.summary()))?.status === "awaiting_approval";
+  }
+
+  async #requestFor<Args, Result>(call: Omit<Invocation<Args, Result>, "body">): Promise<CallRequest> {
+    const [captured, { fields }] = [capture(call), this.#unsent.peek()];
+    return { ...captured.request, ...fields, ...(await gatherFacts(call, captured)) };
   }
 
   /** A framework may swallow an error that is thrown in one of its hooks, so a failure is kept for the run's end. */

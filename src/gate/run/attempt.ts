@@ -2,9 +2,11 @@ import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import type { Action, Tokens } from "../../base/records.ts";
+import { secretsIn } from "../../base/redact.ts";
 import { isHalt, type Verdict } from "../../base/verdict.ts";
 import type { Handler, Mode } from "../../base/words.ts";
 import { type CallIdentity, identify, targetKeys } from "../../identity/call.ts";
+import type { RedactionKey } from "../../identity/redaction.ts";
 import { parseId } from "../../ledger/log/ids.ts";
 import type { Claims } from "../../ledger/queries/claims.ts";
 import { findAction } from "../../ledger/queries/runs.ts";
@@ -15,13 +17,15 @@ import { effectOf, type ReleaseState } from "../../rollout/authority.ts";
 import type { Call, CallDecision } from "../call/call.ts";
 import { decide } from "../call/decide.ts";
 import { endingOf, errorText, type ToolOutcome } from "../call/ending.ts";
+import { limitsOn } from "../call/limits.ts";
 import { dropSecrets, holdSecrets, secretsOf } from "../call/secrets.ts";
 import { type Deployment, keepRun } from "../deployment.ts";
 import { redactionKey } from "../redaction-key.ts";
 import { followHandoff, handBack, handBackIfDue } from "./hand-back.ts";
+import { appendMessages, type MessageBatch } from "./messages.ts";
 import type { Opening } from "./open.ts";
 import { takeStep } from "./step-queue.ts";
-import type { CaseStep } from "./steps.ts";
+import type { CaseStep, SharedState } from "./steps.ts";
 
 /** The gate's answer to a call. */
 export interface Admission {
@@ -61,6 +65,14 @@ export interface RunSummary {
   readonly cause?: string;
 }
 
+/** A call, and what was worked out or sent with it before any lock was taken. */
+interface Arriving {
+  readonly call: Call;
+  readonly identity: CallIdentity;
+  readonly key: RedactionKey | undefined;
+  readonly said: MessageBatch;
+}
+
 type Endings = readonly (readonly [id: string, outcome: ToolOutcome])[];
 
 /**
@@ -93,15 +105,17 @@ export class Attempt {
   }
 
   /** Decides a call and records the verdict. An `allowed` live action is claimed on disk before this resolves. */
-  async admit(call: Call): Promise<Admission> {
+  async admit(call: Call, said: MessageBatch = {}): Promise<Admission> {
     const { ledger, spec, control } = this.deployment;
-    const identity = identify(spec.tools.get(call.tool), call, await redactionKey(ledger, spec));
+    const key = await redactionKey(ledger, spec);
+    const identity = identify(spec.tools.get(call.tool), call, key);
+    const isMetered = limitsOn(spec, call.tool).length > 0;
     for (;;) {
       const isClaim = this.#isClaim({ spec, control: control.state }, call);
       const claim = isClaim ? { tool: call.tool, target: targetKeys(identity) } : undefined;
       // A live read is synced too. If it were lost, a claim could take its number, and then be given its ending.
-      const admission = await this.#step({ durable: this.#mode === "live", claim }, ({ releaseState, claims }) =>
-        this.#admit(call, identity, releaseState, claim && claims),
+      const admission = await this.#step({ durable: this.#mode === "live", claim, isMetered }, (shared) =>
+        this.#admit({ call, identity, key, said }, shared, claim && shared.claims),
       );
       if (admission) return admission;
     }
@@ -121,9 +135,13 @@ export class Attempt {
   }
 
   /** Ends the attempt. A live run that ends without completing or pausing is handed back. */
-  async finish({ error, refused, isCutShort, halt = "killed", isPaused, ...usage }: Usage): Promise<RunSummary> {
+  async finish(
+    { error, refused, isCutShort, halt = "killed", isPaused, ...usage }: Usage,
+    said: MessageBatch = {},
+  ): Promise<RunSummary> {
     const run = this.#run;
     const attempt = this.number;
+    const { spec } = this.deployment;
     const seen = [...(this.#attempt()?.seen ?? [])].flatMap((number) => run.state.actions[number - 1] ?? []);
     const failure = error === undefined ? {} : { errored: true, payload: { error: errorText(error, secretsOf(seen)) } };
     this.#isFinishing = true;
@@ -131,6 +149,7 @@ export class Attempt {
       yield* handBackIfDue(run);
       const state = run.state.attempts.get(attempt);
       if (!state?.isOpen) return;
+      if (spec.messages && !run.state.erased) yield* appendMessages(run, state, said, []);
       // Cut short with no approval to wait for: the signal told it of a kill before any call did.
       const stopped = (isCutShort && !state.wasPaused) || undefined;
       yield* run.append([{ type: "finished", attempt, stopped, paused: isPaused || undefined, ...usage, ...failure }]);
@@ -161,12 +180,11 @@ export class Attempt {
   }
 
   *#admit(
-    call: Call,
-    identity: CallIdentity,
-    releaseState: ReleaseState,
+    { call, identity, key, said }: Arriving,
+    { releaseState, meters }: SharedState,
     claims: Claims | undefined,
   ): Work<Admission | undefined> {
-    const { spec, control } = this.deployment;
+    const { spec, control, limitsPerRun } = this.deployment;
     // A tool turned out not to be a read after all. Claiming it needs the agent's lock, so begin again.
     if (!claims && this.#isClaim(releaseState, call)) return undefined;
 
@@ -179,11 +197,27 @@ export class Attempt {
     }
     yield* handBackIfDue(this.#run);
 
+    const tool = spec.tools.get(call.tool);
+    if (said.messages && spec.messages)
+      yield* appendMessages(this.#run, attempt, said, secretsIn(call.args, tool?.redact ?? []));
+
     const { release, now } = releaseState;
-    const step = decide(
-      { spec, control: releaseState.control, release, now, run: this.run, attempt, identity, claims },
-      call,
-    );
+    const state = {
+      spec,
+      control: releaseState.control,
+      release,
+      now,
+      run: this.run,
+      attempt,
+      identity,
+      claims,
+      meters,
+      limitsPerRun,
+      redactionKey: key,
+    };
+    let step = decide(state, call);
+    // Which meters count depends on the call's facts, and so is known only now.
+    for (; step.unloaded; step = decide(state, call)) yield* meters.load(step.unloaded);
     if (call.isQuestion && !isPending(step)) return unrecorded(spec.name, call.tool, undefined, "it need not wait");
     yield* this.#run.append(step.events);
     if (step.kill) yield* control.append([step.kill]);
@@ -191,7 +225,8 @@ export class Attempt {
     const action = step.recalled ?? this.run.actions.at(-1);
     if (!action) throw new Error("a step neither added nor recalled an action");
     if (action.claim && !step.recalled) claims?.add(action.id, action.tool, action.claim);
-    if (action.digests) holdSecrets(action, spec.tools.get(call.tool), call.args);
+    if (!step.recalled) meters.add(action.charges);
+    if (action.digests) holdSecrets(action, tool, call.args);
     const { recalled, approvedArgs } = step;
     return {
       verdict: verdictOn(spec.name, action),
@@ -204,11 +239,11 @@ export class Attempt {
   *#settle(id: string, report: ToolOutcome): Work<void> {
     const { spec } = this.deployment;
     const action = findAction(this.run, id);
-    const { number, tool, args = {}, state, isSettled } = action;
+    const { number, tool, args = {}, facts, state, isSettled } = action;
     if (state === undefined)
       throw new ShadowgateError("invalid_input", `action ${id} was not admitted, so it has no end`);
     if (isSettled || this.run.erased) return;
-    const scope = { agent: spec.name, tool, args, context: this.#attempt()?.context ?? {} };
+    const scope = { agent: spec.name, tool, args, context: this.#attempt()?.context ?? {}, facts };
     const ending = endingOf(spec.tools.get(tool), scope, report, secretsOf([action]));
     yield* this.#run.append([{ type: "settled", action: number, ...ending }]);
     yield* followHandoff(this.#run);
@@ -222,10 +257,13 @@ export class Attempt {
     return this.run.attempts.get(this.number);
   }
 
-  #step<T>({ durable, claim }: Pick<CaseStep<T>, "durable" | "claim">, work: CaseStep<T>["work"]): Promise<T> {
+  #step<T>(
+    { durable, claim, isMetered }: Pick<CaseStep<T>, "durable" | "claim" | "isMetered">,
+    work: CaseStep<T>["work"],
+  ): Promise<T> {
     const reads = this.#unsettled;
     this.#unsettled = [];
-    const step = { deployment: this.deployment, case: this.#case, run: this.#run, durable, claim, work };
+    const step = { deployment: this.deployment, case: this.#case, run: this.#run, durable, claim, isMetered, work };
     if (reads.length > 0) step.work = (shared) => this.#afterSettling(reads, work(shared));
     return takeStep(step);
   }

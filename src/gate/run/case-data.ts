@@ -1,3 +1,4 @@
+import type { Expression } from "../../base/expression/expression.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { overlaps, type Path } from "../../base/path.ts";
 import { redactArgs } from "../../base/redact.ts";
@@ -16,19 +17,26 @@ export function keptInput({ tools }: AgentSpec, input: JsonObject | undefined): 
 }
 
 /** What an expression reads is kept, since calls are judged on the context as it is recorded. */
-export function keptContext({ tools }: AgentSpec, context: JsonObject | undefined): JsonObject | undefined {
+export function keptContext({ tools, limits }: AgentSpec, context: JsonObject | undefined): JsonObject | undefined {
   const redacted = [...tools.values()].flatMap(({ redact }) => redact);
   if (!context || redacted.length === 0) return context;
-  const read = [...tools.values()].flatMap((tool) => contextPaths(tool, tool.rules, tool.failed));
+  const by = limits.map((limit) => limit.by);
+  const read = [...tools.values()].flatMap((tool) =>
+    contextPaths(tool, tool.rules, [tool.failed, ...by, ...(tool.facts?.values() ?? [])]),
+  );
   return redactArgs(
     context,
     redacted.filter((path) => !read.some((other) => overlaps(path, other))),
   ) as JsonObject;
 }
 
-/** The paths in `context` that a tool's exposure and recipient read, and the given rules and condition. */
-export function contextPaths(tool: ToolSpec, rules: ToolSpec["rules"], condition?: ToolSpec["failed"]): Path[] {
-  return [...rules.map(({ when }) => when), tool.exposure, tool.recipient, condition]
+/** The paths in `context` that a tool's exposure and recipient read, and the given rules and expressions. */
+export function contextPaths(
+  tool: ToolSpec,
+  rules: ToolSpec["rules"],
+  others: readonly (Expression | undefined)[] = [],
+): Path[] {
+  return [...rules.map(({ when }) => when), tool.exposure, tool.recipient, tool.replyTo, ...others]
     .flatMap((expression) => expression?.reads ?? [])
     .flatMap(([variable, ...path]) => (variable === "context" ? [path] : []));
 }

@@ -2,6 +2,7 @@ import { casesAccess } from "../../ledger/access.ts";
 import type { Head } from "../../ledger/log/chain.ts";
 import { afterFirst, inLockstep } from "../../ledger/log/lockstep.ts";
 import { readHeads } from "../../ledger/log/stream.ts";
+import { LedgerMeters } from "../../ledger/queries/charges.ts";
 import { type ClaimRequest, Claims } from "../../ledger/queries/claims.ts";
 import { now, together, type Work } from "../../ledger/stores/store.ts";
 import type { RunStream } from "../../ledger/streams/run.ts";
@@ -18,6 +19,8 @@ export interface CaseStep<T> {
   readonly run?: RunStream;
   /** Set where it may make a claim, which takes the agent's lock. */
   readonly claim?: ClaimRequest;
+  /** It may charge a meter, which takes the agent's lock too. */
+  readonly isMetered?: boolean;
   work(shared: SharedState): Work<T>;
 }
 
@@ -25,6 +28,7 @@ export interface CaseStep<T> {
 export class SharedState {
   /** Loaded if any step may make a claim. */
   claims: Claims | undefined;
+  readonly meters = new LedgerMeters();
   #now = 0;
   #heads = new Map<string, Head>();
   readonly #deployment: Deployment;
@@ -85,7 +89,7 @@ export async function commitSteps<T>(steps: readonly CaseStep<T>[]): Promise<rea
     steps.map((step) => step.case),
     {
       durable: steps.some((step) => step.durable),
-      claims: steps.some((step) => step.claim),
+      claims: steps.some((step) => step.claim || step.isMetered),
     },
   );
   try {

@@ -1,7 +1,8 @@
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { ActionState, Digests, Erasure, Origin, Tokens } from "../../base/records.ts";
+import type { ActionState, Digests, Erasure, MessageInput, Origin, Tokens } from "../../base/records.ts";
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
 import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
+import type { Charge } from "../../rollout/limits.ts";
 import type { Counters } from "../../rollout/tripwires/check.ts";
 import type { Tombstone } from "../log/tombstone.ts";
 
@@ -73,11 +74,19 @@ export interface Called {
   /** Open requests for approval, or a proposal that was held for review, that it takes the place of. */
   readonly supersedes?: readonly number[];
   readonly claim?: Claim;
+  /** What it counts for against limits. */
+  readonly charges?: readonly Charge[];
+  /** The limits that a person is asked to let it exceed. */
+  readonly overLimits?: readonly string[];
   /** Set when the end was known at once, as for a fixed simulation or an imported call. */
   readonly ending?: Ending;
   readonly payload?: EndingPayload & {
     readonly args: Json;
     readonly digests?: Digests;
+    readonly facts?: JsonObject;
+    readonly givenFacts?: readonly string[];
+    readonly factsDigest?: string;
+    readonly summary?: string;
     readonly reason?: string;
     readonly callId?: string;
     readonly step?: string;
@@ -87,6 +96,15 @@ export interface Called {
     /** The `repeatKey` of the arguments as the model sent them, where that is another. */
     readonly sentKey?: string;
   };
+}
+
+/** Messages of the conversation, said after the run's actions so far. */
+export interface Said {
+  readonly type: "said";
+  readonly attempt: number;
+  /** How many messages the attempt has sent, these included. */
+  readonly heard: number;
+  readonly payload?: { readonly messages: readonly MessageInput[] };
 }
 
 export interface Finished {
@@ -140,6 +158,7 @@ export type RunEvent =
   | Opened
   | Started
   | Called
+  | Said
   | Finished
   | Imported
   | { readonly type: "assigned"; readonly handler: Handler }

@@ -2,6 +2,7 @@ import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
 import { isFormat1Key } from "../../identity/format-1.ts";
 import { actionId } from "../log/ids.ts";
+import { addMessages, beginTurn } from "./run-conversation.ts";
 import {
   type Called,
   type Ending,
@@ -40,6 +41,9 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
       return [];
     case "called":
       return call(run, event, at);
+    case "said":
+      addMessages(run, event);
+      return [];
     case "finished":
       finish(run, event);
       return [];
@@ -82,13 +86,16 @@ function open(run: RunState, event: Opened, at: number): void {
   run.at = imported?.at ?? at;
 }
 
-function start(run: RunState, { turn, payload }: Started, seq: number, at: number): void {
+function start(run: RunState, event: Started, seq: number, at: number): void {
+  const { turn, payload } = event;
   const context = payload?.context ?? {};
   run.attempts.set(seq, {
     number: seq,
     turn,
     context,
     isOpen: true,
+    messagesHeard: 0,
+    said: beginTurn(run, event),
     seen: new Set(),
     lastById: new Map(),
     byRequest: new Map(),
@@ -108,7 +115,7 @@ function call(run: RunState, event: Called, at: number): RecordedAction[] {
   const action = actionOf(run, event, attempt, at);
   const { verdict, effect, payload } = event;
   run.actions.push(action);
-  if (event.ending) end(action, event.ending, payload);
+  if (event.ending) end(run, action, event.ending, payload);
 
   markSeen(run, attempt, action, event.request);
   attempt.isHalted ||= isHalt(event.code);
@@ -163,6 +170,10 @@ function actionOf(run: RunState, event: Called, { turn, context }: AttemptState,
     effect: event.effect,
     args: payload?.args,
     digests: payload?.digests,
+    facts: payload?.facts,
+    givenFacts: payload?.givenFacts,
+    factsDigest: payload?.factsDigest,
+    summary: payload?.summary,
     origin: event.origin,
     attempt: event.attempt,
     callId: payload?.callId,
@@ -176,6 +187,8 @@ function actionOf(run: RunState, event: Called, { turn, context }: AttemptState,
     needsApproval: event.needsApproval,
     diverged: event.diverged,
     claim: event.claim,
+    charges: event.charges,
+    overLimits: event.overLimits,
     state: verdict === "allowed" || verdict === "simulated" ? "running" : undefined,
     dueAt: event.claim && run.terms && at + run.terms.lease,
     isSettled: false,
@@ -200,7 +213,8 @@ function applyToAction(
     }
     case "settled":
       // A late "I do not know" must not undo what a person has since found out.
-      if (action.resolvedBy === undefined || event.ending.state !== "unknown") end(action, event.ending, event.payload);
+      if (action.resolvedBy === undefined || event.ending.state !== "unknown")
+        end(run, action, event.ending, event.payload);
       return;
     case "answered": {
       const status = event.approved ? "approved" : "rejected";
@@ -210,6 +224,7 @@ function applyToAction(
     }
     case "resolved":
       Object.assign(action, { state: event.state, resolvedBy: event.by, unrecorded: true, dueAt: undefined });
+      addToHistory(run, action);
       return;
     case "undo":
       action.undo = event.state;
@@ -217,7 +232,13 @@ function applyToAction(
   }
 }
 
-function end(action: RecordedAction, { state, refused, unrecorded }: Ending, payload: EndingPayload | undefined): void {
+function end(
+  run: RunState,
+  action: RecordedAction,
+  { state, refused, unrecorded }: Ending,
+  payload: EndingPayload | undefined,
+): void {
+  const wasResolved = action.state === "succeeded";
   action.state = state;
   action.refused = refused;
   action.unrecorded = unrecorded;
@@ -225,6 +246,15 @@ function end(action: RecordedAction, { state, refused, unrecorded }: Ending, pay
   action.error = payload?.error;
   action.dueAt = undefined;
   action.isSettled = true;
+  if (!wasResolved) addToHistory(run, action);
+}
+
+function addToHistory(
+  { history }: RunState,
+  { tool, args = null, result, state, origin, unrecorded }: RecordedAction,
+): void {
+  if (state === "succeeded" && origin !== "overruled")
+    history.push({ tool, args, result: unrecorded ? undefined : result });
 }
 
 function finish(run: RunState, event: Finished): void {

@@ -1,6 +1,8 @@
+import type { EarlierCall } from "../../base/history.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Action, ChatMessage, Run, Turn } from "../../base/records.ts";
 import type { Handler } from "../../base/words.ts";
+import type { Charge } from "../../rollout/limits.ts";
 import type { Claim, Opened } from "./run-events.ts";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
@@ -11,6 +13,9 @@ export interface RecordedAction extends Mutable<Action> {
   readonly callId?: string;
   readonly step?: string;
   readonly claim?: Claim;
+  readonly charges?: readonly Charge[];
+  readonly overLimits?: readonly string[];
+  readonly factsDigest?: string;
   readonly approvalExpiry?: number;
   /** The process that ran it has reported how it ended. */
   isSettled: boolean;
@@ -21,6 +26,9 @@ export interface AttemptState {
   readonly turn: string;
   readonly context: JsonObject;
   isOpen: boolean;
+  messagesHeard: number;
+  /** How often each message was said in this attempt, and in any delivery of its turn. */
+  readonly said: { readonly now: Map<string, number>; readonly ever: Map<string, number> };
   /** The actions that this attempt has made or been answered from. */
   readonly seen: Set<number>;
   /** By `idOf`, the last of those that had an id or a step, and was not a read. */
@@ -44,6 +52,10 @@ export interface RunState extends Mutable<Run> {
   readonly actions: RecordedAction[];
   readonly conversation: Turn[];
   readonly messages: ChatMessage[];
+  /** The calls that have ended well, in the order that they ended. */
+  readonly history: EarlierCall[];
+  /** By name, the latest of `conversation`, and how often each message was said in it. */
+  readonly latestTurns: Map<string, { readonly turn: Turn; readonly said: Map<string, number> }>;
   handler?: Handler;
   terms?: Opened["terms"];
   readonly attempts: Map<number, AttemptState>;
@@ -83,6 +95,8 @@ export function emptyRun(id: string): RunState {
     actions: [],
     conversation: [],
     messages: [],
+    history: [],
+    latestTurns: new Map(),
     attempts: new Map(),
     turns: new Map(),
     openTurns: new Set(),

@@ -1,3 +1,4 @@
+import type { Charge } from "../../rollout/limits.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Projection } from "../log/projections.ts";
 import { type Position, Stream, type StreamKind } from "../log/stream.ts";
@@ -27,6 +28,7 @@ export const RUN: StreamKind<RunState, RunEvent> = {
       if (event.type !== "settled" || action.claim) projections.push(actionRow(run, action));
       if (action.claim && (event.type === "called" || action.claim.target))
         projections.push(claimRow(run, action, action.claim));
+      for (const charge of action.charges ?? []) projections.push(chargeRow(action, charge));
     }
     return projections;
   },
@@ -80,6 +82,13 @@ function claimRow({ agent }: RunState, { id, tool, state }: RecordedAction, clai
   return {
     table: "claims",
     row: { agent, ordinal, action: id, tool, at, epoch, target, sent_target, tally: JSON.stringify(claim.tally) },
+  };
+}
+
+function chargeRow({ id, state }: RecordedAction, { meter, ordinal, at, amount, total }: Charge): Projection {
+  return {
+    table: "charges",
+    row: { meter, ordinal, at, action: id, amount, total, is_released: Number(state === "failed") },
   };
 }
 

@@ -1,0 +1,32 @@
+import { spellingOf } from "../../identity/shape.ts";
+import type { Said, Started } from "./run-events.ts";
+import type { AttemptState, RunState } from "./run-state.ts";
+
+/** Adds a turn that is new to the conversation. Turns with no name are told apart by their input. */
+export function beginTurn(run: RunState, { turn: name, payload }: Started): AttemptState["said"] {
+  const { input, context } = payload ?? {};
+  let latest = run.latestTurns.get(name);
+  const isAnother = name === "" && input !== undefined && spellingOf(input) !== spellingOf(latest?.turn.input ?? input);
+  if (!latest || isAnother) {
+    latest = { turn: { name, input, context }, said: new Map() };
+    run.latestTurns.set(name, latest);
+    run.conversation.push(latest.turn);
+  }
+  return { now: new Map(), ever: latest.said };
+}
+
+/** A redelivery or a resume says again what an earlier attempt did, and that is listed once. */
+export function addMessages(run: RunState, event: Said): void {
+  const attempt = run.attempts.get(event.attempt);
+  if (!attempt) return;
+  attempt.messagesHeard = event.heard;
+  const { now, ever } = attempt.said;
+  for (const { role, content } of event.payload?.messages ?? []) {
+    const key = `${role} ${content}`;
+    const times = (now.get(key) ?? 0) + 1;
+    now.set(key, times);
+    if (times <= (ever.get(key) ?? 0)) continue;
+    ever.set(key, times);
+    run.messages.push({ role, content, turn: attempt.turn, after: run.actions.length });
+  }
+}
