@@ -2,18 +2,21 @@ import { isList, isObject, type Json } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 import type { Comparison } from "../base/spec.ts";
 import { type Matcher, type MatchKeys, unmatched } from "./matching.ts";
+import { normalized } from "./normalize.ts";
 import { textForm } from "./text.ts";
 
 /**
  * A value in normal form, which is the one meaning of "the same": keys in order, no `null` fields, one spelling of each
- * text, nothing that is ignored, and each tolerance and unordered list in its place.
+ * text, nothing that is ignored or is prose, and each normalizer, tolerance and unordered list in its place.
  */
 export interface Shape extends MatchKeys {
-  readonly kind: "scalar" | "object" | "list" | "unordered";
+  /** A `column` is one of some lists that move together. Its children are in the order of the sorted rows. */
+  readonly kind: "scalar" | "object" | "list" | "unordered" | "column";
+  /** As it was given. */
   readonly value: Json;
   readonly children: ReadonlyMap<string, Shape>;
   /** On a number that has a tolerance. */
-  readonly within?: number;
+  readonly tolerant?: { readonly number: number; readonly within: number };
 }
 
 /** A place where two actions' arguments differ. A side that has nothing there is absent. */
@@ -36,23 +39,73 @@ const ROUNDING = 1e-9;
 
 const SHAPES: Matcher<Shape, Shape> = { keys: (shape) => shape, matches: agree };
 
-export function shapeOf(value: Json, rules: Comparison): Shape {
-  if (isList(value)) return listShape(value, rules);
-  if (isObject(value)) {
-    const children = Object.entries(value)
-      .filter(([key, child]) => child !== null && !isIgnored(rules, [key]))
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([key, child]) => [key, shapeOf(child, below(rules, [key]))] as const);
-    return container("object", value, children);
+/** The rules for one part of a value, with paths that start there. */
+interface Rules extends Required<Omit<Comparison, "prose">> {
+  /** Text that spells a number is that number. */
+  readonly readsNumbers: boolean;
+}
+
+export function shapeOf(value: Json, comparison: Comparison): Shape {
+  return build(value, rulesOf(comparison, false));
+}
+
+/** The shape in which a repeat is looked for: as `shapeOf` after `withNumbers`, but normalizers see the value as it was given. */
+export function repeatShapeOf(value: Json, comparison: Comparison): Shape {
+  return build(value, rulesOf(comparison, true));
+}
+
+function rulesOf(comparison: Comparison, readsNumbers: boolean): Rules {
+  const { ignore, unordered, tolerance, together = [], normalize = [], prose = [] } = comparison;
+  return { ignore: [...ignore, ...prose], unordered, tolerance, together, normalize, readsNumbers };
+}
+
+function build(value: Json, rules: Rules): Shape {
+  const steps = rules.normalize.flatMap(({ path, steps }) => (path.length === 0 ? steps : []));
+  if (steps.length === 0 || value === null) return plainShape(value, value, rules);
+  const inner = { ...rules, normalize: rules.normalize.filter(({ path }) => path.length > 0) };
+  // A step may take only one of 17 and "17", and that must not make a repeat look new.
+  const result = normalized(value, steps) ?? (rules.readsNumbers ? normalized(respelled(value), steps) : undefined);
+  if (result === undefined) {
+    // What a normalizer fails on equals only itself, and never what it has made of another value.
+    const given = plainShape(value, value, { ...inner, tolerance: [] });
+    return opaque(given, `!${given.identity}`);
   }
-  const identity = JSON.stringify(typeof value === "string" ? textForm(value) : value);
-  const within = rules.tolerance.find(({ path }) => path.length === 0)?.within;
-  if (typeof value !== "number" || within === undefined) {
+  if (!isList(value) && !isObject(value) && !isList(result) && !isObject(result))
+    return plainShape(result, value, inner);
+  if (steps.every((step) => typeof step === "string")) return plainShape(result, value, inner);
+  // An expression may rearrange what it is given, so paths lead to the parts as they were.
+  return opaque(plainShape(value, value, inner), plainShape(result, value, { ...inner, tolerance: [] }).identity);
+}
+
+/** A shape that is compared as a whole, by the given identity. */
+function opaque({ value, children }: Shape, identity: string): Shape {
+  return { kind: "scalar", value, children, identity, family: identity, position: 0, slack: ROUNDING };
+}
+
+function respelled(value: Json): Json {
+  return typeof value === "number" ? String(value) : withNumbers(value);
+}
+
+function plainShape(value: Json, given: Json, rules: Rules): Shape {
+  if (isList(value)) return withRowsSorted(listShape(value, given, rules), rules);
+  if (!isObject(value)) return scalarShape(rules.readsNumbers ? withNumbers(value) : value, given, rules);
+  const children = Object.entries(value)
+    .filter(([key, child]) => child !== null && !isIgnored(rules, [key]))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([key, child]) => [key, build(child, below(rules, [key]))] as const);
+  return withRowsSorted(container("object", given, children), rules);
+}
+
+function scalarShape(scalar: Json, value: Json, { tolerance }: Rules): Shape {
+  const identity = JSON.stringify(typeof scalar === "string" ? textForm(scalar) : scalar);
+  const within = tolerance.find(({ path }) => path.length === 0)?.within;
+  if (typeof scalar !== "number" || within === undefined) {
     return { kind: "scalar", value, children: NO_CHILDREN, identity, family: identity, position: 0, slack: ROUNDING };
   }
-  const position = SCALE * value;
-  const slack = SCALE * within * (1 + ROUNDING) + SCALE * ROUNDING * (Math.abs(value) + 1);
-  return { kind: "scalar", value, children: NO_CHILDREN, identity, family: `~${within}`, position, slack, within };
+  const position = SCALE * scalar;
+  const slack = SCALE * within * (1 + ROUNDING) + SCALE * ROUNDING * (Math.abs(scalar) + 1);
+  const tolerant = { number: scalar, within };
+  return { kind: "scalar", value, children: NO_CHILDREN, identity, family: `~${within}`, position, slack, tolerant };
 }
 
 /** The `identity` of a value's shape under `EXACTLY`. Every call needs it, and this way builds no shapes. */
@@ -67,12 +120,67 @@ export function spellingOf(value: Json): string {
   return `{${fields}}`;
 }
 
-function listShape(list: readonly Json[], rules: Comparison): Shape {
+function listShape(list: readonly Json[], given: Json, rules: Rules): Shape {
   const children = list.flatMap((item, index) => {
     const steps = [String(index), "*"];
-    return isIgnored(rules, steps) ? [] : [[String(index), shapeOf(item, below(rules, steps))] as const];
+    return isIgnored(rules, steps) ? [] : [[String(index), build(item, below(rules, steps))] as const];
   });
-  return container(rules.unordered.some((path) => path.length === 0) ? "unordered" : "list", list, children);
+  return container(rules.unordered.some((path) => path.length === 0) ? "unordered" : "list", given, children);
+}
+
+/** Puts each group of lists whose paths part at this shape into one order, moving whole rows. */
+function withRowsSorted(shape: Shape, { together }: Rules): Shape {
+  return together.reduce((sorted, group) => {
+    if (sharedStep(group) !== undefined) return sorted;
+    const paths = group.toSorted((a, b) => (a.join(".") < b.join(".") ? -1 : 1));
+    const columns = paths.map((path) => itemsAt(sorted, path));
+    if (!columns.every((column) => column !== undefined)) return sorted;
+    const order = rowOrder(columns);
+    return paths.reduce((whole, path) => reordered(whole, path, order), sorted);
+  }, shape);
+}
+
+/** The first step of some paths, if they all have the same. */
+function sharedStep([first, ...others]: readonly Path[]): string | undefined {
+  return others.every(([step]) => step === first?.[0]) ? first?.[0] : undefined;
+}
+
+/** A missing list has no items. There is no answer for what is not a whole list, such as a redacted one: its rows are unknown. */
+function itemsAt(shape: Shape | undefined, [step, ...rest]: Path): Shape[] | undefined {
+  if (!shape) return [];
+  if (shape.kind === "scalar" || shape.kind === "column" || step === "*") return undefined;
+  if (step !== undefined) return itemsAt(shape.children.get(step), rest);
+  const hasGaps = [...shape.children.keys()].some((key, at) => key !== String(at));
+  return shape.kind === "list" && !hasGaps ? [...shape.children.values()] : undefined;
+}
+
+/** Full rows come first, so that the items of a shorter list stay beside their partners. */
+function rowOrder(columns: readonly (readonly Shape[])[]): number[] {
+  const rows = Array.from({ length: Math.max(...columns.map(({ length }) => length)) }, (_, at) => {
+    const cells = columns.flatMap((column, index) => (column[at] ? [[String(index), column[at]] as const] : []));
+    return { at, width: cells.length, shape: container("list", null, cells) };
+  });
+  const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+  rows.sort(
+    (a, b) =>
+      b.width - a.width ||
+      byText(a.shape.family, b.shape.family) ||
+      a.shape.position - b.shape.position ||
+      byText(a.shape.identity, b.shape.identity),
+  );
+  return rows.map(({ at }) => at);
+}
+
+function reordered(shape: Shape, [step, ...rest]: Path, order: readonly number[]): Shape {
+  const children = [...shape.children];
+  if (step === undefined)
+    return container(
+      "column",
+      shape.value,
+      order.flatMap((at) => (children[at] ? [children[at]] : [])),
+    );
+  const changed = children.map(([key, child]) => [key, key === step ? reordered(child, rest, order) : child] as const);
+  return container(shape.kind, shape.value, changed);
 }
 
 function container(kind: Shape["kind"], value: Json, children: readonly (readonly [string, Shape])[]): Shape {
@@ -96,26 +204,34 @@ function container(kind: Shape["kind"], value: Json, children: readonly (readonl
   };
 }
 
-function isIgnored({ ignore }: Comparison, steps: Path): boolean {
+function isIgnored({ ignore }: Rules, steps: Path): boolean {
   return ignore.some(([step = "", ...rest]) => rest.length === 0 && steps.includes(step));
 }
 
 /** The rules that apply inside a child, which any of `steps` names. */
-function below(rules: Comparison, steps: Path): Comparison {
-  const { ignore, unordered, tolerance } = rules;
-  if (ignore.length + unordered.length + tolerance.length === 0) return rules;
+function below(rules: Rules, steps: Path): Rules {
+  const { ignore, unordered, tolerance, together, normalize, readsNumbers } = rules;
+  if (ignore.length + unordered.length + tolerance.length + together.length + normalize.length === 0) return rules;
   const inside = ([step, ...rest]: Path): Path[] => (step !== undefined && steps.includes(step) ? [rest] : []);
+  const moved = <Rule extends { readonly path: Path }>(rule: Rule): Rule[] =>
+    inside(rule.path).map((path) => ({ ...rule, path }));
   return {
     ignore: ignore.flatMap(inside),
     unordered: unordered.flatMap(inside),
-    tolerance: tolerance.flatMap(({ path, within }) => inside(path).map((rest) => ({ path: rest, within }))),
+    tolerance: tolerance.flatMap(moved),
+    together: together.flatMap((group) => {
+      const step = sharedStep(group);
+      return step !== undefined && steps.includes(step) ? [group.flatMap(inside)] : [];
+    }),
+    normalize: normalize.flatMap(moved),
+    readsNumbers,
   };
 }
 
 /** Every part of a shape that a path reaches. Those of an unordered list come in one order. */
 export function shapeAt(shape: Shape, [step, ...rest]: Path): Shape[] {
   if (step === undefined) return shape.value === null ? [] : [shape];
-  const isEveryItem = step === "*" && shape.kind !== "object";
+  const isEveryItem = step === "*" && isList(shape.value);
   const children = isEveryItem ? [...shape.children.values()] : [shape.children.get(step) ?? []].flat();
   const found = children.flatMap((child) => shapeAt(child, rest));
   return shape.kind === "unordered" ? found.sort((a, b) => (a.identity < b.identity ? -1 : 1)) : found;
@@ -132,7 +248,7 @@ export function withNumbers(value: Json): Json {
 export function agree(a: Shape, b: Shape): boolean {
   if (a.family !== b.family) return false;
   if (a.identity === b.identity) return true;
-  if (a.within !== undefined) return isWithin(Number(a.value), Number(b.value), a.within);
+  if (a.tolerant && b.tolerant) return isWithin(a.tolerant.number, b.tolerant.number, a.tolerant.within);
   if (a.kind === "unordered") {
     return unmatched([...a.children.values()], [...b.children.values()], SHAPES)[0].length === 0;
   }
@@ -148,7 +264,7 @@ function isWithin(a: number, b: number, within: number): boolean {
 /** The innermost places where two shapes disagree. */
 export function differingFields(agent: Shape | undefined, person: Shape | undefined, path: Path): FieldDifference[] {
   if (agent && person && agree(agent, person)) return [];
-  if (!agent || agent.kind !== person?.kind || agent.kind === "scalar" || agent.kind === "unordered") {
+  if (!agent || agent.kind !== person?.kind || (agent.kind !== "object" && agent.kind !== "list")) {
     return [{ path: path.join("."), ...(agent && { agent: agent.value }), ...(person && { person: person.value }) }];
   }
   return [...new Set([...agent.children.keys(), ...person.children.keys()])].flatMap((key) =>
