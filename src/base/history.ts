@@ -13,3 +13,5 @@ export interface EarlierCall {
  * may be kept for as long as the list itself is.
  */
 export type CallHistory = readonly EarlierCall[];
+
+export const NO_HISTORY: CallHistory = Object.freeze([]);

@@ -121,6 +121,8 @@ export interface CriteriaInput {
   readonly different?: number;
   readonly errored?: number;
   readonly unreviewed?: number;
+  /** How many of the runs that match apart from their prose must have a ruling. By default 20. */
+  readonly prose_read?: number | "all";
   readonly handed_back?: number;
   readonly refuted?: number;
   readonly uncertain?: number;
@@ -138,6 +140,8 @@ export interface CriteriaInput {
   /** How long a run may wait for its decision before it counts as `undecided`. */
   readonly grace?: string;
 }
+
+export const DEFAULT_PROSE_READ = 20;
 
 /** A bar with its durations parsed. Keys stay the config's own, because reports show them by these names. */
 export interface Criteria extends Omit<CriteriaInput, "duration" | "grace"> {

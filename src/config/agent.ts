@@ -3,6 +3,8 @@ import type { AgentSpec, ReleaseParts } from "../base/spec.ts";
 import { compileCriteria } from "./criteria.ts";
 import { criteriaDigest, DEFAULTS, safeguardsDigest, toolParts } from "./digests.ts";
 import type { AgentInput } from "./input.ts";
+import { compileLimits } from "./limits.ts";
+import { checkLatestCalls } from "./names.ts";
 import { webhookOf } from "./notify.ts";
 import type { Place } from "./place.ts";
 import { extendRelease, type ReleaseInput } from "./release.ts";
@@ -26,22 +28,23 @@ export function compileAgent(name: string, input: AgentInput, dir: string, place
     criteria: compileCriteria(input.criteria, place.at("criteria")),
     ramp: checkRamp(input.ramp ?? DEFAULTS.ramp, place.at("ramp")),
     tripwires: compileTripwires(input.tripwires ?? [], toolset.tools, place.at("tripwires")),
+    limits: compileLimits(input.limits ?? [], toolset.tools, place.at("limits")),
     lease: lease === undefined ? DEFAULTS.lease : positiveDuration(lease, place.at("lease")),
     approvalExpiry:
       expiry === undefined ? DEFAULTS.approvalExpiry : positiveDuration(expiry, place.at("approval_expiry")),
   };
+  checkLatestCalls(input, toolset.tools, place);
   return {
     name,
     mode: input.mode ?? "shadow",
     tools: toolset.tools,
     ...settings,
-    limits: [],
-    messages: [...toolset.tools.values()].every(({ redact }) => redact.length === 0),
+    messages: input.messages ?? [...toolset.tools.values()].every(({ redact }) => redact.length === 0),
     liveTools: listedTools(input.live_tools ?? [], toolset.tools, place.at("live_tools")),
     notify: place.at("notify").attempt(() => webhookOf(input.notify)),
     watch: input.watch && compileWatch(input.watch, dir, place.at("watch")),
     retainAtLeast: Math.max(retainAll, retentionOf(input.retain_at_least, place)),
-    release: compileRelease(toolParts(toolset), input.release ?? {}, dir, place.at("release")),
+    release: compileRelease(toolParts(toolset, settings), input.release ?? {}, dir, place.at("release")),
     digests: { safeguards: safeguardsDigest(toolset, settings), criteria: criteriaDigest(toolset, settings) },
   };
 }

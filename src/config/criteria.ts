@@ -5,7 +5,7 @@ import type { AgentInput } from "./input.ts";
 import type { Place } from "./place.ts";
 
 const LIVE_ONLY = ["handed_back", "refuted", "uncertain"] as const;
-const SHADOW_ONLY = ["undecided", "different"] as const;
+const SHADOW_ONLY = ["undecided", "different", "prose_read"] as const;
 
 export function compileCriteria(stages: AgentInput["criteria"], place: Place): AgentSpec["criteria"] {
   return Object.fromEntries(

@@ -1,7 +1,20 @@
 import { canonical, digest } from "../base/digest.ts";
+import type { Expression } from "../base/expression/expression.ts";
 import type { Path } from "../base/path.ts";
-import type { AgentSpec, Comparison, Criteria, ReleaseParts, ToolSpec, Tripwire } from "../base/spec.ts";
+import {
+  type AgentSpec,
+  type Comparison,
+  type Criteria,
+  DEFAULT_PROSE_READ,
+  type Limit,
+  type ReleaseParts,
+  type Rule,
+  type ToolSpec,
+  type Tripwire,
+} from "../base/spec.ts";
 import { PEOPLE } from "../base/words.ts";
+import { mayWait } from "../policy/evaluate.ts";
+import { factsBehind } from "./facts.ts";
 import type { Toolset } from "./tools.ts";
 import { actingTools, defaultAmong } from "./tripwires.ts";
 import { sortedSet } from "./values.ts";
@@ -13,14 +26,15 @@ const VERSION = 1;
 
 export const DEFAULTS = { ramp: [15, 25, 50, 100], lease: 15 * 60_000, approvalExpiry: 24 * 3_600_000 } as const;
 
-type Settings = Pick<AgentSpec, "criteria" | "ramp" | "tripwires" | "lease" | "approvalExpiry">;
+type Settings = Pick<AgentSpec, "criteria" | "ramp" | "tripwires" | "limits" | "lease" | "approvalExpiry">;
 
 /** A release's part for each tool. A rule's name is only a label, and is left out. */
-export function toolParts({ tools }: Toolset): ReleaseParts {
-  return Object.fromEntries([...tools].map(([name, tool]) => [`tools/${name}`, toolDigest(tool)]));
+export function toolParts({ tools }: Toolset, { limits }: Settings): ReleaseParts {
+  return Object.fromEntries([...tools].map(([name, tool]) => [`tools/${name}`, toolDigest(tool, limits)]));
 }
 
-function toolDigest({ effect, args, rules }: ToolSpec): string {
+function toolDigest(tool: ToolSpec, limits: readonly Limit[]): string {
+  const { effect, args, rules } = tool;
   const denials = rules.filter(({ action }) => action === "deny");
   const conditions = denials.filter(({ negated }) => !negated).map(({ when }) => when?.normalForm ?? "true");
   return digest({
@@ -30,10 +44,39 @@ function toolDigest({ effect, args, rules }: ToolSpec): string {
       args && Object.fromEntries([...args].map(([name, { type, optional }]) => [name, optional ? `${type}?` : type])),
     allow: unless(denials.find(({ negated }) => negated)?.when?.normalForm, "true"),
     deny: unless(sortedSet(conditions), []),
+    facts: factsForm(new Map([...factsBehind(conditionsOf(tool, "deny"), tool.facts), ...unreadFacts(tool, limits)])),
   });
 }
 
-export function safeguardsDigest(toolset: Toolset, { ramp, tripwires, lease, approvalExpiry }: Settings): string {
+/** A fact that nothing reads is there only to block the call when it fails, so it counts as a rule that denies. */
+function unreadFacts(tool: ToolSpec, limits: readonly Limit[]): ReadonlyMap<string, Expression> {
+  const { rules, exposure, failed, recipient, summary, facts = new Map<string, Expression>() } = tool;
+  const readers = [...rules.map(({ when }) => when), exposure, failed, recipient, summary, ...limitKeys(tool, limits)];
+  const read = factsBehind(readers, facts);
+  const unread = [...facts].filter(([name]) => !read.has(name));
+  return new Map([
+    ...unread,
+    ...factsBehind(
+      unread.map(([, fact]) => fact),
+      facts,
+    ),
+  ]);
+}
+
+function conditionsOf({ rules }: ToolSpec, action: Rule["action"]): (Expression | undefined)[] {
+  return rules.filter((rule) => rule.action === action).map(({ when }) => when);
+}
+
+function limitKeys({ name }: ToolSpec, limits: readonly Limit[]): (Expression | undefined)[] {
+  return limits.filter(({ tools }) => tools.includes(name)).map(({ by }) => by);
+}
+
+function factsForm(facts: ReadonlyMap<string, Expression>): object | undefined {
+  return unless(Object.fromEntries([...facts].map(([name, { normalForm }]) => [name, normalForm])), {});
+}
+
+export function safeguardsDigest(toolset: Toolset, settings: Settings): string {
+  const { ramp, tripwires, limits, lease, approvalExpiry } = settings;
   const approvals = toolset.rules
     .filter(({ action, when }) => action === "approve" && when?.normalForm !== "false")
     .map(({ tools, when }) => canonical({ tools, when: unless(when?.normalForm, "true") }));
@@ -44,13 +87,29 @@ export function safeguardsDigest(toolset: Toolset, { ramp, tripwires, lease, app
     lease: unless(lease, DEFAULTS.lease),
     ramp: unless(ramp, DEFAULTS.ramp),
     tripwires: byName(tripwires.map((tripwire) => [tripwire.name, tripwireForm(tripwire, toolset)])),
-    ...toolsForm(toolset, (tool) => ({
-      recipient: tool.recipient?.normalForm,
-      recipients: unless(tool.recipients, []),
-      target: pathsForm(tool.target ?? []),
-      once_per: unless(tool.oncePer, "case"),
-    })),
+    limits: byName(limits.map((limit) => [limit.name, limitForm(limit)])),
+    ...toolsForm(toolset, (tool) => toolSafeguards(tool, limits)),
   });
+}
+
+function toolSafeguards(tool: ToolSpec, limits: readonly Limit[]): object {
+  const { recipient, exposure, failed } = tool;
+  // A summary guards something only where an approver reads it.
+  const summary = mayWait(tool, limits) ? tool.summary : undefined;
+  const readers = [...conditionsOf(tool, "approve"), recipient, exposure, failed, summary, ...limitKeys(tool, limits)];
+  return {
+    recipient: recipient?.normalForm,
+    recipients: unless(tool.recipients, []),
+    reply_to: tool.replyTo?.normalForm,
+    summary: summary?.normalForm,
+    target: pathsForm(tool.target ?? []),
+    once_per: unless(tool.oncePer, "case"),
+    facts: factsForm(factsBehind(readers, tool.facts)),
+  };
+}
+
+function limitForm({ tools, by, measure, most, per, whenOver }: Limit): object {
+  return { tools, by: by?.normalForm, [measure]: most, per, when_over: unless(whenOver, "deny") };
 }
 
 export function criteriaDigest(toolset: Toolset, { criteria }: Settings): string {
@@ -61,6 +120,7 @@ export function criteriaDigest(toolset: Toolset, { criteria }: Settings): string
     ...toolsForm(toolset, (tool) => ({
       compare: tool.compare && unless(comparisonForm(tool.compare), {}),
       redact: pathsForm(tool.redact),
+      facts: factsForm(factsBehind([tool.exposure, tool.failed], tool.facts)),
     })),
   });
 }
@@ -102,18 +162,27 @@ function criteriaForm(stage: string, criteria: Criteria): Criteria {
     blocked: unless(criteria.blocked, 0),
     undecided: unless(criteria.undecided, 0),
     uncertain: criteria.refuted === undefined ? criteria.uncertain : unless(criteria.uncertain, 0),
+    prose_read: unless(criteria.prose_read, DEFAULT_PROSE_READ),
     grace: unless(criteria.grace, 0),
     rehearsed: unless(criteria.rehearsed, false),
     against: unless(criteria.against, PEOPLE),
   };
 }
 
-function comparisonForm({ ignore, unordered, tolerance }: Comparison): object {
+function comparisonForm(comparison: Comparison): object {
+  const { ignore, unordered, tolerance, together = [], normalize = [], prose = [] } = comparison;
+  const normalizers = normalize.map(({ path, steps }) => [
+    path.join("."),
+    steps.map((step) => (typeof step === "string" ? step : step.normalForm)),
+  ]);
   const tolerances = tolerance.filter(({ within }) => within > 0).map(({ path, within }) => [path.join("."), within]);
   return {
     ignore: pathsForm(ignore),
     unordered: pathsForm(unordered),
     tolerance: unless(Object.fromEntries(tolerances), {}),
+    together: unless(together.map(pathsForm), []),
+    normalize: unless(Object.fromEntries(normalizers), {}),
+    prose: pathsForm(prose),
   };
 }
 

@@ -41,6 +41,9 @@ export interface AgentInput {
   /** Rising percentages that end in 100. By default `[15, 25, 50, 100]`. */
   readonly ramp?: readonly number[];
   readonly tripwires?: readonly TripwireInput[];
+  readonly limits?: readonly LimitInput[];
+  /** Whether the words of a conversation are recorded. By default they are, unless a tool uses `redact`. */
+  readonly messages?: boolean;
   /** How long a live run may go without a step before it is handed back. By default `15m`. */
   readonly lease?: string;
   /** How long a request for approval, and then the approval, stays usable. By default `24h`. */
@@ -58,6 +61,10 @@ export interface ToolInput {
   readonly effect?: Effect;
   /** Each argument's type, with `?` if it may be missing or null. Any other argument then blocks the call. */
   readonly args?: Readonly<Record<string, ArgSpec["type"] | `${ArgSpec["type"]}?`>>;
+  /** By name, expressions whose values the others read as `facts.NAME`. One that fails blocks the call. */
+  readonly facts?: Readonly<Record<string, string>>;
+  /** An expression that gives the call in a sentence, which is what a person reads first. */
+  readonly summary?: string;
   /** A condition: false blocks the call. */
   readonly allow?: string | boolean;
   /** A condition: true needs a person, when live. */
@@ -78,16 +85,37 @@ export interface ToolInput {
   readonly recipient?: string;
   /** For a `contact` tool at 100%: the addresses that need no approval, such as `*@example.com`. */
   readonly recipients?: readonly string[];
+  /** For a `contact` tool: an expression over `context` that gives the address which the case came from. */
+  readonly reply_to?: string;
   /** Paths whose values are kept out of the ledger. One that only results have starts with `result.`. */
   readonly redact?: readonly string[];
 }
 
 export interface CompareInput {
   readonly ignore?: readonly string[];
-  /** Lists whose order does not matter. */
-  readonly unordered?: readonly string[];
+  /** Lists whose order does not matter. Those in an inner list move together, as the columns of one table. */
+  readonly unordered?: readonly (string | readonly string[])[];
+  /** By path: `case`, `space`, `number`, an expression over `value`, or a list of these to apply in turn. */
+  readonly normalize?: Readonly<Record<string, string | readonly string[]>>;
+  /** Text that may be worded otherwise, and that people must still read a sample of. */
+  readonly prose?: readonly string[];
   /** By path, how far two numbers may differ and still agree. */
   readonly tolerance?: Readonly<Record<string, number>>;
+}
+
+/** A ceiling on some tools' actions, across cases and processes. Give `total` or `count`. */
+export interface LimitInput {
+  readonly name: string;
+  readonly tools: readonly string[];
+  /** An expression, each of whose values has a ceiling of its own. By default, all calls share one. */
+  readonly by?: string;
+  /** The most exposure, summed. */
+  readonly total?: number;
+  /** The most actions. */
+  readonly count?: number;
+  readonly per: string;
+  /** What happens to a call that would go over. By default `deny`. */
+  readonly then?: "deny" | "approve";
 }
 
 /** Give one of: `window` and `above`; `total` and `per`; `false_alarm_every`; `refuted`. */

@@ -1,6 +1,9 @@
+import { parseSource } from "../base/expression/expression.ts";
+import { latestCalls } from "../base/expression/history.ts";
 import { checkNameTests } from "../policy/names.ts";
 import type { AgentInput } from "./input.ts";
 import type { Place } from "./place.ts";
+import { checkLatest, type ToolSignature } from "./references.ts";
 
 /** An expression where it stands in the config, and what it is evaluated for there. */
 interface Site {
@@ -10,7 +13,7 @@ interface Site {
   readonly place: Place;
 }
 
-const TOOL_EXPRESSIONS = ["allow", "approve", "exposure", "failed", "recipient"] as const;
+const TOOL_EXPRESSIONS = ["allow", "approve", "exposure", "failed", "recipient", "summary"] as const;
 
 /**
  * Checks the names that expressions compare `tool` and `agent` with. One expression may be shared, as by a YAML
@@ -31,6 +34,15 @@ export function checkNamesInExpressions(agents: ReadonlyMap<string, AgentInput>,
   }
 }
 
+/** Checks each `latest` in an agent's expressions. One that does not compile is reported where it is compiled. */
+export function checkLatestCalls(input: AgentInput, tools: ReadonlyMap<string, ToolSignature>, place: Place): void {
+  for (const site of sitesOf("", input, place)) {
+    const { source } = site;
+    if (typeof source !== "string" || !source.includes("latest")) continue;
+    checkLatest(site.place.attempt(() => latestCalls(parseSource(source))) ?? [], tools, site.place);
+  }
+}
+
 function sitesOf(agent: string, input: AgentInput, place: Place): Site[] {
   const listed = Object.entries(input.tools ?? {});
   const all = listed.map(([name]) => name);
@@ -40,6 +52,20 @@ function sitesOf(agent: string, input: AgentInput, place: Place): Site[] {
     ...listed.flatMap(([name, tool]) =>
       TOOL_EXPRESSIONS.map((key) => ({ source: tool[key], agent, tools: [name], place: place.at("tools", name, key) })),
     ),
+    ...listed.flatMap(([name, { facts = {} }]) =>
+      Object.entries(facts).map(([fact, source]) => ({
+        source,
+        agent,
+        tools: [name],
+        place: place.at("tools", name, "facts", fact),
+      })),
+    ),
+    ...(input.limits ?? []).map(({ by, tools }, index) => ({
+      source: by,
+      agent,
+      tools,
+      place: place.at("limits", index, "by"),
+    })),
     ...(input.rules ?? []).map(({ when, tools = all }, index) => ({
       source: when,
       agent,

@@ -1,4 +1,4 @@
-import { CALL_VARIABLES, compileExpression, type Expression } from "../base/expression/expression.ts";
+import { CALL_VARIABLES, compileExpression, type Expression, RUN_VARIABLES } from "../base/expression/expression.ts";
 import { type Path, parsePath } from "../base/path.ts";
 import type { ArgSpec, ToolSpec } from "../base/spec.ts";
 import { suggest } from "../base/suggest.ts";
@@ -10,7 +10,8 @@ import { sortedSet } from "./values.ts";
 
 export type ToolSignature = Pick<ToolSpec, "name" | "args">;
 
-export const FAILED_VARIABLES = [...CALL_VARIABLES, "result"];
+/** `failed` is asked again of recorded actions, which keep their facts and not their history. */
+export const FAILED_VARIABLES = [...CALL_VARIABLES, "facts", "result"];
 
 const CONTAINERS: readonly ArgSpec["type"][] = ["array", "object", "any"];
 
@@ -19,7 +20,7 @@ export function expressionAt(
   source: string | number | boolean | undefined,
   tools: readonly ToolSignature[],
   place: Place,
-  variables: readonly string[] = CALL_VARIABLES,
+  variables: readonly string[] = RUN_VARIABLES,
 ): Expression | undefined {
   if (source === undefined) return undefined;
   const expression = place.attempt(() => compileExpression(String(source), variables));
@@ -45,6 +46,20 @@ function checkReads({ reads, normalForm }: Expression, tools: readonly ToolSigna
     if (!first) continue;
     if (misfits.length === tools.length) place.report(...first);
     else if (!isGuarded) place.report(first[0], `name the \`tools\` it is for, or ask \`has(args.${path[0]})\` first`);
+  }
+}
+
+/** Checks that each `latest` names one of the agent's tools, and only arguments that the tool takes. */
+export function checkLatest(
+  latest: Expression["latest"],
+  tools: ReadonlyMap<string, ToolSignature>,
+  place: Place,
+): void {
+  for (const { tool, names } of latest) {
+    const signature = tools.get(tool);
+    if (!signature) place.report(`\`${tool}\` is not listed under \`tools\``, suggest(tool, tools.keys()));
+    const [problem] = names.map((name) => signature && misfit([name], signature, "")).filter((found) => found);
+    if (problem) place.report(...problem);
   }
 }
 

@@ -3,7 +3,15 @@ import type { Json } from "../base/json.ts";
 import { ARG_TYPES, type CriteriaInput } from "../base/spec.ts";
 import type { RuleInput } from "../policy/engine.ts";
 import { amount, condition, duration, optional, section, share, text, texts, variable, wholeNumber } from "./fields.ts";
-import type { AgentInput, CompareInput, ConfigInput, NotifyInput, ToolInput, TripwireInput } from "./input.ts";
+import type {
+  AgentInput,
+  CompareInput,
+  ConfigInput,
+  LimitInput,
+  NotifyInput,
+  ToolInput,
+  TripwireInput,
+} from "./input.ts";
 import { watchSchema } from "./watch.ts";
 
 const LONGEST_WINDOW = 10_000;
@@ -13,7 +21,18 @@ const count = wholeNumber(0);
 
 const compare = section<CompareInput>({
   ignore: optional(texts, "Paths of arguments that may differ."),
-  unordered: optional(texts, "Paths of lists whose order does not matter."),
+  unordered: optional(
+    z.array(z.union([text, texts], { error: "a path or a list of paths" })),
+    "Paths of lists whose order does not matter. Those in an inner list move together.",
+  ),
+  normalize: optional(
+    z.record(
+      z.string(),
+      z.union([text, texts.min(1)], { error: "`case`, `space`, `number`, an expression or a list of these" }),
+    ),
+    "By path: case, space, number, a CEL expression over value, or a list of these to apply in turn.",
+  ),
+  prose: optional(texts, "Paths of text that may be worded otherwise, and that people must still read a sample of."),
   tolerance: optional(z.record(z.string(), amount), "By path, how far two numbers may differ and still agree."),
 });
 
@@ -26,6 +45,11 @@ const tool = section<ToolInput>({
     z.record(z.string(), z.enum(ARG_TYPES.flatMap((type) => [type, `${type}?` as const]))),
     "Each argument's type, with ? if it may be missing or null. Any other argument then blocks the call.",
   ),
+  facts: optional(
+    z.record(z.string(), text),
+    "By name, CEL expressions whose values the others read as facts.NAME. One that fails blocks the call.",
+  ),
+  summary: optional(text, "A CEL expression that gives the call in a sentence, which is what a person reads first."),
   allow: optional(condition, "A CEL condition: false blocks the call."),
   approve: optional(condition, "A CEL condition: true needs a person, when live."),
   target: optional(texts.min(1), "Paths of the arguments that say what it acts on, for spotting repeats."),
@@ -42,6 +66,7 @@ const tool = section<ToolInput>({
   simulate: optional(z.any() as z.ZodType<Json>, "What the agent is told in shadow."),
   recipient: optional(text, "For a contact tool: a CEL expression that gives the address, or a list of them."),
   recipients: optional(texts, "For a contact tool at 100%: addresses that need no approval. * is part of one."),
+  reply_to: optional(text, "For a contact tool: a CEL expression over context that gives the case's own address."),
   redact: optional(texts, "Paths whose values stay out of the ledger. One that only results have starts with result."),
 });
 
@@ -49,7 +74,7 @@ const rule = section<RuleInput>({
   name: text.describe("Shown with every verdict that the rule decides or marks."),
   action: z.enum(["deny", "approve", "audit"]).describe("deny beats approve beats audit, in any order."),
   tools: optional(texts.min(1), "The tools it covers. Default: all."),
-  when: optional(text, "A CEL condition over agent, tool, args and context. Default: always."),
+  when: optional(text, "A CEL condition over agent, tool, args, context, history and facts. Default: always."),
 });
 
 const criteria = section<CriteriaInput>({
@@ -64,6 +89,10 @@ const criteria = section<CriteriaInput>({
   different: optional(count, "The most runs with the outcome different."),
   errored: optional(count, "The most runs that crashed or never finished."),
   unreviewed: optional(count, "The most runs that still wait for a reviewer's ruling."),
+  prose_read: optional(
+    z.union([wholeNumber(1), z.literal("all")], { error: "a whole number from 1 up, or `all`" }),
+    "How many of the runs that match apart from their prose must have a ruling. Default: 20.",
+  ),
   handed_back: optional(count, "The most live runs returned to people."),
   refuted: optional(count, "The most REFUTED writes. Naming it makes a live write with no finding uncertain."),
   uncertain: optional(count, "The most UNCERTAIN writes. Default: 0 once refuted is named."),
@@ -89,6 +118,17 @@ const tripwire = section<TripwireInput>({
     "Trips when the share of tools drifts above its shadow rate; falsely, at most once in this many actions on average.",
   ),
   refuted: optional(wholeNumber(1), "Trips once this many writes are REFUTED."),
+});
+
+const limit = section<LimitInput>({
+  name: text.describe("Shown with every call that it stops."),
+  tools: texts.min(1).describe("The tools whose actions it adds up."),
+  by: optional(text, "A CEL expression, each of whose values has a ceiling of its own. Default: one for all calls."),
+  total: optional(amount, "The most exposure, summed. Give this or count."),
+  count: optional(count, "The most actions. Give this or total."),
+  per: duration.describe("The time over which actions are added up."),
+  // oxlint-disable-next-line unicorn/no-thenable -- a key of the config, whose value is never a function
+  then: optional(z.enum(["deny", "approve"]), "What happens to a call that would go over. Default: deny."),
 });
 
 const notify = section<NotifyInput>({
@@ -117,6 +157,8 @@ export const agentSchema = section<AgentInput>({
   live_tools: optional(texts, "What this deployment may run for real, once a sign-off also grants it. Default: none."),
   ramp: optional(z.array(z.number()).min(1), "Rising percentages that end in 100. Default: [15, 25, 50, 100]."),
   tripwires: optional(z.array(tripwire), "Rules on live behaviour that flip the kill switch."),
+  limits: optional(z.array(limit), "Ceilings on actions, across cases and processes."),
+  messages: optional(z.boolean(), "Whether a conversation's words are recorded. Default: true, unless a tool redacts."),
   lease: optional(duration, "How long a live run may go without a step before it is handed back. Default: 15m."),
   approval_expiry: optional(duration, "How long a request, and then its approval, stays usable. Default: 24h."),
   retain_at_least: optional(

@@ -2,15 +2,16 @@ import type { Expression } from "../base/expression/expression.ts";
 import { dependenceOn } from "../base/expression/flow.ts";
 import { checkId } from "../base/id.ts";
 import type { Path } from "../base/path.ts";
-import type { ArgSpec, Comparison, Rule, ToolSpec } from "../base/spec.ts";
+import type { ArgSpec, Rule, ToolSpec } from "../base/spec.ts";
 import type { RuleInput } from "../policy/engine.ts";
+import { compileComparison } from "./comparison.ts";
+import { compileFacts } from "./facts.ts";
 import type { AgentInput, ToolInput } from "./input.ts";
 import type { Place } from "./place.ts";
 import {
   conditionAt,
   expressionAt,
   FAILED_VARIABLES,
-  pathAt,
   pathsAt,
   redactionsAt,
   type ToolSignature,
@@ -44,6 +45,7 @@ export function compileTools(agent: AgentInput, place: Place): Toolset {
   const inheritors = listed.filter(({ input }) => input.failed === undefined).map(({ signature }) => signature);
   const failed = conditionAt(agent.failed, inheritors, place.at("failed"), FAILED_VARIABLES);
   const tools = listed.map(({ input, signature, here }) => compileTool(input, signature, { rules, failed }, here));
+  for (const tool of tools) checkVisible(tool, tools, place.at("tools"));
   return { tools: new Map(tools.map((tool) => [tool.name, tool])), rules, failed };
 }
 
@@ -77,18 +79,20 @@ function compileTool(input: ToolInput, tool: ToolSignature, shared: Omit<Toolset
   checkCompanions(input, place);
   const exposure = compileExposure(input.exposure, tool, place.at("exposure"));
   const redact = redactionsAt(input.redact ?? [], tool, place.at("redact"));
-  checkVisible(exposure, redact, place.at("redact"));
   return {
     ...tool,
     effect: input.effect ?? "write",
     rules: shared.rules.filter((rule) => rule.tools?.includes(tool.name) ?? true),
     target: input.target && pathsAt(input.target, tool, place.at("target")),
     oncePer: input.once_per ?? "case",
+    facts: input.facts && compileFacts(input.facts, tool, place.at("facts")),
+    summary: compileSummary(input.summary, tool, place.at("summary")),
     exposure,
     failed: conditionAt(input.failed, [tool], place.at("failed"), FAILED_VARIABLES) ?? shared.failed,
     compare: compileComparison(input.compare, tool, place.at("compare")),
     simulate: input.simulate,
     recipient: expressionAt(input.recipient, [tool], place.at("recipient")),
+    replyTo: compileReplyTo(input.reply_to, place.at("reply_to")),
     recipients: sortedSet((input.recipients ?? []).map((pattern) => pattern.toLowerCase())),
     redact,
   };
@@ -96,12 +100,13 @@ function compileTool(input: ToolInput, tool: ToolSignature, shared: Omit<Toolset
 
 /** Reports keys that look like a safeguard, but have no effect unless another key is set. */
 function checkCompanions(input: ToolInput, place: Place): void {
-  for (const key of ["recipient", "recipients"] as const) {
+  for (const key of ["recipient", "recipients", "reply_to"] as const) {
     if (input[key] === undefined || input.effect === "contact") continue;
     place.at(key).reportKey(`\`${key}\` is checked only on a contact tool`, "add `effect: contact`");
   }
-  if (input.recipients && input.recipient === undefined) {
-    place.at("recipients").reportKey("`recipients` needs `recipient`", "say who is addressed: `recipient: args.to`");
+  for (const key of ["recipients", "reply_to"] as const) {
+    if (input[key] === undefined || input.recipient !== undefined) continue;
+    place.at(key).reportKey(`\`${key}\` needs \`recipient\``, "say who is addressed: `recipient: args.to`");
   }
 }
 
@@ -113,29 +118,49 @@ function compileExposure(source: ToolInput["exposure"], tool: ToolSignature, pla
   return exposure;
 }
 
-/** An exposure is recorded as it is, so it must not be computed from a redacted value. */
-function checkVisible(exposure: Expression | undefined, redact: readonly Path[], place: Place): void {
-  for (const path of redact) {
-    const read = exposure && dependenceOn(exposure.source, ["args", ...path]);
-    if (!read) continue;
-    place.report(
-      `\`exposure\` reads \`${read.join(".")}\`, so \`${path.join(".")}\` cannot be redacted`,
-      "an exposure is recorded: work it out from other arguments, or remove the path from `redact`",
-    );
+function compileSummary(source: string | undefined, tool: ToolSignature, place: Place): Expression | undefined {
+  if (source !== undefined && !/["'.(]/.test(source)) {
+    place.report("`summary` is an expression, not plain text", `write \`'"Refund %s".format([args.amount])'\``);
   }
+  const summary = expressionAt(source, [tool], place);
+  if (summary?.reads.length === 0 && typeof summary.evaluate({}).value !== "string") {
+    place.report("`summary` must give text");
+  }
+  return summary;
 }
 
-function compileComparison(input: ToolInput["compare"], tool: ToolSignature, place: Place): Comparison | false {
-  if (input === false) return false;
-  const { ignore = [], unordered = [], tolerance = {} } = typeof input === "object" ? input : {};
-  return {
-    ignore: pathsAt(ignore, tool, place.at("ignore")),
-    unordered: pathsAt(unordered, tool, place.at("unordered"), ["array"]),
-    tolerance: Object.entries(tolerance)
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([text, within]) => ({
-        path: pathAt(text, tool, place.at("tolerance", text), ["number", "integer"]),
-        within,
-      })),
-  };
+function compileReplyTo(source: string | undefined, place: Place): Expression | undefined {
+  const replyTo = expressionAt(source, [], place);
+  const [other] = replyTo?.reads.find(([variable]) => variable !== "context") ?? [];
+  if (other) {
+    place.report(
+      `\`reply_to\` may read only \`context\`, and this reads \`${other}\``,
+      "the model must not be able to choose it: give the address with the case, as in `context.customer_email`",
+    );
+  }
+  return replyTo;
+}
+
+/** An exposure is recorded as it is, so it must not be computed from a redacted value. */
+function checkVisible({ name, exposure, facts }: ToolSpec, tools: readonly ToolSpec[], place: Place): void {
+  if (!exposure) return;
+  const readsHistory = [exposure, ...(facts?.values() ?? [])].some(({ reads }) =>
+    reads.some(([variable]) => variable === "history"),
+  );
+  for (const owner of tools) {
+    const roots: Path[] = owner.name === name ? [["args"]] : [];
+    if (readsHistory) roots.push(["latest", owner.name], ["history", "*", "args"], ["history", "*", "result"]);
+    for (const path of owner.redact) {
+      const [read] = roots.flatMap((root) => dependenceOn(exposure.source, [...root, ...path], facts)?.join(".") ?? []);
+      if (!read) continue;
+      const whose = owner.name === name ? "" : ` of \`${name}\``;
+      const what = read.replace(`latest.${owner.name}`, `latest("${owner.name}", …)`);
+      place
+        .at(owner.name, "redact")
+        .report(
+          `\`exposure\`${whose} reads \`${what}\`, so \`${path.join(".")}\` cannot be redacted`,
+          "an exposure is recorded: work it out from other arguments, or remove the path from `redact`",
+        );
+    }
+  }
 }

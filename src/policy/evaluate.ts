@@ -1,6 +1,6 @@
-import type { CallHistory } from "../base/history.ts";
-import { isObject, type JsonObject, kindOf } from "../base/json.ts";
-import type { CallScope, ToolPolicy } from "../base/spec.ts";
+import { type CallHistory, NO_HISTORY } from "../base/history.ts";
+import { isObject, type JsonObject, kindOf, own } from "../base/json.ts";
+import type { CallScope, Limit, ToolPolicy, ToolSpec } from "../base/spec.ts";
 import type { FaultCode } from "../base/verdict.ts";
 import { argumentProblem } from "./arguments.ts";
 
@@ -33,23 +33,50 @@ export type PolicyResult = Denial | Permission;
 const NO_AUDITS: readonly string[] = Object.freeze([]);
 
 /** The one evaluator: the kernel, the gate in both modes, imports and backtests all judge a call here. */
-export function evaluate(policy: ToolPolicy | undefined, scope: CallScope, _history: CallHistory = []): PolicyResult {
+export function evaluate(
+  policy: ToolPolicy | undefined,
+  scope: CallScope,
+  history: CallHistory = NO_HISTORY,
+): PolicyResult {
   const { agent, tool, args } = scope;
-  if (!policy) return deny("unlisted_tool", `\`${tool}\` is not a tool of \`${agent}\``);
-  if (!isObject(args)) return deny("invalid_args", `the arguments must be an object, but are ${kindOf(args)}`);
-  const problem = policy.args && argumentProblem(policy.args, args);
-  if (problem) return deny("invalid_args", problem);
-  const result = applyRules(policy, scope);
-  return result.answer === "deny" ? result : measure(policy, scope, result);
+  if (!policy) return withFacts(deny("unlisted_tool", `\`${tool}\` is not a tool of \`${agent}\``), scope);
+  const problem = isObject(args)
+    ? policy.args && argumentProblem(policy.args, args)
+    : `the arguments must be an object, but are ${kindOf(args)}`;
+  if (problem) return withFacts(deny("invalid_args", problem), scope);
+  const { known, failure } = workOutFacts(policy, scope, history);
+  const result = applyRules(policy, known, history, failure);
+  return withFacts(result.answer === "deny" ? result : measure(policy, known, history, result), known);
+}
+
+function withFacts(result: PolicyResult, { facts }: CallScope): PolicyResult {
+  return facts ? { ...result, facts } : result;
+}
+
+/** Adds each fact that the call did not bring. One that fails denies the call, and the rest are still worked out. */
+function workOutFacts(
+  { facts }: ToolPolicy,
+  scope: CallScope,
+  history: CallHistory,
+): { readonly known: CallScope; readonly failure?: Denial } {
+  let known = scope;
+  let failure: Denial | undefined;
+  for (const [name, expression] of facts ?? []) {
+    if (scope.facts && own(scope.facts, name) !== undefined) continue;
+    const { value, error } = expression.evaluate(known, history);
+    if (error === undefined) known = { ...known, facts: { ...known.facts, [name]: value } };
+    else failure ??= deny("expression_failed", `fact \`${name}\` could not be worked out: ${error}`);
+  }
+  return { known, failure };
 }
 
 /** Every rule is evaluated, so that their order never matters and a blocked call keeps its audit marks. */
-function applyRules({ rules }: ToolPolicy, scope: CallScope): PolicyResult {
-  let denial: Denial | undefined;
+function applyRules({ rules }: ToolPolicy, scope: CallScope, history: CallHistory, failure?: Denial): PolicyResult {
+  let denial = failure;
   let approval: string | undefined;
   let audits = NO_AUDITS;
   for (const { name, action, when, negated = false } of rules) {
-    const condition = when?.test(scope);
+    const condition = when?.test(scope, history);
     if (condition?.value === negated) continue;
     if (action === "audit") audits = [...audits, name];
     else if (condition?.error !== undefined) {
@@ -62,12 +89,17 @@ function applyRules({ rules }: ToolPolicy, scope: CallScope): PolicyResult {
 }
 
 /** Adds the call's exposure and recipients. If either cannot be evaluated, the call is denied. */
-function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permission: Permission): PolicyResult {
+function measure(
+  { exposure, recipient, replyTo }: ToolPolicy,
+  scope: CallScope,
+  history: CallHistory,
+  permission: Permission,
+): PolicyResult {
   if (!exposure && !recipient) return permission;
   const { answer, rule, audits } = permission;
-  const measured: { exposure?: number; recipients?: string[] } = {};
+  const measured: { exposure?: number; recipients?: string[]; replyTo?: string } = {};
   if (exposure) {
-    const { value, error } = exposure.evaluate(scope);
+    const { value, error } = exposure.evaluate(scope, history);
     if (typeof value !== "number" || !Number.isFinite(value) || value < 0) {
       const found = error ?? `it is ${typeof value === "number" ? value : kindOf(value)}`;
       return { ...deny("invalid_exposure", `the exposure must be a number from 0 up: ${found}`), audits };
@@ -75,15 +107,24 @@ function measure({ exposure, recipient }: ToolPolicy, scope: CallScope, permissi
     measured.exposure = value;
   }
   if (recipient) {
-    const { value, error } = recipient.evaluate(scope);
+    const { value, error } = recipient.evaluate(scope, history);
     const recipients = [value].flat();
     if (!recipients.every((address) => typeof address === "string")) {
       const found = error ?? `it is ${kindOf(value)}`;
       return { ...deny("expression_failed", `the recipient must be text or a list of texts: ${found}`), audits };
     }
     measured.recipients = recipients;
+    // A case with no address of its own is no fault: its messages wait for a person.
+    const address = replyTo?.evaluate(scope).value;
+    if (typeof address === "string" && address !== "") measured.replyTo = address;
   }
   return { answer, rule, audits, ...measured };
+}
+
+/** Whether a live call of the tool could have to wait for a person. */
+export function mayWait({ name, effect, rules }: ToolSpec, limits: readonly Limit[]): boolean {
+  if (effect === "contact" || rules.some(({ action }) => action === "approve")) return true;
+  return limits.some(({ tools, whenOver }) => whenOver === "approve" && tools.includes(name));
 }
 
 /** Why a call is pending, when a rule made it so. */

@@ -15,9 +15,14 @@ const MACROS = new Map([
 /** Throws `invalid_config` for a call that fails whatever values it is given. */
 export function checkCalls(root: Node, variables: readonly string[]): void {
   for (const call of descendants(root).flatMap((node) => callOf(node) ?? [])) {
-    if (FUNCTION_NAME.test(call.name)) checkForm(call);
+    if (call.name === "latest") checkHistory(variables);
+    else if (FUNCTION_NAME.test(call.name)) checkForm(call);
     else if (ARITHMETIC.includes(call.name)) checkArithmetic(call, variables);
   }
+}
+
+function checkHistory(variables: readonly string[]): void {
+  if (!variables.includes("history")) throw invalid("`latest` reads a run's history, and there is none here");
 }
 
 function checkForm({ name, operands, isMethod }: FunctionCall): void {

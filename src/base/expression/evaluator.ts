@@ -1,13 +1,17 @@
-import { type CelFunc, type CelInput, celEnv, isCelError, isCelList, isCelMap, isCelUint, plan } from "@bufbuild/cel";
+import { type CelFunc, type CelInput, celEnv, isCelError, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { messageOf } from "../errors.ts";
-import { isList, isObject, type Json, type JsonObject, own } from "../json.ts";
+import { type CallHistory, NO_HISTORY } from "../history.ts";
+import { isObject, type Json, type JsonObject, own } from "../json.ts";
 import type { Path } from "../path.ts";
 import { ARITHMETIC_FUNCTIONS, useDecimals } from "./arithmetic.ts";
+import { HISTORY_FUNCTIONS, handleOf, INDEX_VARIABLE, useIndex } from "./history.ts";
+import { HistoryIndex } from "./history-index.ts";
 import { guardNumbers, NUMBER_GUARDS } from "./numbers.ts";
 import { countNullsAsPresent, PRESENCE_FUNCTIONS } from "./presence.ts";
 import { type Node, pathsRead } from "./syntax.ts";
 import { TIME_FUNCTIONS } from "./time.ts";
+import { explained, fromCel, recordedToCel, toCel } from "./values.ts";
 
 /** A value or the reason there is none. The library's own errors are truthy values, so they never leave this file. */
 export type Evaluation<T = Json> =
@@ -17,7 +21,14 @@ export type Evaluation<T = Json> =
 type Selection = readonly (readonly [key: string, below: Selection])[];
 
 const ENVIRONMENT = celEnv({
-  funcs: [...strings, ...NUMBER_GUARDS, ...ARITHMETIC_FUNCTIONS, ...PRESENCE_FUNCTIONS, ...TIME_FUNCTIONS],
+  funcs: [
+    ...strings,
+    ...NUMBER_GUARDS,
+    ...ARITHMETIC_FUNCTIONS,
+    ...PRESENCE_FUNCTIONS,
+    ...TIME_FUNCTIONS,
+    ...HISTORY_FUNCTIONS,
+  ],
 });
 
 export function overloadsOf(name: string): CelFunc[] {
@@ -29,24 +40,30 @@ export function evaluatorFor(
   root: Node,
   variables: readonly string[],
   { nullIsAbsent = false } = {},
-): (scope: JsonObject) => Evaluation {
+): (scope: JsonObject, history?: CallHistory) => Evaluation {
   const selection = selectionOf(pathsRead(root).filter(([name = ""]) => variables.includes(name)));
   const tree = structuredClone(root);
+  const isIndexed = useIndex(tree);
   guardNumbers(tree);
   useDecimals(tree);
   if (!nullIsAbsent) countNullsAsPresent(tree);
   const run = plan(ENVIRONMENT, tree);
-  return (scope) => {
+  return (scope, history = NO_HISTORY) => {
     try {
       const bindings: Record<string, CelInput> = {};
-      for (const [name, below] of selection) bindings[name] = selected(scope[name] ?? null, below);
+      for (const [name, below] of selection) {
+        if (name === "history") bindings[name] = HistoryIndex.of(history).list();
+        else if (name === "facts") bindings[name] = recordedToCel(scope.facts ?? {});
+        else bindings[name] = selected(scope[name] ?? null, below);
+      }
+      if (isIndexed) bindings[INDEX_VARIABLE] = handleOf(history);
       const result = run(bindings);
-      if (isCelError(result)) return { error: result.message };
+      if (isCelError(result)) return { error: explained(result.message) };
       const value = fromCel(result);
       return value === undefined ? { error: "it gives a value that JSON cannot hold" } : { value };
     } catch (error) {
       // The bare kernel is given its caller's own objects, and one may contain itself.
-      return { error: messageOf(error) };
+      return { error: explained(messageOf(error)) };
     }
   };
 }
@@ -68,31 +85,4 @@ function selected(value: Json, selection: Selection): CelInput {
     if (child !== undefined) map.set(key, selected(child, below));
   }
   return map;
-}
-
-/** Objects go in as maps: the library mistakes an object with a key named `constructor` for something else. */
-function toCel(value: Json): CelInput {
-  if (isList(value)) return value.map(toCel);
-  if (!isObject(value)) return value ?? null;
-  const given = Object.entries(value).filter(([, child]) => child !== undefined);
-  return new Map(given.map(([key, child]) => [key, toCel(child)]));
-}
-
-function fromCel(value: unknown): Json | undefined {
-  if (value === null || typeof value === "string" || typeof value === "boolean") return value;
-  if (typeof value === "number") return Number.isFinite(value) ? value : undefined;
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : undefined;
-  if (isCelUint(value)) return fromCel(value.value);
-  if (isCelList(value)) {
-    const items = Array.from(value, fromCel);
-    return items.every((item) => item !== undefined) ? items : undefined;
-  }
-  if (!isCelMap(value)) return undefined;
-  const entries: [string, Json][] = [];
-  for (const [key, child] of value) {
-    const converted = fromCel(child);
-    if (typeof key !== "string" || converted === undefined) return undefined;
-    entries.push([key, converted]);
-  }
-  return Object.fromEntries(entries);
 }

@@ -6,6 +6,7 @@ import type { Path } from "../path.ts";
 import { closest, suggest } from "../suggest.ts";
 import { checkCalls } from "./calls.ts";
 import { type Evaluation, evaluatorFor } from "./evaluator.ts";
+import { type LatestCall, latestCalls } from "./history.ts";
 import { type Node, parseTree, pathsRead } from "./syntax.ts";
 
 /** A compiled CEL expression. It never throws: a failure is a value that the caller must handle. */
@@ -15,15 +16,20 @@ export interface Expression {
   readonly normalForm: string;
   /** The paths it reads, each starting with its variable: `["args", "amount"]`. It can see no value outside them. */
   readonly reads: readonly Path[];
+  /** Its uses of `latest`. With any, `reads` has `["history"]`. */
+  readonly latest: readonly LatestCall[];
   evaluate(scope: JsonObject, history?: CallHistory): Evaluation;
   /** Evaluates a condition. Anything but `true` or `false` is an error. */
   test(scope: JsonObject, history?: CallHistory): Evaluation<boolean>;
   /** Whether it gives `true`. Only for the few conditions where an error should count as `false`. */
-  holds(scope: JsonObject): boolean;
+  holds(scope: JsonObject, history?: CallHistory): boolean;
 }
 
-/** The variables of a rule, an exposure or a recipient. */
+/** The variables of a rule in the bare kernel, which knows of no run. */
 export const CALL_VARIABLES = ["agent", "tool", "args", "context"] as const;
+
+/** The variables of a config's expressions about a call. */
+export const RUN_VARIABLES = [...CALL_VARIABLES, "history", "facts"] as const;
 
 const TYPE_NAMES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 const TOKEN = /[rR](?:"""[^]*?"""|'''[^]*?'''|"[^"]*"|'[^']*')|("""|'''|"|')(?:\\.|[^\\])*?\1|\/\/.*|\w+|\S/g;
@@ -33,6 +39,8 @@ export function compileExpression(source: string, variables: readonly string[]):
   const root = parseSource(source);
   checkCalls(root, variables);
   const reads = pathsRead(root).filter(([name = ""]) => !TYPE_NAMES.includes(name));
+  const latest = latestCalls(root);
+  if (latest.length > 0) reads.push(["history"]);
   for (const [name = ""] of reads) {
     if (!variables.includes(name)) throw invalid(`\`${name}\` is not a variable here`, helpFor(name, variables));
   }
@@ -43,19 +51,21 @@ export function compileExpression(source: string, variables: readonly string[]):
     source,
     normalForm: normalForm(source),
     reads,
+    latest,
     evaluate,
-    test(scope) {
-      const { value, error } = evaluate(scope);
+    test(scope, history) {
+      const { value, error } = evaluate(scope, history);
       return typeof value === "boolean"
         ? { value }
         : { error: error ?? `it gives ${kindOf(value)}, not true or false` };
     },
-    holds: (scope) => evaluate(scope).value === true,
+    holds: (scope, history) => evaluate(scope, history).value === true,
   };
 }
 
 function helpFor(name: string, variables: readonly string[]): string | undefined {
-  const isArgument = variables.includes("args") && name !== "result" && closest(name, variables) === undefined;
+  const isReserved = ["result", "history", "facts"].includes(name);
+  const isArgument = variables.includes("args") && !isReserved && closest(name, variables) === undefined;
   return isArgument ? `if it is an argument, write \`args.${name}\`` : suggest(name, variables);
 }
 

@@ -23,9 +23,16 @@ const ANY = "*";
 /** Nested macros can double the origins at each level. */
 const MOST_ORIGINS = 64;
 
-/** A path by which an expression's value may depend on what is at or below `hidden`, if there is one. */
-export function dependenceOn(source: string, hidden: Path): Path | undefined {
-  const flow = new Flow();
+/**
+ * A path by which an expression's value may depend on what is at or below `hidden`, if there is one. It is followed
+ * through the `facts`, which must have no circle. What `latest` gives is at `latest.TOOL`.
+ */
+export function dependenceOn(
+  source: string,
+  hidden: Path,
+  facts: ReadonlyMap<string, { readonly source: string }> = new Map(),
+): Path | undefined {
+  const flow = new Flow(facts);
   flow.use(parseTree(source), new Map());
   return flow.uses.find(({ path, isShallow }) => {
     if (isShallow && path.length < hidden.length) return false;
@@ -35,6 +42,12 @@ export function dependenceOn(source: string, hidden: Path): Path | undefined {
 
 class Flow {
   readonly uses: Use[] = [];
+  readonly #facts: ReadonlyMap<string, { readonly source: string }>;
+  readonly #followed = new Map<string, readonly Origin[]>();
+
+  constructor(facts: ReadonlyMap<string, { readonly source: string }>) {
+    this.#facts = facts;
+  }
 
   use(node: Node, bindings: Bindings): void {
     this.#record(this.#originsOf(node, bindings), false);
@@ -44,8 +57,20 @@ class Flow {
    * Records the origins as used. It returns none, since a value computed from them is not itself a part of the scope.
    */
   #record(origins: readonly Origin[], isShallow: boolean): Origin[] {
-    for (const { path } of origins) this.uses.push({ path, isShallow });
+    for (const { path } of origins) {
+      this.uses.push({ path, isShallow });
+      if (!isShallow && isFacts(path)) this.#record(this.#factOrigins(ANY), false);
+    }
     return [];
+  }
+
+  #factOrigins(name: string): readonly Origin[] {
+    const named = [...this.#facts].filter(([each]) => name === ANY || each === name);
+    return named.flatMap(([each, { source }]) => {
+      const origins = this.#followed.get(each) ?? this.#originsOf(parseTree(source), new Map());
+      this.#followed.set(each, origins);
+      return origins;
+    });
   }
 
   #originsOf(node: Node | undefined, bindings: Bindings): readonly Origin[] {
@@ -85,6 +110,10 @@ class Flow {
     const originsOf = (node: Node): readonly Origin[] => this.#originsOf(node, bindings);
     if (first && name === "size") return this.#record(originsOf(first), true);
     if (!first || !second) return undefined;
+    if (name === "latest") {
+      this.use(second, bindings);
+      return [{ path: [name, stepOf(first) ?? ANY], depth: 0 }];
+    }
     if (name === "_[_]") {
       this.use(second, bindings);
       return this.#inside(originsOf(first), stepOf(second) ?? ANY);
@@ -108,8 +137,13 @@ class Flow {
   #inside(parents: readonly Origin[], step: string): Origin[] {
     const fromScope = parents.filter(({ depth }) => depth === 0);
     if (step === ANY) this.#record(fromScope, true);
-    return parents.map(({ path, depth }) =>
-      depth > 0 ? { path, depth: depth - 1 } : { path: [...path, step], depth },
-    );
+    return parents.flatMap(({ path, depth }) => {
+      if (depth > 0) return [{ path, depth: depth - 1 }];
+      return [{ path: [...path, step], depth }, ...(isFacts(path) ? this.#factOrigins(step) : [])];
+    });
   }
+}
+
+function isFacts(path: Path): boolean {
+  return path.length === 1 && path[0] === "facts";
 }

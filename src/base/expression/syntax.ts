@@ -28,6 +28,10 @@ export function callNode(name: string, args: readonly Node[]): Node {
   return nodeOf({ case: "callExpr", value: { $typeName: "cel.expr.Expr.Call", function: name, args: [...args] } });
 }
 
+export function identNode(name: string): Node {
+  return nodeOf({ case: "identExpr", value: { $typeName: "cel.expr.Expr.Ident", name } });
+}
+
 export function textNode(value: string): Node {
   const constantKind = { case: "stringValue", value } as const;
   return nodeOf({ case: "constExpr", value: { $typeName: "cel.expr.Constant", constantKind } });

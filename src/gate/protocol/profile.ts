@@ -1,16 +1,17 @@
 import type { Expression } from "../../base/expression/expression.ts";
 import type { Path } from "../../base/path.ts";
-import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
+import type { AgentSpec, Limit, ToolSpec } from "../../base/spec.ts";
+import { mayWait } from "../../policy/evaluate.ts";
 import type { AgentProfile, ToolProfile } from "./messages.ts";
 
-export function profileOf({ name, lease, messages, release, tools }: AgentSpec, ledger: string): AgentProfile {
+export function profileOf({ name, lease, messages, release, tools, limits }: AgentSpec, ledger: string): AgentProfile {
   return {
     agent: name,
     ledger,
     lease_ms: lease,
     messages,
     release_parts: release,
-    tools: [...tools.values()].map(toolProfile),
+    tools: [...tools.values()].map((tool) => toolProfile(tool, limits)),
   };
 }
 
@@ -18,10 +19,9 @@ export function toolsByName({ tools }: AgentProfile): ReadonlyMap<string, ToolPr
   return new Map(tools.map((tool) => [tool.name, tool]));
 }
 
-function toolProfile(tool: ToolSpec): ToolProfile {
-  const { name, effect, rules, simulate, redact } = tool;
-  const mayWait = effect === "contact" || rules.some(({ action }) => action === "approve");
-  return { name, effect, may_wait: mayWait, simulate, redact, reads: argumentsNamed(tool) };
+function toolProfile(tool: ToolSpec, limits: readonly Limit[]): ToolProfile {
+  const { name, effect, simulate, redact } = tool;
+  return { name, effect, may_wait: mayWait(tool, limits), simulate, redact, reads: argumentsNamed(tool) };
 }
 
 type NamedArguments = ToolProfile["reads"];
