@@ -182,7 +182,6 @@ function approval(agent: string, action: ActionView): VNode {
       <Call call={action} />
       <p class="note sentence">
         {action.reason && <Prose text={`${action.reason}. `} />}
-        {action.exposure !== undefined && `Its exposure is ${action.exposure}. `}
         Expires {action.approval && <When time={action.approval.expires_at} />}.
       </p>
       {answers(agent, action, [REJECT, APPROVE])}
@@ -229,6 +228,7 @@ function handBack(agent: string, item: HandBackView): VNode {
           {blocked.reason && <Prose text={`: ${blocked.reason}`} />}.
         </p>
       )}
+      {blocked && <ActionRow action={blocked} />}
       <p class="note">
         {actions.length === 0 ? "It had changed nothing." : "Already sent, so do not repeat what still stands:"}
       </p>

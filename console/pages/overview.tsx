@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { counted } from "../../src/base/text.ts";
+import { limitText } from "../../src/operations/limit-text.ts";
 import type { ServedStatus } from "../../src/server/schemas/records.ts";
 import { pathOf, useApi } from "../api.ts";
 import { Badge, Heading, Loaded, NoRuns, Notice, Prose, When } from "../parts/basics.tsx";
@@ -122,7 +123,7 @@ function Ramp({ status: { ramp, percent, stage } }: { readonly status: ServedSta
 }
 
 function Authority({ status, isOperator }: OfAgent): VNode {
-  const { agent, release, owners, sign_off, lapse, locks, kills, killed, ramp, percent } = status;
+  const { agent, release, owners, sign_off, lapse, locks, kills, killed, ramp, percent, limits } = status;
   const below = ramp.findLast((step) => step < percent) ?? "shadow";
   const [lastKill] = killed ? [] : kills;
   return (
@@ -147,6 +148,18 @@ function Authority({ status, isOperator }: OfAgent): VNode {
             </button>
           )}
         </dd>
+        {limits.length > 0 && (
+          <>
+            <dt>Limits</dt>
+            <dd>
+              {limits.map((limit) => (
+                <p key={limit.name}>
+                  <code>{limit.name}</code> on {limitText(limit)}
+                </p>
+              ))}
+            </dd>
+          </>
+        )}
         {lastKill && (
           <>
             <dt>Last kill</dt>

@@ -1,4 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
+import { counted } from "../../src/base/text.ts";
+import { factFields } from "../../src/base/transcript.ts";
 import type { ActionView } from "../../src/operations/schemas.ts";
 import { actionBadge, visible } from "../words.ts";
 import { Badge, Prose } from "./basics.tsx";
@@ -46,20 +48,57 @@ export function Fields({
   );
 }
 
+type ShownCall = Pick<ActionView, "summary" | "tool" | "args" | "facts" | "exposure">;
+
+/** The summary is for reading. The arguments always follow it, since they are what is sent. */
 export function Call({
-  call: { tool, args },
+  call,
   marked,
   isToolMarked,
 }: {
-  readonly call: { readonly tool: string; readonly args?: unknown };
+  readonly call: ShownCall;
   readonly marked?: readonly string[];
   readonly isToolMarked?: boolean;
 }): VNode {
-  const name = <code class="tool">{visible(tool)}</code>;
+  const name = <code class="tool">{visible(call.tool)}</code>;
   return (
     <div class="call">
+      {call.summary !== undefined && <p class="gist">{visible(call.summary)}</p>}
       {isToolMarked ? <mark>{name}</mark> : name}
-      <Fields value={args} marked={marked} />
+      <Fields value={call.args} marked={marked} />
+      <Grounds call={call} />
+    </div>
+  );
+}
+
+/** A fact's field that is longer than this starts folded. */
+const FACT_LENGTH = 60;
+
+/** What a call was judged on, beside its arguments. */
+function Grounds({ call: { exposure, facts } }: { readonly call: ShownCall }): VNode | null {
+  const fields = factFields(facts);
+  if (!exposure && fields.length === 0) return null;
+  return (
+    <div class="grounds">
+      {Boolean(exposure) && <p class="note">Exposure {exposure}</p>}
+      {fields.length > 0 && <h4>Facts that it was judged on</h4>}
+      <dl class="fields">
+        {fields.map(([path, value], at) => (
+          <div key={at}>
+            <dt>{visible(path)}</dt>
+            <dd>
+              {JSON.stringify(value).length <= FACT_LENGTH ? (
+                <code class="value">{visible(JSON.stringify(value))}</code>
+              ) : (
+                <details>
+                  <summary class="note">{Array.isArray(value) ? counted(value.length, "item") : "Show"}</summary>
+                  <Value value={value} />
+                </details>
+              )}
+            </dd>
+          </div>
+        ))}
+      </dl>
     </div>
   );
 }
@@ -78,27 +117,32 @@ export function ActionRow({
   readonly isOpen?: boolean;
   readonly children?: ComponentChildren;
 }): VNode {
-  const { tool, args, result, error, reason, diverged, approved_by } = action;
+  const { summary, tool, args, result, error, rule, reason, diverged, approved_by } = action;
   return (
     <details class="action" open={isOpen}>
       <summary>
         {lead}
+        {summary !== undefined && <span class="gist">{visible(summary)}</span>}
         <code class="tool">{visible(tool)}</code>
-        <code class="preview">{visible((JSON.stringify(args) ?? "").slice(0, PREVIEW_LENGTH))}</code>
+        {summary === undefined && (
+          <code class="preview">{visible((JSON.stringify(args) ?? "").slice(0, PREVIEW_LENGTH))}</code>
+        )}
         <Badge {...actionBadge(action)} />
       </summary>
       <div class="inside">
+        {(rule ?? reason) && <Prose text={[rule && `\`${rule}\``, reason].filter(Boolean).join(": ")} />}
         <div>
           <h4>Arguments</h4>
           <Fields value={args} />
         </div>
+        <Grounds call={action} />
         {result !== undefined && (
           <div class="result">
             <h4>Result</h4>
             {isTree(result) ? <Fields value={result} /> : <Value value={result} />}
           </div>
         )}
-        {[reason, error].map((text) => text && <Prose key={text} text={text} />)}
+        {error && <Prose text={error} />}
         {diverged && <p class="note">Read after a simulated write, so it does not show that write.</p>}
         {approved_by && <p class="note">Approved by {approved_by}.</p>}
         {children}

@@ -1,17 +1,16 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
+import { recordedCall } from "../../src/base/transcript.ts";
 import { PEOPLE, RULINGS, type Ruling } from "../../src/base/words.ts";
-import type { RunView } from "../../src/server/schemas/evidence.ts";
+import type { RunView } from "../../src/operations/evidence-schemas.ts";
 import { change, pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
 import { useTask } from "../task.ts";
 import { RULING_WORDS, shortId, visible } from "../words.ts";
 import { Badge, Loaded, Notice, Problem, When } from "./basics.tsx";
-import { ActionRow, Call, Fields } from "./call.tsx";
-
-/** With more reads than this, each starts folded. */
-const READS_OPENED = 3;
+import { Call } from "./call.tsx";
+import { Transcript } from "./transcript.tsx";
 
 interface Props {
   readonly agent: string;
@@ -36,7 +35,7 @@ export function RunCard({ agent, id, onRuled }: Props): VNode {
             </header>
             {run.error && <Notice tone="warn">The run ended with an error: {visible(run.error)}</Notice>}
             {run.erased ? <p class="note">This case was erased.</p> : <Sides run={run} />}
-            <Steps run={run} />
+            <Transcript run={run} />
             {!run.erased && <Rulings run={run} path={path} onRuled={onRuled} />}
           </>
         )}
@@ -67,7 +66,7 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
       <h3>Agent</h3>
       <h3>{against === PEOPLE ? "Person" : against}</h3>
       {pairs.flatMap(({ agent, person, kind, fields, riskier }, at) =>
-        [agent, person].map((call, side) => (
+        [recordedCall(actions, agent) ?? agent, person].map((call, side) => (
           <div key={`${at}/${side}`} class={side === 1 ? "info" : riskier ? "bad" : "warn"}>
             {call ? (
               <Call call={call} marked={fields.map(({ path }) => path)} isToolMarked={kind !== "other_args"} />
@@ -78,21 +77,6 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
         )),
       )}
     </div>
-  );
-}
-
-function Steps({ run: { actions, input, context } }: { readonly run: RunView }): VNode {
-  const reads = actions.filter(({ effect }) => effect === "read").length;
-  return (
-    <section>
-      <h3>How it got there</h3>
-      {input && <Fields value={input} />}
-      {context && <Fields value={{ context }} />}
-      {actions.length === 0 && <p class="note">The agent made no call.</p>}
-      {actions.map((action) => (
-        <ActionRow key={action.id} action={action} isOpen={action.effect === "read" && reads <= READS_OPENED} />
-      ))}
-    </section>
   );
 }
 

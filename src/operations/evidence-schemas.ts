@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { JsonObject } from "../base/json.ts";
+import { MESSAGE_ROLES } from "../base/records.ts";
 import { AnyObject, listOf, Mode, Time } from "../base/schemas.ts";
-import { OUTCOMES } from "../base/words.ts";
-import { ActionView } from "./schemas.ts";
+import { OUTCOMES, RULINGS } from "../base/words.ts";
+import { ActionView, RecordedObject } from "./schemas.ts";
 
 // What `check` and `review` print and the API answers with. As with schemas.ts, only the server imports more than the types.
 
@@ -30,7 +30,9 @@ export const CheckView = OfRelease.extend({
 });
 export type CheckView = z.infer<typeof CheckView>;
 
-export const CallView = z.object({ tool: z.string(), args: AnyObject as z.ZodType<JsonObject> }).meta({ id: "Call" });
+export const CallView = z
+  .object({ tool: z.string(), args: RecordedObject, facts: RecordedObject.optional() })
+  .meta({ id: "Call" });
 
 export const DifferenceView = z.object({
   kind: z.string(),
@@ -42,6 +44,25 @@ export const DifferenceView = z.object({
 });
 export type DifferenceView = z.infer<typeof DifferenceView>;
 
+const Transcript = z.object({
+  conversation: listOf(
+    z
+      .object({ name: z.string(), input: RecordedObject.optional(), context: RecordedObject.optional() })
+      .meta({ id: "Turn" }),
+  ).describe("Each turn, in the order that they began"),
+  messages: listOf(
+    z
+      .object({
+        role: z.enum(MESSAGE_ROLES),
+        content: z.string(),
+        turn: z.string(),
+        after: z.int().describe("How many of the run's actions came before it"),
+      })
+      .meta({ id: "Message" }),
+  ),
+  actions: listOf(ActionView),
+});
+
 /** A run that waits for a ruling. */
 export const ReviewItem = z.object({
   id: z.string(),
@@ -50,7 +71,7 @@ export const ReviewItem = z.object({
   outcome: z.enum(OUTCOMES).optional().describe("Absent for a live run: people did not decide its case"),
   summary: z.string().describe('It reads on from "the agent"'),
   differences: listOf(DifferenceView),
-  actions: listOf(ActionView),
+  ...Transcript.shape,
 });
 export type ReviewItem = z.infer<typeof ReviewItem>;
 
@@ -59,3 +80,25 @@ export const ReviewQueue = OfRelease.extend({
   runs: listOf(ReviewItem),
 });
 export type ReviewQueue = z.infer<typeof ReviewQueue>;
+
+/** A run beside its decision. */
+export const RunView = z.object({
+  id: z.string(),
+  case: z.string(),
+  release: z.string(),
+  mode: Mode,
+  status: z.string(),
+  at: Time,
+  input: AnyObject.optional(),
+  context: AnyObject.optional(),
+  error: z.string().optional(),
+  cost: z.number().optional(),
+  erased: z.boolean(),
+  ...Transcript.shape,
+  against: z.string(),
+  decision: listOf(CallView).optional(),
+  outcome: z.enum(OUTCOMES).optional(),
+  differences: listOf(DifferenceView),
+  review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
+});
+export type RunView = z.infer<typeof RunView>;

@@ -7,20 +7,20 @@ import { ShadowgateError } from "../base/errors.ts";
 import type { Run } from "../base/records.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Ruling } from "../base/words.ts";
-import { assessRecorded } from "../evidence/assess.ts";
+import { assessRecorded, sourceOf } from "../evidence/assess.ts";
 import { type Difference, describeCause } from "../evidence/compare/differences.ts";
 import { type QueueName, queueOf } from "../evidence/review-queue.ts";
 import { cohortName } from "../evidence/stored/row.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { EVIDENCE_PAGE, loadEvidence, runsWithIds } from "../ledger/queries/evidence.ts";
-import { runsOfCase } from "../ledger/queries/runs.ts";
+import { findRun, runsOfCase } from "../ledger/queries/runs.ts";
 import { now, type Work } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import { authorityOf } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
-import type { ReviewItem, ReviewQueue } from "./evidence-schemas.ts";
+import type { ReviewItem, ReviewQueue, RunView } from "./evidence-schemas.ts";
 import { actionView, iso } from "./views.ts";
 
 export interface QueueRequest {
@@ -64,7 +64,7 @@ function* itemsOf(ledger: Ledger, spec: AgentSpec, ids: readonly string[]): Work
       outcome: run.mode === "shadow" ? outcome : undefined,
       summary: summaryOf(run, differences),
       differences,
-      actions: run.actions.map((action) => actionView({ run, action }, at)),
+      ...transcriptView(run, at),
     }));
 }
 
@@ -73,6 +73,41 @@ function summaryOf({ mode, actions }: Run, [leading]: readonly Difference[]): st
   const acted = actions.filter(({ effect, verdict }) => effect !== "read" && verdict === "allowed");
   const tools = [...new Set(acted.map(({ tool }) => `\`${tool}\``))];
   return tools.length === 0 ? "took no action" : `called ${tools.join(", ")}`;
+}
+
+export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<RunView> {
+  return ledger.read(function* () {
+    const at = yield* now();
+    const run = (yield* findRun(ledger, spec.name, id)).state;
+    const [evidence] = yield* loadEvidence(ledger, spec.name, [{ id: run.id, case_id: run.case, mode: run.mode }]);
+    if (!evidence) throw new Error("a run that was just found has no evidence");
+    const against = sourceOf(spec);
+    const { outcome, differences, ruling } = assessRecorded(spec, evidence, at);
+    return {
+      id: run.id,
+      case: run.case,
+      release: run.release,
+      mode: run.mode,
+      status: run.status,
+      at: iso(run.at),
+      input: run.input,
+      context: run.context,
+      error: run.error,
+      cost: run.cost,
+      erased: run.erased !== undefined,
+      ...transcriptView(run, at),
+      against,
+      decision: evidence.decisions.find(({ source }) => source === against)?.actions,
+      outcome: run.mode === "shadow" ? outcome : undefined,
+      differences,
+      review: ruling && run.review && { ...run.review, at: iso(run.review.at) },
+    };
+  });
+}
+
+function transcriptView(run: Run, at: number): Pick<RunView, "conversation" | "messages" | "actions"> {
+  const { conversation, messages } = run;
+  return { conversation, messages, actions: run.actions.map((action) => actionView({ run, action }, at)) };
 }
 
 /** The id of a release's run of a case. */

@@ -1,10 +1,13 @@
 import { z } from "zod";
-import { AnyJson, Effect, listOf, Mode, Origin, Time } from "../base/schemas.ts";
+import type { JsonObject } from "../base/json.ts";
+import { AnyJson, AnyObject, Effect, listOf, Mode, Origin, Time } from "../base/schemas.ts";
 import { VERDICTS } from "../base/verdict.ts";
 import { ROLES } from "../base/words.ts";
 
 // Records as the command line prints them and the API answers with them. Their fields are public: one may be added, and
 // none removed. Only the server imports the schemas. Everything else imports their types, and so does not load zod.
+
+export const RecordedObject = AnyObject as z.ZodType<JsonObject>;
 
 const State = z.enum(["running", "succeeded", "failed", "unknown"]);
 
@@ -16,9 +19,12 @@ export const ActionView = z
     run: z.string(),
     release: z.string(),
     mode: Mode,
+    turn: z.string().describe("Empty where the caller named none"),
+    summary: z.string().optional().describe("The call in a sentence, by its tool's `summary`"),
     tool: z.string(),
     effect: Effect,
     args: AnyJson.optional(),
+    facts: RecordedObject.optional().describe("Values from outside the arguments that it was judged on"),
     verdict: z.enum(VERDICTS),
     code: z.string().optional(),
     rule: z.string().optional(),
@@ -120,6 +126,17 @@ export const TokenView = z.object({
 });
 export type TokenView = z.infer<typeof TokenView>;
 
+export const LimitView = z.object({
+  name: z.string(),
+  tools: listOf(z.string()),
+  by: z.string().optional(),
+  total: z.number().optional(),
+  count: z.number().optional(),
+  per: z.string(),
+  when_over: z.enum(["deny", "approve"]).describe("The config's `then`"),
+});
+export type LimitView = z.infer<typeof LimitView>;
+
 export const Status = z.object({
   agent: z.string(),
   ledger: z.string(),
@@ -134,6 +151,7 @@ export const Status = z.object({
     "The two locks, for each tool that acts",
   ),
   withheld: listOf(z.string()),
+  limits: listOf(LimitView),
   killed: KillView.optional(),
   kills: listOf(KillView).describe("The latest kills and trips, newest first"),
   waiting: z.object({

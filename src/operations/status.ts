@@ -10,7 +10,7 @@ import { chooseRelease } from "../rollout/releases.ts";
 import { ownersOf } from "./owners.ts";
 import { withheldTools } from "./reclassify.ts";
 import type { Status } from "./schemas.ts";
-import { killView, signOffView } from "./views.ts";
+import { killView, limitView, signOffView } from "./views.ts";
 
 const KILLS_SHOWN = 20;
 
@@ -37,6 +37,7 @@ export async function statusOf(ledger: Ledger, spec: AgentSpec, wanted?: string)
       owners: ownersOf(control),
       locks,
       withheld: withheldTools(spec, control),
+      limits: spec.limits.map(limitView),
       killed: control.kill && killView(control.kill),
       kills: control.kills.slice(-KILLS_SHOWN).reverse().map(killView),
       waiting: {

@@ -1,6 +1,8 @@
+import { formatDuration } from "../base/duration.ts";
 import type { Action, ActionState, Run } from "../base/records.ts";
+import type { Limit } from "../base/spec.ts";
 import type { Grant, Kill } from "../rollout/control.ts";
-import type { ActionView, KillView, SignOffView } from "./schemas.ts";
+import type { ActionView, KillView, LimitView, SignOffView } from "./schemas.ts";
 
 // Turns what the ledger knows into the records of `schemas.ts`.
 
@@ -40,9 +42,12 @@ export function actionView({ run, action }: { readonly run: Run; readonly action
     run: run.id,
     release: run.release,
     mode: run.mode,
+    turn: action.turn,
+    summary: action.summary,
     tool,
     effect,
     args,
+    facts: action.facts,
     verdict,
     code,
     rule,
@@ -64,6 +69,10 @@ export function actionView({ run, action }: { readonly run: Run; readonly action
 
 export function signOffView({ release, percent, tools, owner, at, expiresAt }: Grant): SignOffView {
   return { release, percent, tools, owner, at: iso(at), expires_at: iso(expiresAt) };
+}
+
+export function limitView({ name, tools, by, measure, most, per, whenOver }: Limit): LimitView {
+  return { name, tools, by: by?.source, [measure]: most, per: formatDuration(per), when_over: whenOver };
 }
 
 export function killView(kill: Kill): KillView {

@@ -18,6 +18,9 @@ const COLUMNS = [
   "args",
   "result",
   "error",
+  "summary",
+  "facts",
+  "turn",
 ] as const satisfies readonly (keyof ActionView)[];
 
 /** A spreadsheet runs a cell that begins like this, quoted or not. */

@@ -4,7 +4,7 @@ import type { ActionView, HandBackView } from "../../operations/schemas.ts";
 import { withKnownAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf } from "../options/common.ts";
 import { print } from "../terminal/output.ts";
-import { callText, indented, moreLine } from "../terminal/records.ts";
+import { callText, FACTS_LENGTH, groundLines, indented, moreLine } from "../terminal/records.ts";
 
 export function register(program: Command): void {
   program
@@ -37,14 +37,18 @@ export function register(program: Command): void {
 }
 
 function linesOf({ id, at, cause, error, blocked, actions, ...handBack }: HandBackView): string[] {
-  const done = actions.map(
-    (action) => `${action.state}${action.undo ? `, undo ${action.undo}` : ""}: ${callText(action)}`,
+  const done = actions.flatMap((action) =>
+    callLines(`${action.state}${action.undo ? `, undo ${action.undo}` : ""}`, action),
   );
   return [
     `${id}  ${handBack.case}  ${at}  ${cause}${error ? `: ${error}` : ""}`,
-    ...indented(blocked ? [blockText(blocked)] : []),
+    ...indented(blocked ? [blockText(blocked), ...indented(callLines("call", blocked))] : []),
     ...indented(done.length > 0 ? done : ["the agent had done nothing"]),
   ];
+}
+
+function callLines(lead: string, action: ActionView): string[] {
+  return [`${lead}: ${callText(action)}`, ...indented(groundLines(action, FACTS_LENGTH))];
 }
 
 function blockText({ tool, code, rule, reason }: ActionView): string {

@@ -2,13 +2,14 @@ import { type Command, Option } from "commander";
 import { readReleaseState } from "../../assessments/gather.ts";
 import { ShadowgateError } from "../../base/errors.ts";
 import { RULINGS, type Ruling } from "../../base/words.ts";
-import type { DifferenceView, ReviewItem, ReviewQueue } from "../../operations/evidence-schemas.ts";
-import { reviewQueue, rule, runOfCase } from "../../operations/review.ts";
+import type { DifferenceView, ReviewItem, ReviewQueue, RunView } from "../../operations/evidence-schemas.ts";
+import { reviewQueue, rule, runOfCase, runView } from "../../operations/review.ts";
 import { authorityOf } from "../../rollout/authority.ts";
 import { withAgent } from "../open.ts";
 import { byOption, limitOption, noteOption, optionsOf, personOf, positiveInteger } from "../options/common.ts";
 import { print, progress } from "../terminal/output.ts";
 import { callText, indented } from "../terminal/records.ts";
+import { briefTranscript, fullTranscript } from "../terminal/transcript.ts";
 
 interface Flags {
   readonly ruling?: Ruling;
@@ -21,7 +22,7 @@ interface Flags {
 export function register(program: Command): void {
   program
     .command("review")
-    .description("rule on a case; with no case, list the disagreements that have no ruling, riskier first")
+    .description("show a case or rule on it; with no case, list the disagreements that have no ruling, riskier first")
     .argument("[case]")
     .addOption(
       new Option(
@@ -36,14 +37,18 @@ export function register(program: Command): void {
     .action(async (caseId: string | undefined, _: unknown, command: Command) => {
       const options = optionsOf<Flags>(command);
       const { ruling, sample, release, note } = options;
-      if ((caseId === undefined) !== (ruling === undefined)) {
-        throw new ShadowgateError("invalid_input", "a case and --ruling go together", {
+      if (caseId === undefined && ruling !== undefined) {
+        throw new ShadowgateError("invalid_input", "--ruling needs a case", {
           help: `\`shadowgate review CASE --ruling ${RULINGS.join("|")}\``,
         });
       }
       await withAgent(options, async ({ ledger, spec }) => {
-        if (caseId !== undefined && ruling !== undefined) {
+        if (caseId !== undefined) {
           const run = await runOfCase(ledger, spec.name, caseId, release);
+          if (ruling === undefined) {
+            const view = await runView(ledger, spec, run);
+            return print(options, view, runLines(view));
+          }
           const { mode } = await rule(ledger, spec.name, run, ruling, { by: personOf(options), note });
           const isBesideOutcome = mode === "shadow" && ruling !== "person_right" && !spec.criteria.shadow?.rulings;
           return print(options, { case: caseId, run, ruling }, [
@@ -66,12 +71,24 @@ export function register(program: Command): void {
 
 function closingOf({ runs, waiting }: ReviewQueue): string {
   if (runs.length === 0) return "Nothing waits for a ruling.";
-  return `${runs.length} of ${waiting}. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
+  return `${runs.length} of ${waiting}. Read all of one with: shadowgate review CASE. Rule with: shadowgate review CASE --ruling ${RULINGS.join("|")}`;
 }
 
-function linesOf({ outcome, mode, actions, differences, ...item }: ReviewItem): string[] {
-  const calls = actions.map((action) => `${action.effect === "read" ? "read" : action.verdict}: ${callText(action)}`);
-  return [`${item.case}  ${outcome ?? mode}`, ...indented([...calls, ...differences.flatMap(differenceLines)]), ""];
+function linesOf(item: ReviewItem): string[] {
+  const lines = [...briefTranscript(item), ...item.differences.flatMap(differenceLines)];
+  return [`${item.case}  ${item.outcome ?? item.mode}`, ...indented(lines), ""];
+}
+
+function runLines(run: RunView): string[] {
+  const { erased, error, differences, review } = run;
+  const lines = [
+    ...(erased ? ["This case was erased."] : []),
+    ...fullTranscript(run),
+    ...(error === undefined ? [] : [`the run ended with an error: ${error}`]),
+    ...differences.flatMap(differenceLines),
+    ...(review ? [`ruled ${review.ruling} by ${review.by}${review.note ? `: ${review.note}` : ""}`] : []),
+  ];
+  return [`${run.case}  ${run.outcome ?? run.mode}`, ...indented(lines)];
 }
 
 function differenceLines({ kind, agent, person, fields }: DifferenceView): string[] {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
+import { limitText } from "../../operations/limit-text.ts";
 import type { KillView, Status } from "../../operations/schemas.ts";
 import { statusOf } from "../../operations/status.ts";
 import { withAgent } from "../open.ts";
@@ -10,7 +11,7 @@ import { signOffText } from "../terminal/records.ts";
 export function register(program: Command): void {
   program
     .command("status")
-    .description("show an agent's stage, owners, locks and trips, and what waits for people")
+    .description("show an agent's stage, owners, locks, limits and trips, and what waits for people")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
       await withAgent(options, async ({ ledger, spec }) => {
@@ -34,6 +35,7 @@ function linesOf(status: Status): string[] {
     ["sign-off", sign_off ? signOffText(sign_off) : (status.lapse ?? "none")],
     ...status.also_signed.map((other) => ["also signed", signOffText(other)]),
     ...(withheld.length > 0 ? [["withheld", `${withheld.join(", ")}: see \`shadowgate reclassify\``]] : []),
+    ...status.limits.map((limit) => ["limit", `${limit.name} on ${limitText(limit)}`]),
     [
       "waiting",
       `approvals ${waiting.approvals}, hand-backs ${waiting.hand_backs}, unsettled actions ${waiting.unsettled}`,

@@ -1,20 +1,47 @@
 import { short } from "../../base/digest.ts";
+import { clipped } from "../../base/text.ts";
+import { factFields } from "../../base/transcript.ts";
 import type { ActionView, SignOffView } from "../../operations/schemas.ts";
 import { table } from "./output.ts";
 
 // Records as a terminal shows them.
 
-export function callText({ tool, args }: Pick<ActionView, "tool" | "args">): string {
-  return `${tool} ${args === undefined ? "(erased)" : JSON.stringify(args)}`;
+/** The characters of a call's facts in a list of calls. */
+export const FACTS_LENGTH = 480;
+
+/** The arguments always follow the summary, since they are what is sent. */
+export function callText({ summary, tool, args }: Pick<ActionView, "summary" | "tool" | "args">): string {
+  return `${summary === undefined ? "" : `${summary} · `}${tool} ${args === undefined ? "(erased)" : JSON.stringify(args)}`;
+}
+
+/** What a call was judged on, beside its arguments. */
+export function groundLines({ exposure, facts }: ActionView, length = Number.POSITIVE_INFINITY): string[] {
+  const fields = factFields(facts).map(([path, value]) => `${path}=${JSON.stringify(value)}`);
+  return [
+    ...(exposure ? [`exposure: ${exposure}`] : []),
+    ...(fields.length > 0 ? [`facts: ${clipped(fields.join(" "), length)}`] : []),
+  ];
+}
+
+/** A table with one row for each call, and under each row what the call was judged on. */
+export function callTable(
+  head: readonly string[],
+  calls: readonly ActionView[],
+  cellsOf: (call: ActionView) => string[],
+): string[] {
+  const [heading = "", ...rows] = table([
+    [...head, "call"],
+    ...calls.map((call) => [...cellsOf(call), callText(call)]),
+  ]);
+  return [heading, ...calls.flatMap((call, at) => [rows[at] ?? "", ...indented(groundLines(call, FACTS_LENGTH))])];
 }
 
 export function actionLines(actions: readonly ActionView[]): string[] {
-  const rows = actions.map((action) => {
+  return callTable(["id", "at", "case", "mode", "verdict"], actions, (action) => {
     const { id, at, mode, verdict, code, state, undo, audits } = action;
     const notes = [code ?? state, undo && `undo ${undo}`, ...audits.map((rule) => `audit ${rule}`)].filter(Boolean);
-    return [id, at, action.case, mode, `${verdict} (${notes.join(", ")})`, callText(action)];
+    return [id, at, action.case, mode, `${verdict} (${notes.join(", ")})`];
   });
-  return table([["id", "at", "case", "mode", "verdict", "call"], ...rows]);
 }
 
 export function signOffText({ release, percent, tools, owner, at, expires_at }: SignOffView): string {

@@ -2,21 +2,27 @@ import { type Content, type Html, html } from "../../base/html/markup.ts";
 import { badge } from "../../base/html/page.ts";
 import { OUTCOME_TONES } from "../../base/html/tones.ts";
 import type { Json } from "../../base/json.ts";
-import type { DecidedAction } from "../../base/records.ts";
-import { counted } from "../../base/text.ts";
+import type { Action, DecidedAction } from "../../base/records.ts";
+import { amount, clipped, counted } from "../../base/text.ts";
+import { factFields, recordedCall } from "../../base/transcript.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import type { Difference } from "../../evidence/compare/differences.ts";
 import { code, excerpt } from "./parts.ts";
+import { transcript } from "./transcript.ts";
 
 const MOST_DIFFERENCES = 8;
 const MOST_LINES = 16;
+const FACTS_LENGTH = 480;
 
 /** One run that did not match: the agent beside the decision, with what differs marked. */
 export function example({ run, outcome, differences, ruling }: Assessment): Html {
   const sided = differences.filter(({ kind }) => kind !== "unfinished");
   const rows = sided
     .slice(0, MOST_DIFFERENCES)
-    .map((each) => html`<tr><td>${side(each, "agent")}</td><td>${side(each, "person")}</td></tr>`);
+    .map(
+      (each) =>
+        html`<tr><td>${agentSide(each, recordedCall(run.actions, each.agent))}</td><td>${side(each, "person")}</td></tr>`,
+    );
   const ending = run.error === undefined ? "The run never finished." : html`The run crashed: ${code(run.error)}`;
   return html`<div class="example ${OUTCOME_TONES[outcome]}">
 <p><b>${run.case}</b> ${ruling && badge("quiet", `ruled ${ruling.replace("_", " ")}`)}</p>
@@ -24,7 +30,18 @@ ${ruling && run.review?.note !== undefined && html`<p class="note">${run.review.
 ${sided.length < differences.length && html`<p class="note">${ending}</p>`}
 ${rows.length > 0 && html`<table><thead><tr><th>Agent</th><th>Decision</th></tr></thead><tbody>${rows}</tbody></table>`}
 ${sided.length > rows.length && html`<p class="note">And ${counted(sided.length - rows.length, "more difference")}.</p>`}
+${transcript(run, recordedCall(run.actions, sided[0]?.agent))}
 </div>`;
+}
+
+function agentSide(difference: Difference, action?: Action): Content {
+  const fields = factFields(action?.facts).map(([path, value]) => `${path}: ${JSON.stringify(value)}`);
+  return [
+    action?.summary !== undefined && html`<p>${excerpt(action.summary)}</p>`,
+    side(difference, "agent"),
+    Boolean(action?.exposure) && html`<small>Exposure ${amount(action?.exposure ?? 0)}</small>`,
+    fields.length > 0 && html`<small>Judged on ${clipped(fields.join(", "), FACTS_LENGTH)}</small>`,
+  ];
 }
 
 function side(difference: Difference, who: "agent" | "person"): Content {

@@ -27,6 +27,12 @@ td small, th small { display: block; }
 .example tbody tr:last-child td { border: 0; }
 .example td code { display: block; font-size: 0.8125rem; }
 .example td span { color: var(--quiet); }
+.example td small { overflow-wrap: anywhere; }
+.transcript { font-size: 0.875rem; overflow-wrap: anywhere; }
+.transcript summary { color: var(--quiet); }
+.transcript ul { padding: 0; list-style: none; }
+.transcript li { position: relative; padding-left: 3.25rem; }
+.transcript li > b { position: absolute; left: 0; color: var(--quiet); font-weight: 500; }
 .figures { display: flex; flex-wrap: wrap; gap: 0.75rem 2.5rem; margin: 0.75rem 0; }
 .figures dt { color: var(--quiet); font-size: 0.875rem; }
 .figures dd { margin: 0; font-size: 1.25rem; font-weight: 600; }

@@ -4,13 +4,13 @@ import { NoInput } from "../../base/schemas.ts";
 import { RULINGS } from "../../base/words.ts";
 import { QUEUES } from "../../evidence/review-queue.ts";
 import { checkView } from "../../operations/check.ts";
-import { CheckView } from "../../operations/evidence-schemas.ts";
-import { rule } from "../../operations/review.ts";
+import { CheckView, RunView } from "../../operations/evidence-schemas.ts";
+import { rule, runView } from "../../operations/review.ts";
 import { assessed } from "../reading/assessed.ts";
-import { queueView, runView } from "../reading/review.ts";
+import { queueView } from "../reading/review.ts";
 import { trendsView } from "../reading/trends.ts";
 import { agentRoute, PEOPLE_ROLES } from "../route.ts";
-import { Queue, RunView, Trends } from "../schemas/evidence.ts";
+import { Queue, Trends } from "../schemas/evidence.ts";
 import { limitOf, Note, WantedRelease } from "../schemas/inputs.ts";
 
 const OfRelease = z.strictObject({ release: WantedRelease });
@@ -65,7 +65,7 @@ export const EVIDENCE_ROUTES = [
       name: "getRun",
       method: "get",
       path: "/runs/{run}",
-      summary: "A run, with its actions and how they differ from the decision",
+      summary: "A run, with its turns, messages and actions, and how those differ from the decision",
       roles: PEOPLE_ROLES,
       input: NoInput,
       output: RunView,

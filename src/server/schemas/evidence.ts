@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { AnyObject, listOf, Mode, Time } from "../../base/schemas.ts";
-import { OUTCOMES, RULINGS } from "../../base/words.ts";
-import { CallView, DifferenceView, OfRelease, ReviewItem, ReviewQueue } from "../../operations/evidence-schemas.ts";
-import { ActionView } from "../../operations/schemas.ts";
+import { listOf, Time } from "../../base/schemas.ts";
+import { OUTCOMES } from "../../base/words.ts";
+import { OfRelease, ReviewItem, ReviewQueue } from "../../operations/evidence-schemas.ts";
 
 const Outcome = z.enum(OUTCOMES);
 /** `null` when there is nothing to measure it on. */
@@ -60,27 +59,8 @@ export const Trends = OfRelease.extend({
 });
 export type Trends = z.infer<typeof Trends>;
 
-/** A run's calls may be large, so they are asked for one run at a time. */
-export const Queue = ReviewQueue.extend({ runs: listOf(ReviewItem.omit({ differences: true, actions: true })) });
-export type Queue = z.infer<typeof Queue>;
-
-export const RunView = z.object({
-  id: z.string(),
-  case: z.string(),
-  release: z.string(),
-  mode: Mode,
-  status: z.string(),
-  at: Time,
-  input: AnyObject.optional(),
-  context: AnyObject.optional(),
-  error: z.string().optional(),
-  cost: z.number().optional(),
-  erased: z.boolean(),
-  actions: listOf(ActionView),
-  against: z.string(),
-  decision: listOf(CallView).optional(),
-  outcome: Outcome.optional(),
-  differences: listOf(DifferenceView),
-  review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
+/** A run's calls and messages may be large, so they are asked for one run at a time. */
+export const Queue = ReviewQueue.extend({
+  runs: listOf(ReviewItem.omit({ differences: true, actions: true, conversation: true, messages: true })),
 });
-export type RunView = z.infer<typeof RunView>;
+export type Queue = z.infer<typeof Queue>;
