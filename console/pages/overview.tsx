@@ -148,6 +148,12 @@ function Authority({ status, isOperator }: OfAgent): VNode {
             </button>
           )}
         </dd>
+        {Boolean(sign_off?.unattended?.length) && (
+          <>
+            <dt>Unattended</dt>
+            <dd>{sign_off?.unattended?.join(", ")}, to the case's own address only</dd>
+          </>
+        )}
         {limits.length > 0 && (
           <>
             <dt>Limits</dt>

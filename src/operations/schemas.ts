@@ -68,6 +68,9 @@ export const SignOffView = z
     release: z.string(),
     percent: z.number(),
     tools: listOf(z.string()),
+    unattended: listOf(z.string())
+      .optional()
+      .describe("`contact` tools that may write to a case's `reply_to` without approval"),
     owner: z.string(),
     at: Time,
     expires_at: Time.optional(),

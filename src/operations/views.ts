@@ -67,8 +67,8 @@ export function actionView({ run, action }: { readonly run: Run; readonly action
   };
 }
 
-export function signOffView({ release, percent, tools, owner, at, expiresAt }: Grant): SignOffView {
-  return { release, percent, tools, owner, at: iso(at), expires_at: iso(expiresAt) };
+export function signOffView({ release, percent, tools, unattended, owner, at, expiresAt }: Grant): SignOffView {
+  return { release, percent, tools, unattended, owner, at: iso(at), expires_at: iso(expiresAt) };
 }
 
 export function limitView({ name, tools, by, measure, most, per, whenOver }: Limit): LimitView {

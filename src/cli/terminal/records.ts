@@ -44,8 +44,9 @@ export function actionLines(actions: readonly ActionView[]): string[] {
   });
 }
 
-export function signOffText({ release, percent, tools, owner, at, expires_at }: SignOffView): string {
-  return `release ${short(release)} at ${percent}% for ${tools.join(", ")}, signed by ${owner} at ${at}${expires_at ? `, until ${expires_at}` : ""}`;
+export function signOffText({ release, percent, tools, unattended = [], owner, at, expires_at }: SignOffView): string {
+  const granted = tools.map((tool) => (unattended.includes(tool) ? `${tool} (unattended)` : tool));
+  return `release ${short(release)} at ${percent}% for ${granted.join(", ")}, signed by ${owner} at ${at}${expires_at ? `, until ${expires_at}` : ""}`;
 }
 
 export function indented(lines: readonly string[]): string[] {
