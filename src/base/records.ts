@@ -74,6 +74,8 @@ export interface Erasure {
   readonly outcomes: Readonly<Record<string, Outcome>>;
   /** They were judged under other criteria or effects than the run was recorded with. */
   readonly rejudged?: boolean;
+  /** The sources whose prose it had worded otherwise. */
+  readonly reworded?: readonly string[];
 }
 
 export interface Tokens {

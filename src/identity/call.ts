@@ -4,7 +4,7 @@ import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Comparison, ToolSpec } from "../base/spec.ts";
 import { format1RepeatKey } from "./format-1.ts";
 import { comparable, conceal, type KeptArgs, keyedDigest, type RedactionKey } from "./redaction.ts";
-import { agree, EXACTLY, type Shape, shapeAt, shapeOf, spellingOf, withNumbers } from "./shape.ts";
+import { agree, EXACTLY, repeatShapeOf, type Shape, shapeAt, spellingOf, withNumbers } from "./shape.ts";
 
 /** A digest to record, followed by any others that the same thing may have been recorded under. */
 export type CallKeys = readonly [recorded: string, ...others: string[]];
@@ -54,23 +54,22 @@ export function identify(tool: ToolSpec | undefined, given: GivenCall, key: Reda
     const { target: paths, redact, compare } = tool;
     const isHidden = digests !== undefined && paths.some((path) => redact.some((other) => overlaps(path, other)));
     const ordered = keysOf(targetText(given.args, paths), isHidden);
-    const unordered = compare && compare.unordered.length > 0 ? compare.unordered : undefined;
-    // `unordered` may have been added since an earlier call.
-    const repeat: CallKeys = unordered
-      ? [...keysOf(targetText(given.args, paths, unordered), isHidden), ...ordered]
-      : ordered;
+    // A rule may have been added since an earlier call, so the target is also looked for without it.
+    const loosened = targetRules(compare || EXACTLY, paths).map((rules) =>
+      keysOf(targetText(given.args, paths, rules), isHidden),
+    );
+    const repeat = loosened.reduce<CallKeys>((others, keys) => [...keys, ...others], ordered);
     return { args, digests, call, repeat, target: acrossCases(repeat) };
   }
 
-  const values = withNumbers(given.args);
   const rules = repeatRules(tool);
-  const { family, identity } = shapeOf(values, rules);
-  const sent = given.sent === undefined ? undefined : shapeOf(withNumbers(given.sent), rules);
+  const { family, identity } = repeatShapeOf(given.args, rules);
+  const sent = given.sent === undefined ? undefined : repeatShapeOf(given.sent, rules);
   const asSent = sent?.identity === identity ? undefined : sent;
   const repeat = keysOf(family, isSecret);
   const repeatAsSent = asSent && keysOf(asSent.family, isSecret);
   if (tool.oncePer !== "target") return { args, digests, call, repeat, repeatAsSent };
-  const target = acrossCases([...keysOf(identity, isSecret), ...keysOf(spellingOf(values), isSecret)]);
+  const target = acrossCases([...keysOf(identity, isSecret), ...keysOf(spellingOf(withNumbers(given.args)), isSecret)]);
   const targetAsSent = asSent && keysOf(asSent.identity, isSecret);
   return { args, digests, call, repeat, repeatAsSent, target, targetAsSent };
 }
@@ -86,7 +85,7 @@ export function isWithinTolerance(tool: ToolSpec | undefined, a: KeptArgs, b: Ke
   const rules = repeatRules(tool);
   if (rules.tolerance.length === 0) return true;
   // Their keys say that all else is equal, or was computed by a schema.
-  const [left = [], right = []] = [a, b].map((each) => onlyTolerant(shapeOf(withNumbers(comparable(each)), rules)));
+  const [left = [], right = []] = [a, b].map((each) => onlyTolerant(repeatShapeOf(comparable(each), rules)));
   return left.every((shape, at) => right[at] !== undefined && agree(shape, right[at]));
 }
 
@@ -106,9 +105,18 @@ function repeatRules({ compare, redact }: ToolSpec): Comparison {
   return { ...rules, tolerance };
 }
 
+/** The rules that make two targets one, with the loosest last. A list that is no part of the target does not order it. */
+function targetRules({ unordered, together = [], normalize = [] }: Comparison, paths: readonly Path[]): Comparison[] {
+  const groups = together.map((group) => group.filter((list) => paths.some((path) => overlaps(list, path))));
+  return [
+    ...(unordered.length > 0 ? [{ ...EXACTLY, unordered }] : []),
+    ...(groups.length + normalize.length > 0 ? [{ ...EXACTLY, unordered, together: groups, normalize }] : []),
+  ];
+}
+
 /** The order in which a config lists its paths means nothing. */
-function targetText(args: Json, paths: readonly Path[], unordered?: readonly Path[]): string {
-  const shape = unordered && shapeOf(withNumbers(args), { ...EXACTLY, unordered });
+function targetText(args: Json, paths: readonly Path[], rules?: Comparison): string {
+  const shape = rules && repeatShapeOf(args, rules);
   const textsAt = (path: Path): string[] =>
     shape
       ? shapeAt(shape, path).map(({ identity }) => identity)

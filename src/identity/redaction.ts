@@ -5,7 +5,7 @@ import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Digests } from "../base/records.ts";
 import { maskedArgs, REDACTED } from "../base/redact.ts";
 import type { ToolSpec } from "../base/spec.ts";
-import { type Shape, shapeAt, shapeOf, withNumbers } from "./shape.ts";
+import { EXACTLY, repeatShapeOf, type Shape, shapeAt } from "./shape.ts";
 
 /** The secret that redacted values are digested with. It is never in the ledger, so a reader of that can guess nothing. */
 export type RedactionKey = string;
@@ -38,8 +38,13 @@ export function conceal(tool: ToolSpec | undefined, given: Json, key: RedactionK
     ? [...placeholdersIn(args, tool.redact), ...placeholdersIn(args, [[]]).filter(isMasked)]
     : [];
   if (places.length === 0) return { args };
+  const rules = tool.compare || EXACTLY;
+  // A list that is kept is kept in its order, so one that moves with it must be digested in that order too.
+  const isHidden = (list: Path): boolean =>
+    tool.redact.some((path) => path.length <= list.length && overlaps(path, list));
+  const together = rules.together?.filter((group) => group.every(isHidden));
   // A digest cannot be near another, so no tolerance applies.
-  const shape = shapeOf(withNumbers(given), { ignore: [], unordered: [], ...tool.compare, tolerance: [] });
+  const shape = repeatShapeOf(given, { ...rules, together, tolerance: [] });
   const digestOf = (found: Shape | undefined): string => keyedDigest(key, found?.identity ?? "");
   const digests = places.map((path) => [path.join("."), digestOf(shapeAt(shape, path)[0]).slice(0, DIGEST_LENGTH)]);
   return { args, digests: Object.fromEntries(digests) };

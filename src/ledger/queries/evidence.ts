@@ -84,8 +84,10 @@ export function* loadEvidence(ledger: Ledger, agent: string, rows: readonly RunK
 
 /** What the live release did on a case, as a reference for the releases that observed it. */
 function liveDecision({ at, actions, erased }: Run): Decision {
-  const done = actions.flatMap(({ tool, args, digests, effect, verdict, state }) =>
-    effect !== "read" && verdict === "allowed" && state !== "failed" && isObject(args) ? [{ tool, args, digests }] : [],
+  const done = actions.flatMap(({ tool, args, digests, facts, effect, verdict, state }) =>
+    effect !== "read" && verdict === "allowed" && state !== "failed" && isObject(args)
+      ? [{ tool, args, digests, facts }]
+      : [],
   );
   return { source: LIVE_SOURCE, at, actions: erased ? undefined : done, replaced: 0 };
 }

@@ -65,7 +65,7 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
       run.review = { at, by: event.by, ruling: event.ruling, note: event.payload?.note };
       return [];
     case "erased":
-      run.erased ??= { outcomes: event.outcomes, rejudged: event.rejudged };
+      run.erased ??= { outcomes: event.outcomes, rejudged: event.rejudged, reworded: event.reworded };
       return [];
     case "pruned":
       return [];
