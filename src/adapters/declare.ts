@@ -2,8 +2,8 @@ import { ShadowgateError } from "../base/errors.ts";
 import { isList, type Json } from "../base/json.ts";
 import { suggest } from "../base/suggest.ts";
 import type { Agent, Undo } from "../gate/agent.ts";
+import { checkArgumentPaths } from "../gate/schema/argument-paths.ts";
 import type { ToolOptions } from "../gate/tool.ts";
-import { checkArgumentPaths } from "./argument-paths.ts";
 import { fits, sampleOf } from "./sample.ts";
 
 export type AnyOptions = ToolOptions<unknown, unknown>;

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkArgumentPaths } from "../../src/adapters/argument-paths.ts";
+import { checkArgumentPaths } from "../../src/gate/schema/argument-paths.ts";
 import { openDesk } from "./desk.ts";
 
 const closed = (properties) => ({ type: "object", properties, additionalProperties: false });

@@ -4,6 +4,7 @@ import type { StructuredTool, ToolRunnableConfig } from "@langchain/core/tools";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
+import { parsedShapeOf } from "../../gate/schema/parsed-shape.ts";
 import type { Invocation } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { withoutComputedDefaults } from "../computed-defaults.ts";
@@ -16,7 +17,6 @@ import {
   fingerprint,
   type OptionsByName,
 } from "../declare.ts";
-import { parsedShapeOf } from "../parsed-shape.ts";
 import { progressOf } from "../progress.ts";
 import { fits } from "../sample.ts";
 import { callAmong, latestCalls } from "./calls.ts";

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import type { Gate } from "../../gate/gate.ts";
-import { checkArgumentPaths } from "../argument-paths.ts";
+import { checkArgumentPaths } from "../../gate/schema/argument-paths.ts";
 import { mayResumeTask, refused, resemblesCall, taskOf, toolOf } from "./call-params.ts";
 import { type CaseOptions, Cases } from "./cases.ts";
 import { GatedCall, type McpConnection } from "./gated-call.ts";

@@ -1,7 +1,7 @@
 import type { FunctionTool } from "@openai/agents-core";
 import { isObject, type Json } from "../../base/json.ts";
+import { objectWith } from "../../gate/schema/parsed-shape.ts";
 import { needingDefaults, withDefaultsFrom, withoutComputedDefaults } from "../computed-defaults.ts";
-import { objectWith } from "../parsed-shape.ts";
 import { sampleOf } from "../sample.ts";
 import { prepareFunctionToolInput } from "./framework.ts";
 

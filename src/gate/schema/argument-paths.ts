@@ -1,8 +1,8 @@
-import { ShadowgateError } from "../base/errors.ts";
-import { isList, isObject, type Json, type JsonObject, own } from "../base/json.ts";
-import type { Path } from "../base/path.ts";
-import { closest, suggest } from "../base/suggest.ts";
-import type { ToolProfile } from "../gate/protocol/messages.ts";
+import { ShadowgateError } from "../../base/errors.ts";
+import { isList, isObject, type Json, type JsonObject, own } from "../../base/json.ts";
+import type { Path } from "../../base/path.ts";
+import { closest, suggest } from "../../base/suggest.ts";
+import type { ToolProfile } from "../protocol/messages.ts";
 
 /** Where a path leaves a schema, and the steps that it could have taken there. */
 interface Miss {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json } from "../base/json.ts";
+import type { Json } from "../../base/json.ts";
 
 interface Zod3 {
   readonly _def?: { readonly typeName?: string; readonly unknownKeys?: string; readonly catchall?: Zod3 };
