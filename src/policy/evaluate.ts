@@ -1,5 +1,6 @@
+import { workOutFacts } from "../base/facts.ts";
 import { type CallHistory, NO_HISTORY } from "../base/history.ts";
-import { isObject, type JsonObject, kindOf, own } from "../base/json.ts";
+import { isObject, type JsonObject, kindOf } from "../base/json.ts";
 import type { CallScope, Limit, ToolPolicy, ToolSpec } from "../base/spec.ts";
 import type { FaultCode } from "../base/verdict.ts";
 import { argumentProblem } from "./arguments.ts";
@@ -44,30 +45,14 @@ export function evaluate(
     ? policy.args && argumentProblem(policy.args, args)
     : `the arguments must be an object, but are ${kindOf(args)}`;
   if (problem) return withFacts(deny("invalid_args", problem), scope);
-  const { known, failure } = workOutFacts(policy, scope, history);
+  const { scope: known, problem: unknown } = workOutFacts(policy, scope, history);
+  const failure = unknown === undefined ? undefined : deny("expression_failed", unknown);
   const result = applyRules(policy, known, history, failure);
   return withFacts(result.answer === "deny" ? result : measure(policy, known, history, result), known);
 }
 
 function withFacts(result: PolicyResult, { facts }: CallScope): PolicyResult {
   return facts ? { ...result, facts } : result;
-}
-
-/** Adds each fact that the call did not bring. One that fails denies the call, and the rest are still worked out. */
-function workOutFacts(
-  { facts }: ToolPolicy,
-  scope: CallScope,
-  history: CallHistory,
-): { readonly known: CallScope; readonly failure?: Denial } {
-  let known = scope;
-  let failure: Denial | undefined;
-  for (const [name, expression] of facts ?? []) {
-    if (scope.facts && own(scope.facts, name) !== undefined) continue;
-    const { value, error } = expression.evaluate(known, history);
-    if (error === undefined) known = { ...known, facts: { ...known.facts, [name]: value } };
-    else failure ??= deny("expression_failed", `fact \`${name}\` could not be worked out: ${error}`);
-  }
-  return { known, failure };
 }
 
 /** Every rule is evaluated, so that their order never matters and a blocked call keeps its audit marks. */
