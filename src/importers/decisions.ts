@@ -47,8 +47,8 @@ export async function* readDecisions(
 }
 
 function decidedActions(record: JsonObject): DecidedAction[] {
-  return plainActions(record).map(({ tool, args }) => {
+  return plainActions(record).map(({ tool, args, facts }) => {
     if (!isObject(args)) throw invalid(`the \`args\` of ${quoted(tool)} are not an object`);
-    return { tool, args };
+    return facts ? { tool, args, facts } : { tool, args };
   });
 }

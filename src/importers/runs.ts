@@ -1,11 +1,11 @@
 import { at } from "../base/errors.ts";
-import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import { isList, isObject, type Json, type JsonObject } from "../base/json.ts";
 import { closest } from "../base/suggest.ts";
-import type { RecordedCall, RecordedRun } from "../gate/record/recorded-run.ts";
+import type { RecordedRun, Transcript } from "../gate/record/recorded-run.ts";
 import { amountIn, caseIn, objectIn, objectsIn, optional, textIn, unreadKeys } from "./fields.ts";
 import { plainActions } from "./formats/actions.ts";
 import { TRACE_FORMATS, type TraceFormat, type TraceReader } from "./formats/known.ts";
-import { callsIn } from "./formats/transcript.ts";
+import { readTranscript } from "./formats/transcript.ts";
 import { type Input, invalid, quoted, some } from "./input.ts";
 import { jsonRecords } from "./json-records.ts";
 
@@ -32,8 +32,9 @@ export async function* readRuns(input: RunsInput): AsyncGenerator<RecordedRun> {
         readers.set(format, reader);
         reader.add(record);
       } else {
-        yield at(place, () => runOf(value, place));
-        warnOfUnread(value, place);
+        const { inputs, rest } = takeInputs(value);
+        yield at(place, () => runOf(rest, place, inputs));
+        warnOfUnread(rest, place);
       }
       input.progress?.(++records);
     }
@@ -43,14 +44,25 @@ export async function* readRuns(input: RunsInput): AsyncGenerator<RecordedRun> {
   }
 }
 
-function runOf(record: JsonObject, place: string): RecordedRun {
+/** Other tools write `input` as text and `turns` as a count. Those are left in the record, to be reported as not read. */
+function takeInputs(record: JsonObject): { readonly inputs?: readonly JsonObject[]; readonly rest: JsonObject } {
+  const { turns, input } = record;
+  const without = (key: string): JsonObject =>
+    Object.fromEntries(Object.entries(record).filter(([name]) => name !== key));
+  if (isList(turns) && turns.length > 0 && turns.every(isObject)) return { inputs: turns, rest: without("turns") };
+  return isObject(input) ? { inputs: [input], rest: without("input") } : { rest: record };
+}
+
+function runOf(record: JsonObject, place: string, inputs: RecordedRun["inputs"]): RecordedRun {
   const error = errorIn(record);
-  const calls = callsOf(record, error !== undefined);
+  const { calls, messages } = transcriptOf(record, error !== undefined);
   if (error === undefined) refuseUnreadError(record);
   if (calls.length === 0) refuseUnreadCalls(record);
   return {
     place,
     calls,
+    messages,
+    inputs,
     case: caseIn(record),
     release: isObject(record.release) ? record.release : optional(textIn, record, "release"),
     at: optional(timeIn, record, "at"),
@@ -61,13 +73,13 @@ function runOf(record: JsonObject, place: string): RecordedRun {
   };
 }
 
-function callsOf(record: JsonObject, crashed: boolean): RecordedCall[] {
+function transcriptOf(record: JsonObject, crashed: boolean): Transcript {
   const messages = optional(objectsIn, record, "messages");
   const actions = optional(plainActions, record, "actions");
   if (messages && actions) throw invalid("this run has both `messages` and `actions`", "keep one of them");
-  if (actions) return actions;
-  if (messages?.length) return callsIn(messages);
-  if (crashed) return [];
+  if (actions) return { calls: actions };
+  if (messages?.length) return readTranscript(messages);
+  if (crashed) return { calls: [] };
   throw invalid(
     messages
       ? "`messages` is empty"

@@ -257,6 +257,10 @@ describe("the AI SDK's spans, exported by the OpenTelemetry SDK", () => {
     expect([run.case, others]).toEqual(["T-1", []]);
     expect(run.calls).toHaveLength(3);
     expect(run.calls).toEqual(expect.arrayContaining(expected(true)));
+    expect(run.messages).toEqual([
+      { ...ASK, after: 0 },
+      ...[0, 1, 3].map((after) => ({ role: "assistant", content: "One moment.", after })),
+    ]);
   });
 
   test("give a call that never ran, because its arguments were broken", async () => {

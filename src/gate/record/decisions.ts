@@ -14,12 +14,15 @@ import { handlerOf, type RunRow, runsOfCase } from "../../ledger/queries/runs.ts
 import { together, type Work } from "../../ledger/stores/store.ts";
 import { type DecisionStream, type Decisions, loadCaseDecisions } from "../../ledger/streams/decisions.ts";
 import { argumentProblem } from "../../policy/arguments.ts";
+import { keptFacts } from "../call/facts.ts";
 import { redactionKey } from "../redaction-key.ts";
 import type { Change } from "./staging.ts";
 
 export interface ActionInput {
   readonly tool: string;
   readonly args?: object;
+  /** Values from outside the arguments that the tool's expressions read, such as the order that was refunded. */
+  readonly facts?: object;
   /** @internal For arguments that were copied from a ledger, the digests of their redacted values. */
   readonly digests?: Digests;
 }
@@ -85,15 +88,22 @@ export function checkDecision(spec: AgentSpec, input: DecisionInput, key: Redact
 function concealed(spec: AgentSpec, action: DecidedAction, key: RedactionKey | undefined): DecidedAction {
   const tool = spec.tools.get(action.tool);
   const { args, digests } = conceal(tool, action.args, key);
-  if (!digests) return { tool: action.tool, args: args as JsonObject };
+  const { facts } = keptFacts(
+    tool,
+    { agent: spec.name, tool: action.tool, args: action.args, context: {} },
+    action.facts,
+    undefined,
+  );
+  const kept = { tool: action.tool, args: args as JsonObject, ...(facts && { facts }) };
+  if (!digests) return kept;
   const unknown = new Set(placeholdersIn(action.args, tool?.redact ?? []).map((path) => path.join(".")));
   const known = Object.entries(digests).filter(([path]) => !unknown.has(path));
-  return { tool: action.tool, args: args as JsonObject, digests: { ...action.digests, ...Object.fromEntries(known) } };
+  return { ...kept, digests: { ...action.digests, ...Object.fromEntries(known) } };
 }
 
 function identityOf(actions: readonly DecidedAction[]): string {
   return shapeOf(
-    actions.map((action) => [action.tool, comparable(action)]),
+    actions.map((action) => [action.tool, comparable(action), action.facts ?? null]),
     EXACTLY,
   ).identity;
 }
@@ -117,7 +127,10 @@ function checkAction(spec: AgentSpec, action: ActionInput | null): DecidedAction
   // People leave out what they had no need for, so only the arguments that they gave are checked.
   const problem = tool?.args && argumentProblem(allOptional(tool.args), args);
   if (problem) throw invalid(`in \`${name}\`, ${problem}`);
-  return action?.digests ? { tool: name, args, digests: action.digests } : { tool: name, args };
+  const facts = action?.facts === undefined ? undefined : toJson(action.facts, "facts");
+  if (facts !== undefined && !isObject(facts))
+    throw invalid(`the facts of \`${name}\` must be an object, but are ${kindOf(facts)}`);
+  return { tool: name, args, ...(action?.digests && { digests: action.digests }), ...(facts && { facts }) };
 }
 
 const OPTIONAL = new WeakMap<Declared, Declared>();

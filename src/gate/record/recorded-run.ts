@@ -1,5 +1,6 @@
 import { canonical } from "../../base/digest.ts";
 import { ShadowgateError } from "../../base/errors.ts";
+import type { CallHistory, EarlierCall } from "../../base/history.ts";
 import { asId, checkId } from "../../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
@@ -8,9 +9,11 @@ import type { AgentSpec } from "../../base/spec.ts";
 import { conceal, type RedactionKey } from "../../identity/redaction.ts";
 import type { Called, Imported } from "../../ledger/streams/run-events.ts";
 import type { RecordedAction, RunState } from "../../ledger/streams/run-state.ts";
-import { endingOf, errorText, returned, returnedError, type Secrets, type ToolOutcome } from "../call/ending.ts";
+import { endingOf, errorText, returned, returnedError, type ToolOutcome } from "../call/ending.ts";
+import { keptFacts, summaryOf } from "../call/facts.ts";
 import { judge, type Malformed, malformedBy } from "../call/judge.ts";
 import { keptContext } from "../run/case-data.ts";
+import { type RecordedConversation, turnsOf } from "./turns.ts";
 
 export interface RecordedCall {
   readonly tool: string;
@@ -21,10 +24,16 @@ export interface RecordedCall {
   readonly refused?: boolean;
   /** The trace marks the result as an error. That does not say whether anything was done: a timeout may have paid. */
   readonly isError?: boolean;
+  /** Those that it was judged on where it ran. */
+  readonly facts?: JsonObject;
+}
+
+export interface Transcript extends RecordedConversation {
+  readonly calls: readonly RecordedCall[];
 }
 
 /** A run that happened elsewhere. */
-export interface RecordedRun {
+export interface RecordedRun extends Transcript {
   /** Where it was read, for errors. */
   readonly place: string;
   readonly case: string;
@@ -35,7 +44,6 @@ export interface RecordedRun {
   readonly durationMs?: number;
   readonly error?: string;
   readonly context?: JsonObject;
-  readonly calls: readonly RecordedCall[];
 }
 
 /** The event of an imported run, without what the run has in common with others. */
@@ -48,7 +56,14 @@ export function checkRun(spec: AgentSpec, run: RecordedRun, key: RedactionKey | 
   if (run.calls.length > LIMITS.actions)
     throw new ShadowgateError("limit_exceeded", `a run may make ${LIMITS.actions} calls`);
   const context = run.context && keptContext(spec, toJson(run.context, "context") as JsonObject);
-  const calls = run.calls.map((call) => judged(spec, context ?? {}, call, key));
+  const history: EarlierCall[] = [];
+  const calls = run.calls.map((call) => {
+    const { body, payload } = judged(spec, context ?? {}, call, history, key);
+    if (body.ending?.state === "succeeded")
+      history.push({ tool: body.tool, args: payload.args, result: payload.result });
+    return { body, payload };
+  });
+  const turns = turnsOf(spec, run, () => secretsOf(spec, run));
   const error = run.error === undefined ? undefined : errorText(run.error, secretsOf(spec, run));
   return {
     at,
@@ -56,20 +71,32 @@ export function checkRun(spec: AgentSpec, run: RecordedRun, key: RedactionKey | 
     durationMs,
     errored: error !== undefined || undefined,
     calls: calls.map(({ body }) => body),
-    payload: { context, error, calls: calls.map(({ payload }) => payload) },
+    payload: { context, error, calls: calls.map(({ payload }) => payload), turns },
   };
 }
 
-function secretsOf(spec: AgentSpec, { calls }: RecordedRun): Secrets {
-  return calls.flatMap(({ tool, args }) => secretsIn(args, spec.tools.get(tool)?.redact ?? []));
+/** Every value that is redacted anywhere in the run, since a message or an error may quote any of them. */
+function secretsOf({ tools }: AgentSpec, { calls, context, inputs = [] }: RecordedRun): string[] {
+  const paths = [...tools.values()].flatMap(({ redact }) => redact);
+  if (paths.length === 0) return [];
+  const inCalls = calls.flatMap(({ tool, args, result = null, facts = {} }) =>
+    [args, result, facts, ...Object.values(facts)].flatMap((value) => secretsIn(value, tools.get(tool)?.redact ?? [])),
+  );
+  return [...new Set([...inCalls, ...[context ?? {}, ...inputs].flatMap((value) => secretsIn(value, paths))])];
 }
 
 interface JudgedCall {
   readonly body: Imported["calls"][number];
-  readonly payload: Called["payload"];
+  readonly payload: NonNullable<Called["payload"]>;
 }
 
-function judged(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: RedactionKey | undefined): JudgedCall {
+function judged(
+  spec: AgentSpec,
+  context: JsonObject,
+  call: RecordedCall,
+  history: CallHistory,
+  key: RedactionKey | undefined,
+): JudgedCall {
   const name = asId(call.tool);
   const tool = spec.tools.get(name);
   const effect = tool?.effect ?? "write";
@@ -80,23 +107,36 @@ function judged(spec: AgentSpec, context: JsonObject, call: RecordedCall, key: R
   } catch (error) {
     malformed = malformedBy(error);
   }
-  const scope = { agent: spec.name, tool: name, args: given, context };
-  const judgement = judge(tool, scope, malformed);
+  const facts = call.facts && (toJson(call.facts, "facts") as JsonObject);
+  const scope = { agent: spec.name, tool: name, args: given, context, facts };
+  const judgement = judge(tool, scope, malformed, history);
   const { rule } = judgement;
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
   const { args, digests } = conceal(tool, given, key);
+  const known = keptFacts(tool, scope, judgement.facts, key);
+  const kept = {
+    args,
+    digests,
+    ...known,
+    summary: tool?.summary && summaryOf(tool, scope, { args, ...known }, history),
+  };
   if (judgement.answer === "deny") {
     const { code, reason } = judgement;
-    return { body: { tool: name, effect, verdict: "blocked", rule, audits, code }, payload: { args, digests, reason } };
+    return { body: { tool: name, effect, verdict: "blocked", rule, audits, code }, payload: { ...kept, reason } };
   }
   const report = call.isError ? returnedError(call.result) : returned(call.result);
   const outcome: ToolOutcome = call.refused ? { ...report, kind: "refused" } : report;
-  const { ending, payload } = endingOf(tool, scope, outcome, secretsIn(given, tool?.redact ?? []));
+  const { ending, payload } = endingOf(
+    tool,
+    { ...scope, facts: judgement.facts },
+    outcome,
+    secretsIn(given, tool?.redact ?? []),
+  );
   const needsApproval = judgement.answer === "approve" || undefined;
   const verdict = effect === "read" ? "allowed" : "simulated";
   return {
     body: { tool: name, effect, verdict, rule, audits, exposure: judgement.exposure, needsApproval, ending },
-    payload: { args, digests, result: payload.result, error: payload.error },
+    payload: { ...kept, result: payload.result, error: payload.error },
   };
 }
 
@@ -112,8 +152,19 @@ export function isSameRun(spec: AgentSpec, stored: RunState, run: CheckedRun): b
     isEqual([stored.cost, stored.durationMs, stored.status === "errored"], [run.cost, run.durationMs, !!run.errored]);
   return (
     hasSameTotals &&
+    hasSameWords(stored, run) &&
     isEqual([stored.undated ? undefined : stored.at, keptContext(spec, first.context)], [run.at, context]) &&
     actions.every((action, index) => isSameCall(action, run.calls[index], calls[index]))
+  );
+}
+
+/** Messages may be turned on or off between imports, so they tell two runs apart only where both have them. */
+function hasSameWords({ messages, attempts }: RunState, { payload }: CheckedRun): boolean {
+  const given = payload?.turns?.flatMap((turn) => turn.messages) ?? [];
+  if (messages.length === 0 || given.length === 0 || attempts.size > 1) return true;
+  return isEqual(
+    messages.map(({ role, content, after }) => ({ role, content, after })),
+    given,
   );
 }
 

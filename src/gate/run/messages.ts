@@ -15,7 +15,7 @@ export interface MessageBatch {
 }
 
 const CUT = "\n[the rest is not kept]";
-const NO_MORE: MessageInput = { role: "system", content: "[later messages are not kept]" };
+export const NO_MORE: MessageInput = { role: "system", content: "[later messages are not kept]" };
 
 export function checkMessage(given: MessageInput): MessageInput {
   const { role, content }: Partial<MessageInput> = Object(given);

@@ -4,7 +4,8 @@ import { answer, call, isBareMessage, stepsInContent, type TranscriptStep } from
 /** The Vercel AI SDK's UI messages, which have `parts`, and its model messages, which have `content`. */
 export function aiSdk(message: JsonObject): TranscriptStep[] | undefined {
   if (!isBareMessage(message)) return undefined;
-  return "parts" in message ? stepsInContent(message.parts, uiPart) : stepsInContent(message.content, modelPart);
+  const { role, parts, content } = message;
+  return "parts" in message ? stepsInContent(role, parts, uiPart) : stepsInContent(role, content, modelPart);
 }
 
 function modelPart(part: JsonObject): TranscriptStep[] | undefined {

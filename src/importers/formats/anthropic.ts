@@ -4,7 +4,7 @@ import { answer, call, isBareMessage, stepsInContent, type TranscriptStep } from
 /** Anthropic messages, whose calls and results are blocks of content. */
 export function anthropic(message: JsonObject): TranscriptStep[] | undefined {
   if (!isBareMessage(message) || "parts" in message) return undefined;
-  return stepsInContent(message.content, anthropicBlock);
+  return stepsInContent(message.role, message.content, anthropicBlock);
 }
 
 export function anthropicBlock(block: JsonObject): TranscriptStep[] | undefined {

@@ -32,7 +32,7 @@ export const TRACE_FORMATS: readonly TraceFormat[] = [
 
 /**
  * The shapes of a message in a run's `messages`. The first that recognizes a message reads it. A message with only text
- * has the same shape in most of them, and gives no steps.
+ * has the same shape in most of them.
  */
 export const MESSAGE_FORMATS: readonly Format[] = [
   langChain,

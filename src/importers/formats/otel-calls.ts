@@ -5,22 +5,22 @@ import { RECORD_ARGUMENTS, type SpanCall, type SpanWork } from "./otel-spans.ts"
 const UNREAD = `${RECORD_ARGUMENTS}; calls in another convention, such as OpenInference, must be listed as \`actions\``;
 
 /**
- * The calls in one conversation's spans, oldest first. A call that is lost would match people who did nothing, so spans
+ * The calls in each of a conversation's spans. A call that is lost would match people who did nothing, so spans
  * that may hide one are refused. `trustSilence` says that a reply need not be recorded, as where tools have their own spans.
  */
-export function callsOf(id: string, spans: readonly SpanWork[], trustSilence: boolean): RecordedCall[] {
+export function callsOf(id: string, spans: readonly SpanWork[], trustSilence: boolean): RecordedCall[][] {
   const hasRun = matcherOf(spans.flatMap((span) => span.executed ?? []));
-  const calls = spans.flatMap(({ executed, reply }): readonly SpanCall[] =>
+  const calls = spans.map(({ executed, reply }): readonly SpanCall[] =>
     executed ? [executed] : (reply?.calls.filter((call) => !hasRun(call)) ?? []),
   );
   const unread = spans.filter(({ showsCall, reply }) => showsCall && reply?.calls.length === 0).length;
-  if (calls.length < Math.max(unread, Number(spans.some((span) => span.showsCall)))) {
+  if (calls.flat().length < Math.max(unread, Number(spans.some((span) => span.showsCall)))) {
     throw invalid(`the model called tools on ${quoted(id)}, but no span says which`, UNREAD);
   }
   if (!trustSilence && !showsEveryReply(spans)) {
     throw invalid(`no span shows whether the model called a tool on ${quoted(id)}`, UNREAD);
   }
-  return calls.map(recorded);
+  return calls.map((ofSpan) => ofSpan.map(recorded));
 }
 
 function showsEveryReply(spans: readonly SpanWork[]): boolean {

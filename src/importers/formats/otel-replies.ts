@@ -80,7 +80,7 @@ function isReplyWithCall({ name, attributes }: JsonObject): boolean {
   return CALL.test(JSON.stringify(output));
 }
 
-function objectsOf(attribute: Json | undefined): JsonObject[] | undefined {
+export function objectsOf(attribute: Json | undefined): JsonObject[] | undefined {
   const value = typeof attribute === "string" ? jsonOrText(attribute) : attribute;
   return isList(value) ? value.filter(isObject) : undefined;
 }

@@ -5,6 +5,7 @@ import type { RecordedCall } from "../../gate/record/recorded-run.ts";
 import { objectsIn, optional, textIn } from "../fields.ts";
 import { invalid } from "../input.ts";
 import { type ModelReply, replyIn, showsCall } from "./otel-replies.ts";
+import { type SpanWords, wordsIn } from "./otel-words.ts";
 import { argumentsOf, resultOf } from "./steps.ts";
 
 export const RECORD_ARGUMENTS =
@@ -24,6 +25,7 @@ export interface SpanWork {
   readonly executed?: SpanCall;
   /** Only a model's span has one. */
   readonly reply?: ModelReply;
+  readonly words?: SpanWords;
   /** It shows that a tool was called, whether or not it says which in a form that can be read. */
   readonly showsCall: boolean;
   readonly error?: string;
@@ -89,6 +91,7 @@ function workOf(span: JsonObject, attributes: JsonObject): SpanWork | undefined 
     end: milliseconds(span, "endTimeUnixNano"),
     executed: isTool ? executedCall(attributes, failure) : undefined,
     reply: isModel ? replyIn(attributes, failure) : undefined,
+    words: isModel || isAgent ? wordsIn(attributes, isModel ? "model" : "agent") : undefined,
     showsCall: hasCall,
     error: isAgent ? failure : undefined,
   };

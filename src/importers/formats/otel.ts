@@ -5,13 +5,14 @@ import { invalid, quoted } from "../input.ts";
 import type { JsonRecord } from "../json-records.ts";
 import { callsOf } from "./otel-calls.ts";
 import { type SpanWork, spansIn } from "./otel-spans.ts";
+import { messagesOf } from "./otel-words.ts";
 
 const SCHEMA = `
   CREATE TABLE spans (
     trace TEXT, id TEXT, parent TEXT, case_id TEXT, place TEXT, acts INTEGER, tool TEXT, args TEXT, UNIQUE (trace, id)
   );
   CREATE INDEX children ON spans (trace, parent);
-  CREATE TABLE work (span INTEGER PRIMARY KEY, json TEXT);
+  CREATE TABLE work (span INTEGER PRIMARY KEY, json TEXT, words TEXT);
   BEGIN`;
 
 /** A span with no case takes that of its nearest ancestor, or else its trace's, if the trace has only one. */
@@ -45,7 +46,21 @@ const DROP_INNER_SPANS = `
     WHERE spans.tool IS NOT NULL AND spans.id != inside.outermost
   )`;
 
+/** What a model is told inside a tool call, and what it answers, passes between programs. */
+const DROP_INNER_WORDS = `
+  WITH RECURSIVE inside (trace, id) AS (
+    SELECT trace, id FROM spans WHERE tool IS NOT NULL
+    UNION
+    SELECT child.trace, child.id FROM inside JOIN spans child ON child.trace = inside.trace AND child.parent = inside.id
+  )
+  UPDATE work SET words = NULL
+  WHERE words IS NOT NULL AND span IN (SELECT spans.rowid FROM inside JOIN spans USING (trace, id))`;
+
+type TracedWork = SpanWork & { readonly trace: string };
+
 interface WorkRow {
+  readonly trace: string;
+  readonly words: string | null;
   readonly case_id: string;
   readonly place: string;
   readonly json: string;
@@ -58,7 +73,7 @@ interface WorkRow {
 export class Traces {
   readonly #db = new Database("").exec(SCHEMA);
   readonly #addSpan = this.#db.prepare("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
-  readonly #addWork = this.#db.prepare("INSERT INTO work VALUES (?, ?)");
+  readonly #addWork = this.#db.prepare("INSERT INTO work VALUES (?, ?, ?)");
   readonly #caseAttribute: string;
   #hasToolSpans = false;
 
@@ -74,12 +89,14 @@ export class Traces {
       this.#hasToolSpans ||= tool !== null;
       // An exporter that retries writes a span twice; the second changes nothing.
       const added = this.#addSpan.run(trace, id, parent ?? null, caseId ?? null, place, ...call);
-      if (work && added.changes > 0) this.#addWork.run(added.lastInsertRowid, JSON.stringify(work));
+      if (!work || added.changes === 0) continue;
+      const { words, ...rest } = work;
+      this.#addWork.run(added.lastInsertRowid, JSON.stringify(rest), words ? JSON.stringify(words) : null);
     }
   }
 
   *runs(file: string): Generator<RecordedRun> {
-    this.#db.exec(INHERIT_CASES).exec(DROP_INNER_SPANS);
+    this.#db.exec(INHERIT_CASES).exec(DROP_INNER_SPANS).exec(DROP_INNER_WORDS);
     const help = "name the attribute that holds the case id with `--case-attribute`";
     const caseless = this.#db
       .prepare<[], string>("SELECT place FROM spans WHERE case_id IS NULL AND acts")
@@ -88,18 +105,22 @@ export class Traces {
     if (caseless) throw invalid(`a tool call is in a trace with no ${quoted(this.#caseAttribute)}`, help, caseless);
 
     const rows = this.#db.prepare<[], WorkRow>(
-      `SELECT case_id, place, json FROM spans CROSS JOIN work ON work.span = spans.rowid
+      `SELECT case_id, place, trace, json, words FROM spans CROSS JOIN work ON work.span = spans.rowid
        WHERE case_id IS NOT NULL ORDER BY case_id, spans.rowid`,
     );
     let first: WorkRow | undefined;
-    let spans: SpanWork[] = [];
+    let spans: TracedWork[] = [];
     for (const row of rows.iterate()) {
       if (first && first.case_id !== row.case_id) {
         yield runOf(first, spans, this.#hasToolSpans);
         [first, spans] = [row, []];
       }
       first ??= row;
-      spans.push(JSON.parse(row.json) as SpanWork);
+      spans.push({
+        ...(JSON.parse(row.json) as SpanWork),
+        trace: row.trace,
+        words: JSON.parse(row.words ?? "null") ?? undefined,
+      });
     }
     if (!first) throw invalid(`holds no GenAI span in a trace with ${quoted(this.#caseAttribute)}`, help, file);
     yield runOf(first, spans, this.#hasToolSpans);
@@ -110,12 +131,21 @@ export class Traces {
   }
 }
 
-function runOf({ case_id: id, place }: WorkRow, unordered: readonly SpanWork[], hasToolSpans: boolean): RecordedRun {
+function runOf({ case_id: id, place }: WorkRow, unordered: readonly TracedWork[], hasToolSpans: boolean): RecordedRun {
   const spans = unordered.toSorted((a, b) => a.start - b.start);
   const start = spans[0]?.start ?? 0;
   const end = spans.reduce((latest, span) => Math.max(latest, span.end), start);
   // A model's failure that was not followed by another try ended the run.
   const error = spans.find((span) => span.error)?.error ?? spans.findLast((span) => span.reply)?.reply?.error;
   const calls = at(place, () => callsOf(id, spans, hasToolSpans || error !== undefined));
-  return { place, case: id, at: Math.round(start), durationMs: Math.round(end - start), error, calls };
+  const messages = messagesOf(spans.map((span, index) => ({ ...span, calls: calls[index]?.length ?? 0 })));
+  return {
+    place,
+    case: id,
+    at: Math.round(start),
+    durationMs: Math.round(end - start),
+    error,
+    calls: calls.flat(),
+    messages,
+  };
 }

@@ -1,11 +1,15 @@
+import { spoken } from "../../base/content.ts";
 import { jsonOrText } from "../../base/exact-json.ts";
 import { isList, isObject, type Json, type JsonObject } from "../../base/json.ts";
+import type { MessageInput } from "../../base/records.ts";
 import { invalid, quoted } from "../input.ts";
 
 /** What a message says of tools. The id joins an answer to its call, and is empty where a format has none. */
-export type TranscriptStep =
+export type ToolStep =
   | { readonly kind: "call"; readonly id: string; readonly tool: string; readonly args: Json }
   | { readonly kind: "answer"; readonly id: string; readonly result?: Json; readonly isError: boolean };
+
+export type TranscriptStep = ToolStep | { readonly kind: "words"; readonly message: MessageInput };
 
 /** Reads a message, or a part of one. It gives `undefined` for a shape that is not its own. */
 export type Format = (item: JsonObject) => TranscriptStep[] | undefined;
@@ -18,14 +22,18 @@ const CALL_KEY = /tool|function|call|(?<!trans|inter|re)action/i;
 const TALK =
   /^((input_|output_)?(text|image|audio|file)|image_url|document|refusal|(redacted_)?thinking|reasoning(-file)?|compaction|search_result|container_upload|source-(url|document)|step-start|data-.+|tool-approval-(request|response))$/;
 
-export function call(id: Json | undefined, tool: Json | undefined, args: Json | undefined): TranscriptStep {
+export function call(id: Json | undefined, tool: Json | undefined, args: Json | undefined): ToolStep {
   if (typeof tool !== "string" || tool === "") throw invalid("a tool call has no name");
   if (args === undefined) throw invalid(`the call of ${quoted(tool)} has no arguments, so it cannot be compared`);
   return { kind: "call", id: idOf(id), tool, args: argumentsOf(args) };
 }
 
-export function answer(id: Json | undefined, content: Json | undefined, isError = false): TranscriptStep {
+export function answer(id: Json | undefined, content: Json | undefined, isError = false): ToolStep {
   return { kind: "answer", id: idOf(id), result: resultOf(content), isError };
+}
+
+export function words(role: Json | undefined, content: Json | undefined): TranscriptStep[] {
+  return spoken(role, content).map((message) => ({ kind: "words", message }));
 }
 
 function idOf(id: Json | undefined): string {
@@ -51,12 +59,16 @@ function isTextPart(part: Json | undefined): part is { readonly text: string } {
 }
 
 /** The steps in a message's content, provided that `readPart` knows every part which is more than talk. */
-export function stepsInContent(content: Json | undefined, readPart: Format): TranscriptStep[] | undefined {
-  if (typeof content === "string" || content === null) return [];
+export function stepsInContent(
+  role: Json | undefined,
+  content: Json | undefined,
+  readPart: Format,
+): TranscriptStep[] | undefined {
+  if (typeof content === "string" || content === null) return words(role, content);
   if (!isList(content)) return undefined;
   const steps = content.map((part) => {
-    if (!isObject(part)) return typeof part === "string" ? [] : undefined;
-    return typeof part.type === "string" && TALK.test(part.type) ? [] : readPart(part);
+    if (!isObject(part)) return typeof part === "string" ? words(role, part) : undefined;
+    return typeof part.type === "string" && TALK.test(part.type) ? words(role, part) : readPart(part);
   });
   return steps.every((found) => found !== undefined) ? steps.flat() : undefined;
 }

@@ -1,9 +1,10 @@
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { RecordedCall } from "../../gate/record/recorded-run.ts";
+import type { Transcript } from "../../gate/record/recorded-run.ts";
+import type { RecordedMessage } from "../../gate/record/turns.ts";
 import { invalid, quoted, some } from "../input.ts";
 import { MESSAGE_FORMATS } from "./known.ts";
-import type { TranscriptStep } from "./steps.ts";
+import type { ToolStep, TranscriptStep } from "./steps.ts";
 
 /** A recorded call, whose result is filled in when its answer is read. */
 interface Call {
@@ -13,14 +14,15 @@ interface Call {
   isError?: boolean;
 }
 
-/** The calls in a transcript, each with its result. A message of unknown shape is an error, as it may hold a call. */
-export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
+/** What was said, and the calls with their results. A message of unknown shape is an error, as it may hold a call. */
+export function readTranscript(messages: readonly JsonObject[]): Transcript {
   const calls: Call[] = [];
+  const said: RecordedMessage[] = [];
   /** By id: the calls with no answer yet, in groups that were made together. */
   const open = new Map<string, { readonly batch: number; readonly calls: Call[] }[]>();
   let batch = 0;
 
-  function take(step: TranscriptStep): void {
+  function take(step: ToolStep): void {
     const waiting = open.get(step.id) ?? [];
     open.set(step.id, waiting);
     if (step.kind === "call") {
@@ -45,13 +47,29 @@ export function callsIn(messages: readonly JsonObject[]): RecordedCall[] {
     // The Responses API gives each of a reply's calls an item of its own.
     if (message.type !== "function_call" || messages[index - 1]?.type !== "function_call") batch++;
     try {
-      stepsOf(message).forEach(take);
+      for (const step of joinWords(stepsOf(message))) {
+        if (step.kind === "words") said.push({ ...step.message, after: calls.length });
+        else take(step);
+      }
     } catch (error) {
       if (!(error instanceof ShadowgateError)) throw error;
       throw invalid(`message ${index + 1}: ${error.problem}`, error.help);
     }
   }
-  return calls;
+  return { calls, messages: said };
+}
+
+/** The parts of one message are one text, unless a call comes between them. */
+function joinWords(steps: readonly TranscriptStep[]): TranscriptStep[] {
+  const joined: TranscriptStep[] = [];
+  for (const step of steps) {
+    const last = joined.at(-1);
+    if (last?.kind === "words" && step.kind === "words") {
+      const content = `${last.message.content}\n${step.message.content}`;
+      joined[joined.length - 1] = { ...last, message: { ...last.message, content } };
+    } else joined.push(step);
+  }
+  return joined;
 }
 
 function stepsOf(message: JsonObject): TranscriptStep[] {

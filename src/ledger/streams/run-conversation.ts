@@ -1,5 +1,5 @@
 import { spellingOf } from "../../identity/shape.ts";
-import type { Said, Started } from "./run-events.ts";
+import type { Imported, Said, Started } from "./run-events.ts";
 import type { AttemptState, RunState } from "./run-state.ts";
 
 /** Adds a turn that is new to the conversation. Turns with no name are told apart by their input. */
@@ -28,5 +28,19 @@ export function addMessages(run: RunState, event: Said): void {
     if (times <= (ever.get(key) ?? 0)) continue;
     ever.set(key, times);
     run.messages.push({ role, content, turn: attempt.turn, after: run.actions.length });
+  }
+}
+
+/** An imported run is one attempt. Its turns, numbered from 1, divide that attempt's actions among them. */
+export function addImportedTurns(run: RunState, { payload }: Imported): void {
+  const { turns, context } = payload ?? {};
+  if (!turns) return;
+  run.input = turns[0]?.input;
+  run.conversation.length = 0;
+  for (const [index, { input, after, messages }] of turns.entries()) {
+    const name = turns.length === 1 && !input ? "" : String(index + 1);
+    run.conversation.push({ name, input, context });
+    for (const message of messages) run.messages.push({ ...message, turn: name });
+    for (const action of run.actions.slice(after, turns[index + 1]?.after)) action.turn = name;
   }
 }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../base/json.ts";
-import type { ActionState, Digests, Erasure, MessageInput, Origin, Tokens } from "../../base/records.ts";
+import type { ActionState, ChatMessage, Digests, Erasure, MessageInput, Origin, Tokens } from "../../base/records.ts";
 import type { VerdictCode, VerdictStatus } from "../../base/verdict.ts";
 import type { Effect, Handler, Mode, Ruling } from "../../base/words.ts";
 import type { Charge } from "../../rollout/limits.ts";
@@ -134,7 +134,15 @@ export interface Imported
     readonly error?: string;
     /** The payload of each call. */
     readonly calls: readonly Called["payload"][];
+    readonly turns?: readonly ImportedTurn[];
   };
+}
+
+export interface ImportedTurn {
+  readonly input?: JsonObject;
+  /** How many of the run's calls came before it. */
+  readonly after: number;
+  readonly messages: readonly Omit<ChatMessage, "turn">[];
 }
 
 export function eventsIn(event: Imported): RunEvent[] {

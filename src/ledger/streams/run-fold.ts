@@ -2,7 +2,7 @@ import type { RunStatus } from "../../base/records.ts";
 import { isHalt } from "../../base/verdict.ts";
 import { isFormat1Key } from "../../identity/format-1.ts";
 import { actionId } from "../log/ids.ts";
-import { addMessages, beginTurn } from "./run-conversation.ts";
+import { addImportedTurns, addMessages, beginTurn } from "./run-conversation.ts";
 import {
   type Called,
   type Ending,
@@ -31,8 +31,11 @@ export function applyRun(run: RunState, event: RunEvent, seq: number, at: number
     case "opened":
       open(run, event, at);
       return [];
-    case "imported":
-      return eventsIn(event).flatMap((part) => applyRun(run, part, seq, at));
+    case "imported": {
+      const actions = eventsIn(event).flatMap((part) => applyRun(run, part, seq, at));
+      addImportedTurns(run, event);
+      return actions;
+    }
     case "assigned":
       run.handler = event.handler;
       return [];
