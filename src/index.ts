@@ -6,6 +6,6 @@ export type { Agent } from "./gate/agent.ts";
 export { type Gate, openGate } from "./gate/gate.ts";
 export type { RunContext, RunResult } from "./gate/run/active-run.ts";
 export type { CaseInput } from "./gate/run/open.ts";
-export type { ToolContext, ToolOptions } from "./gate/tool.ts";
+export type { PlainToolOptions, ToolContext, ToolOptions } from "./gate/tool.ts";
 export { PolicyEngine, type RuleInput } from "./policy/engine.ts";
 export { AgentKernel, type KernelOptions } from "./policy/kernel.ts";

@@ -2,7 +2,6 @@ import { ShadowgateError } from "../base/errors.ts";
 import { isList, type Json } from "../base/json.ts";
 import { suggest } from "../base/suggest.ts";
 import type { Agent, Undo } from "../gate/agent.ts";
-import { checkArgumentPaths } from "../gate/schema/argument-paths.ts";
 import type { ToolOptions } from "../gate/tool.ts";
 import { fits, sampleOf } from "./sample.ts";
 
@@ -37,15 +36,10 @@ function isBoilerplate(key: string, value: Json): boolean {
   return (key === "$schema" && typeof value === "string") || (key === "additionalProperties" && value === false);
 }
 
-/** Refuses a config that names an argument which the tool never gets. `shape` is a JSON Schema for those that it does. */
-export function checkConfig(agent: Agent, name: string, shape: () => Json): void {
-  const tool = agent.tools.get(name);
-  if (tool) checkArgumentPaths(tool, shape());
-}
-
 /** Admits a tool whose calls never reach this process's gate. Only a read may be one. */
 export function declareUnseen(agent: Agent, name: string, settings: object = {}): void {
-  if (agent.tools.get(name)?.effect !== "read") {
+  agent.declare({ name, isUnseen: true });
+  if (!agent.survey && agent.tools.get(name)?.effect !== "read") {
     throw new ShadowgateError("invalid_config", `\`${name}\` runs where the gate cannot see it, even in shadow`, {
       help: `if it only reads, list it as \`${name}: { effect: read }\`; otherwise replace it with a function tool`,
     });

@@ -18,8 +18,18 @@ import {
 } from "./run/active-run.ts";
 import type { CaseInput } from "./run/open.ts";
 import { isOtherAgent, join } from "./run/trial-run.ts";
+import { checkArgumentPaths } from "./schema/argument-paths.ts";
+import { type DeclaredTool, plainTool } from "./schema/declared-tool.ts";
 import { inSpan } from "./telemetry.ts";
-import type { CallOptions, GatedTool, Invocation, ProposedCall, ToolBody, ToolContext, ToolOptions } from "./tool.ts";
+import type {
+  CallOptions,
+  GatedTool,
+  Invocation,
+  PlainToolOptions,
+  ProposedCall,
+  ToolBody,
+  ToolContext,
+} from "./tool.ts";
 
 /** @internal */
 export type Undo = (args: unknown, result: unknown, context: ToolContext) => unknown;
@@ -36,6 +46,8 @@ export class Agent {
   readonly pauseTests = new Set<(value: unknown) => boolean>();
   /** @internal Each is wrapped round the agent's code in every run, by its framework's name. */
   readonly watchers = new Map<string, Watcher>();
+  /** @internal Set while `init` drafts a config, when no case is run. It collects each tool that is declared. */
+  survey?: Map<string, DeclaredTool>;
   /** The release of `gate.agent`, before any tool is defined. */
   readonly #connected: AgentChannel;
   readonly #definitions = new Map<string, Json>();
@@ -63,8 +75,9 @@ export class Agent {
   tool<Args, Result>(
     name: string,
     body: ToolBody<Args, Result>,
-    options: ToolOptions<Args, NoInfer<Result>> = {},
+    options: PlainToolOptions<Args, NoInfer<Result>> = {},
   ): GatedTool<Args, Result> {
+    this.declare(plainTool(name, options.schema));
     if (options.undo) this.undos.set(name, options.undo as Undo);
     const { simulate, overlay, facts } = options;
     const gated = (args: Args, call?: CallOptions): Promise<Result> =>
@@ -149,6 +162,13 @@ export class Agent {
   /** @internal The model proposed this call, and the framework's own review step has held it back. */
   async overruled(proposal: ProposedCall): Promise<void> {
     if (this.tools.get(proposal.tool)?.effect !== "read") await this.activeRun?.overruled(proposal);
+  }
+
+  /** @internal Refuses a config that names an argument which the tool never gets. */
+  declare(tool: DeclaredTool): void {
+    this.survey?.set(tool.name, tool);
+    const profile = this.tools.get(tool.name);
+    if (profile && tool.shape) checkArgumentPaths(profile, tool.shape());
   }
 
   /** @internal Adds what a model is told of a tool (its description and schema) to the release's fingerprint. */

@@ -30,6 +30,14 @@ export interface ToolOptions<Args, Result> {
   readonly undo?: (args: Args, result: Result, context: ToolContext) => unknown;
 }
 
+export interface PlainToolOptions<Args, Result> extends ToolOptions<Args, Result> {
+  /**
+   * A zod schema or a JSON Schema of the arguments. The config is checked against it at set-up, and `init --module`
+   * drafts from it. It checks no call: the config's `args` do.
+   */
+  readonly schema?: object;
+}
+
 export interface CallOptions {
   /** The model's id for the call. With it, a second delivery of the call is told from a new one. */
   readonly callId?: string;

@@ -38,7 +38,11 @@ const SHAPE = "write `export default (agent) => { /* gate the tools */ return (i
  * Loads a JavaScript module whose default export takes the agent, gates its tools, and returns the function that
  * handles one case. Its `release` export means what it means to `gate.agent`, so both give the same fingerprint.
  */
-export async function loadAgentModule(path: string, { ledger, spec, dir }: Site): Promise<AgentModule> {
+export async function loadAgentModule(
+  path: string,
+  { ledger, spec, dir }: Site,
+  survey?: Agent["survey"],
+): Promise<AgentModule> {
   const { default: setUp, release = {} } = await importModule(path);
   if (typeof setUp !== "function") throw misshapen(path, `its default export is ${kindOf(setUp)}, not a function`);
 
@@ -46,6 +50,7 @@ export async function loadAgentModule(path: string, { ledger, spec, dir }: Site)
   const deployment = deploy(ledger, spec, parts);
   await introduce(deployment, []);
   const agent = new Agent(new LocalAgent(deployment));
+  agent.survey = survey;
   const handle = await inModule(path, "its default export", () => (setUp as (agent: Agent) => unknown)(agent));
   if (typeof handle !== "function") {
     throw misshapen(path, `what its default export returns is ${kindOf(handle)}, not a function`);

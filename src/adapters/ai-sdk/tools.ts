@@ -7,7 +7,7 @@ import type { Invocation, ToolOptions } from "../../gate/tool.ts";
 import { DEFAULT_SIMULATION } from "../../gate/tool.ts";
 import { answerTo } from "../answer.ts";
 import { withoutComputedDefaults } from "../computed-defaults.ts";
-import { type AnyOptions, checkConfig, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
+import { type AnyOptions, checkNames, declareOptions, declareUnseen, fingerprint } from "../declare.ts";
 import { progressOf } from "../progress.ts";
 import { placeOf, type SentCall } from "../proposals.ts";
 import { answeredCalls, nextStep } from "./calls.ts";
@@ -80,7 +80,16 @@ function hooksFor(agent: Agent, name: string, tool: SdkTool, given: AnyOptions |
     return {};
   }
   fingerprint(agent, name, definition);
-  if (!tool.args) checkConfig(agent, name, () => shapeOf(name, inputSchema));
+  agent.declare(
+    tool.args
+      ? { name }
+      : {
+          name,
+          description: typeof description === "string" ? description : undefined,
+          input: afresh(),
+          shape: () => shapeOf(name, inputSchema),
+        },
+  );
   const options = declareOptions(agent, name, given, outputSchema && (() => jsonSchemaOf(name, outputSchema)));
 
   const invocation = (args: unknown, call: Call, onOutput?: OnOutput): Invocation<unknown, unknown> & SentCall => ({

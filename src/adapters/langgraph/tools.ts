@@ -10,7 +10,6 @@ import { answerTo } from "../answer.ts";
 import { withoutComputedDefaults } from "../computed-defaults.ts";
 import {
   type AnyOptions,
-  checkConfig,
   checkNames,
   declareOptions,
   declareUnseen,
@@ -84,13 +83,10 @@ function gatedCopy(agent: Agent, tool: StructuredTool, given: AnyOptions | undef
   const { defaultConfig, metadata, extras, tags, callbacks } = tool;
   // Given any settings, LangChain converts the schema again and does not use its cache.
   const afresh = (): Json => schemas.toJsonSchema(schema, {}) as Json;
-  fingerprint(agent, name, {
-    description,
-    input: withoutComputedDefaults(schemas.toJsonSchema(schema) as Json, afresh),
-  });
-  if (!takesText(tool)) {
-    checkConfig(agent, name, () => (types.isInteropZodSchema(schema) ? parsedShapeOf(schema) : (schema as Json)));
-  }
+  const input = withoutComputedDefaults(schemas.toJsonSchema(schema) as Json, afresh);
+  fingerprint(agent, name, { description, input });
+  const shape = (): Json => (types.isInteropZodSchema(schema) ? parsedShapeOf(schema) : (schema as Json));
+  agent.declare(takesText(tool) ? { name, description } : { name, description, input, shape });
   watchTool(agent, name, parserOf(tool));
   const func = gatedBody(agent, tool, declareOptions(agent, name, given));
   const fields = { name, description, responseFormat, returnDirect, verboseParsingErrors };

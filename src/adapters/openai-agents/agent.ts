@@ -1,7 +1,8 @@
 import type { FunctionTool, RunContext, Agent as SdkAgent, Tool } from "@openai/agents-core";
 import { ShadowgateError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import type { Agent } from "../../gate/agent.ts";
-import { checkConfig, checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
+import { checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } from "../declare.ts";
 import { questionsIn } from "../loops.ts";
 import { follow, progressOf } from "../progress.ts";
 import { sdk } from "./framework.ts";
@@ -106,7 +107,7 @@ function copyOfTool(owner: SdkAgent, tool: Tool, { agent, options }: Gating): To
   }
   const { description, outputSchema: output } = tool;
   const input = stableParameters(tool as FunctionTool);
-  checkConfig(agent, tool.name, () => shapeOf(tool as FunctionTool));
+  agent.declare({ name: tool.name, description, input: input as Json, shape: () => shapeOf(tool as FunctionTool) });
   fingerprint(agent, `${owner.name}: ${tool.name}`, { description, input, output });
   return gateTool(agent, tool as FunctionTool, options[tool.name]) as Tool;
 }

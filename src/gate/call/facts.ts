@@ -1,3 +1,4 @@
+import { dependenceOn } from "../../base/expression/flow.ts";
 import type { CallHistory } from "../../base/history.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { redactArgs, redactResult, secretsIn, withoutCredentials } from "../../base/redact.ts";
@@ -26,16 +27,28 @@ export function keptFacts(
   const all = facts ?? scope.facts;
   const givenFacts = scope.facts && Object.keys(scope.facts);
   if (!all || Object.keys(all).length === 0) return { givenFacts };
-  const paths = tool?.redact ?? [];
-  if (paths.length === 0) return { facts: all, givenFacts };
+  if (!tool?.redact.length) return { facts: all, givenFacts };
 
   // A path may start at a fact's name, or inside a fact as it does inside a result.
+  const paths = tool.redact;
   const secrets = secretsIn(scope.args, paths);
-  const named = Object.entries(redactArgs(all, paths) as JsonObject);
+  const derived = derivedFromRedacted(tool).map((name) => [name]);
+  const named = Object.entries(redactArgs(all, [...paths, ...derived]) as JsonObject);
   const kept = Object.fromEntries(named.map(([name, value]) => [name, redactResult(value, paths, secrets)]));
   const text = spellingOf(all);
   const isWhole = key === undefined || spellingOf(kept) === text;
   return { facts: kept, givenFacts, factsDigest: isWhole ? undefined : keyedDigest(key, text) };
+}
+
+/** The config's facts that are worked out from a redacted value, and so could give a part of it away. */
+function derivedFromRedacted({ facts, redact }: ToolSpec): string[] {
+  const hidden = redact.flatMap((path) => [
+    ["args", ...path],
+    ["facts", ...path],
+  ]);
+  return [...facts]
+    .filter(([, { source }]) => hidden.some((path) => dependenceOn(source, path, facts)))
+    .map(([name]) => name);
 }
 
 /**

@@ -34,7 +34,18 @@ export const ToolProfile = z.object({
   redact: listOf(Path),
   reads: listOf(
     z.object({
-      setting: z.enum(["target", "compare", "ignore", "exposure", "recipient", "rule"]),
+      setting: z.enum([
+        "target",
+        "compare",
+        "ignore",
+        "exposure",
+        "recipient",
+        "rule",
+        "facts",
+        "summary",
+        "by",
+        "latest",
+      ]),
       rule: z.string().optional(),
       path: Path,
     }),

@@ -17,6 +17,7 @@ export interface RunRow {
   readonly case_id: string;
   readonly mode: Mode;
   readonly status: RunStatus;
+  readonly at: number;
   /** Set on the one run of a case that assigned it. */
   readonly handler: Handler | null;
 }
