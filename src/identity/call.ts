@@ -2,9 +2,10 @@ import { sha256 } from "../base/digest.ts";
 import type { Json } from "../base/json.ts";
 import { overlaps, type Path, valuesAt } from "../base/path.ts";
 import type { Comparison, ToolSpec } from "../base/spec.ts";
+import { spellingOf, withNumbers } from "../base/spelling.ts";
 import { format1RepeatKey } from "./format-1.ts";
 import { comparable, conceal, type KeptArgs, keyedDigest, type RedactionKey } from "./redaction.ts";
-import { agree, EXACTLY, repeatShapeOf, type Shape, shapeAt, spellingOf, withNumbers } from "./shape.ts";
+import { agree, EXACTLY, repeatShapeOf, type Shape, shapeAt } from "./shape.ts";
 
 /** A digest to record, followed by any others that the same thing may have been recorded under. */
 export type CallKeys = readonly [recorded: string, ...others: string[]];

@@ -1,7 +1,7 @@
 import { Decimal } from "decimal.js";
 import { isList, isObject, type Json } from "../base/json.ts";
 import type { Normalizer } from "../base/spec.ts";
-import { textForm } from "./text.ts";
+import { textForm } from "../base/spelling.ts";
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)$/;
 

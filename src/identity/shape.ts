@@ -1,9 +1,9 @@
 import { isList, isObject, type Json } from "../base/json.ts";
 import type { Path } from "../base/path.ts";
 import type { Comparison } from "../base/spec.ts";
+import { textForm, withNumbers } from "../base/spelling.ts";
 import { type Matcher, type MatchKeys, unmatched } from "./matching.ts";
 import { normalized } from "./normalize.ts";
-import { textForm } from "./text.ts";
 
 /**
  * A value in normal form, which is the one meaning of "the same": keys in order, no `null` fields, one spelling of each
@@ -38,6 +38,8 @@ const SCALE = 2 ** -32;
 const ROUNDING = 1e-9;
 
 const SHAPES: Matcher<Shape, Shape> = { keys: (shape) => shape, matches: agree };
+
+type Field = readonly [name: string, shape: Shape];
 
 /** The rules for one part of a value, with paths that start there. */
 interface Rules extends Required<Omit<Comparison, "prose">> {
@@ -87,13 +89,13 @@ function respelled(value: Json): Json {
 }
 
 function plainShape(value: Json, given: Json, rules: Rules): Shape {
-  if (isList(value)) return withRowsSorted(listShape(value, given, rules), rules);
+  if (isList(value)) return listShape(value, given, rules);
   if (!isObject(value)) return scalarShape(rules.readsNumbers ? withNumbers(value) : value, given, rules);
   const children = Object.entries(value)
     .filter(([key, child]) => child !== null && !isIgnored(rules, [key]))
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([key, child]) => [key, build(child, below(rules, [key]))] as const);
-  return withRowsSorted(container("object", given, children), rules);
+  return container("object", given, withRowsSorted(children, rules));
 }
 
 function scalarShape(scalar: Json, value: Json, { tolerance }: Rules): Shape {
@@ -108,18 +110,6 @@ function scalarShape(scalar: Json, value: Json, { tolerance }: Rules): Shape {
   return { kind: "scalar", value, children: NO_CHILDREN, identity, family: `~${within}`, position, slack, tolerant };
 }
 
-/** The `identity` of a value's shape under `EXACTLY`. Every call needs it, and this way builds no shapes. */
-export function spellingOf(value: Json): string {
-  if (isList(value)) return `[${value.map(spellingOf).join()}]`;
-  if (!isObject(value)) return JSON.stringify(typeof value === "string" ? textForm(value) : value);
-  let fields = "";
-  for (const key of Object.keys(value).sort()) {
-    const child = value[key] ?? null;
-    if (child !== null) fields += `${fields && ","}${JSON.stringify(key)}${spellingOf(child)}`;
-  }
-  return `{${fields}}`;
-}
-
 function listShape(list: readonly Json[], given: Json, rules: Rules): Shape {
   const children = list.flatMap((item, index) => {
     const steps = [String(index), "*"];
@@ -128,30 +118,32 @@ function listShape(list: readonly Json[], given: Json, rules: Rules): Shape {
   return container(rules.unordered.some((path) => path.length === 0) ? "unordered" : "list", given, children);
 }
 
-/** Puts each group of lists whose paths part at this shape into one order, moving whole rows. */
-function withRowsSorted(shape: Shape, { together }: Rules): Shape {
-  return together.reduce((sorted, group) => {
-    if (sharedStep(group) !== undefined) return sorted;
-    const paths = group.toSorted((a, b) => (a.join(".") < b.join(".") ? -1 : 1));
-    const columns = paths.map((path) => itemsAt(sorted, path));
-    if (!columns.every((column) => column !== undefined)) return sorted;
-    const order = rowOrder(columns);
-    return paths.reduce((whole, path) => reordered(whole, path, order), sorted);
-  }, shape);
+/** Puts an object's lists that move together into one order, moving whole rows. */
+function withRowsSorted(fields: readonly Field[], { together }: Rules): readonly Field[] {
+  if (together.length === 0) return fields;
+  const sorted = new Map(fields);
+  for (const group of together.filter((paths) => paths.every(({ length }) => length === 1))) {
+    const lists = fields.filter(([name]) => group.some(([step]) => step === name));
+    if (!lists.every(([, list]) => isWholeList(list))) continue;
+    const order = rowOrder(lists.map(([, list]) => [...list.children.values()]));
+    for (const [name, { value, children }] of lists) {
+      const items = [...children];
+      sorted.set(
+        name,
+        container(
+          "column",
+          value,
+          order.flatMap((at) => (items[at] ? [items[at]] : [])),
+        ),
+      );
+    }
+  }
+  return [...sorted];
 }
 
-/** The first step of some paths, if they all have the same. */
-function sharedStep([first, ...others]: readonly Path[]): string | undefined {
-  return others.every(([step]) => step === first?.[0]) ? first?.[0] : undefined;
-}
-
-/** A missing list has no items. There is no answer for what is not a whole list, such as a redacted one: its rows are unknown. */
-function itemsAt(shape: Shape | undefined, [step, ...rest]: Path): Shape[] | undefined {
-  if (!shape) return [];
-  if (shape.kind === "scalar" || shape.kind === "column" || step === "*") return undefined;
-  if (step !== undefined) return itemsAt(shape.children.get(step), rest);
-  const hasGaps = [...shape.children.keys()].some((key, at) => key !== String(at));
-  return shape.kind === "list" && !hasGaps ? [...shape.children.values()] : undefined;
+/** Rows cannot be told in anything else, such as a list that is redacted. */
+function isWholeList({ kind, children }: Shape): boolean {
+  return kind === "list" && [...children.keys()].every((key, at) => key === String(at));
 }
 
 /** Full rows come first, so that the items of a shorter list stay beside their partners. */
@@ -171,19 +163,7 @@ function rowOrder(columns: readonly (readonly Shape[])[]): number[] {
   return rows.map(({ at }) => at);
 }
 
-function reordered(shape: Shape, [step, ...rest]: Path, order: readonly number[]): Shape {
-  const children = [...shape.children];
-  if (step === undefined)
-    return container(
-      "column",
-      shape.value,
-      order.flatMap((at) => (children[at] ? [children[at]] : [])),
-    );
-  const changed = children.map(([key, child]) => [key, key === step ? reordered(child, rest, order) : child] as const);
-  return container(shape.kind, shape.value, changed);
-}
-
-function container(kind: Shape["kind"], value: Json, children: readonly (readonly [string, Shape])[]): Shape {
+function container(kind: Shape["kind"], value: Json, children: readonly Field[]): Shape {
   const text = (key: "identity" | "family"): string => {
     if (kind === "object") return `{${children.map(([name, child]) => JSON.stringify(name) + child[key]).join()}}`;
     const items = children.map(([, child]) => child[key]);
@@ -219,10 +199,7 @@ function below(rules: Rules, steps: Path): Rules {
     ignore: ignore.flatMap(inside),
     unordered: unordered.flatMap(inside),
     tolerance: tolerance.flatMap(moved),
-    together: together.flatMap((group) => {
-      const step = sharedStep(group);
-      return step !== undefined && steps.includes(step) ? [group.flatMap(inside)] : [];
-    }),
+    together: together.map((group) => group.flatMap(inside)).filter(({ length }) => length > 0),
     normalize: normalize.flatMap(moved),
     readsNumbers,
   };
@@ -235,14 +212,6 @@ export function shapeAt(shape: Shape, [step, ...rest]: Path): Shape[] {
   const children = isEveryItem ? [...shape.children.values()] : [shape.children.get(step) ?? []].flat();
   const found = children.flatMap((child) => shapeAt(child, rest));
   return shape.kind === "unordered" ? found.sort((a, b) => (a.identity < b.identity ? -1 : 1)) : found;
-}
-
-/** Order 17 and order "17" are one order, so where a repeat is looked for, text that spells a number is that number. */
-export function withNumbers(value: Json): Json {
-  if (typeof value === "string") return /^-?\d/.test(value) && String(Number(value)) === value ? Number(value) : value;
-  if (isList(value)) return value.map(withNumbers);
-  if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, withNumbers(child)]));
 }
 
 export function agree(a: Shape, b: Shape): boolean {

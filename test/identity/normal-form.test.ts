@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { spellingOf, textForm } from "../../src/base/spelling.ts";
 import { compare } from "../../src/evidence/compare/outcome.ts";
 import { identify, isWithinTolerance } from "../../src/identity/call.ts";
 import { definitionForm } from "../../src/identity/definition.ts";
-import { EXACTLY, shapeOf, spellingOf } from "../../src/identity/shape.ts";
-import { textForm } from "../../src/identity/text.ts";
+import { EXACTLY, shapeOf } from "../../src/identity/shape.ts";
 import { specOf } from "../evidence/support.ts";
 
 describe("a text's normal form", () => {

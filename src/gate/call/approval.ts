@@ -1,8 +1,8 @@
 import { canonical } from "../../base/digest.ts";
 import type { Json } from "../../base/json.ts";
 import { valuesAt } from "../../base/path.ts";
+import { spellingOf } from "../../base/spelling.ts";
 import { replacePlaceholders } from "../../identity/redaction.ts";
-import { spellingOf } from "../../identity/shape.ts";
 import type { RecordedAction } from "../../ledger/streams/run-state.ts";
 import type { Permission } from "../../policy/evaluate.ts";
 import { contextPaths } from "../run/case-data.ts";

@@ -3,8 +3,8 @@ import type { CallHistory } from "../../base/history.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { redactArgs, redactResult, secretsIn, withoutCredentials } from "../../base/redact.ts";
 import type { CallScope, ToolSpec } from "../../base/spec.ts";
+import { spellingOf } from "../../base/spelling.ts";
 import { type KeptArgs, keyedDigest, type RedactionKey } from "../../identity/redaction.ts";
-import { spellingOf } from "../../identity/shape.ts";
 
 const SUMMARY_LENGTH = 500;
 

@@ -1,8 +1,8 @@
 import { sha256 } from "../../base/digest.ts";
 import { type Json, kindOf } from "../../base/json.ts";
 import type { Limit } from "../../base/spec.ts";
+import { spellingOf, withNumbers } from "../../base/spelling.ts";
 import { keyedDigest } from "../../identity/redaction.ts";
-import { spellingOf, withNumbers } from "../../identity/shape.ts";
 import { type Denial, deny, type Permission } from "../../policy/evaluate.ts";
 import { type Charge, excessOver, type MeterPeriod, nextCharge } from "../../rollout/limits.ts";
 import type { CallSubject } from "./call.ts";

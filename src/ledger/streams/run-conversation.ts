@@ -1,4 +1,4 @@
-import { spellingOf } from "../../identity/shape.ts";
+import { spellingOf } from "../../base/spelling.ts";
 import type { Imported, Said, Started } from "./run-events.ts";
 import type { AttemptState, RunState } from "./run-state.ts";
 
