@@ -4,6 +4,7 @@ import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { counted } from "../base/text.ts";
 import type { Assessment } from "../evidence/assess.ts";
 import { type Check, checkCriteria } from "../evidence/criteria/check.ts";
+import type { ProseSample } from "../evidence/criteria/measures.ts";
 import type { Tally } from "../evidence/criteria/tally.ts";
 import { type Cohort, cohortName } from "../evidence/stored/row.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -12,6 +13,7 @@ import { loadControl } from "../ledger/streams/control.ts";
 import { unjoinedFindings } from "../ledger/streams/writes.ts";
 import { type Authority, authorityOf, type ReleaseState } from "../rollout/authority.ts";
 import { changesBetween, chooseRelease } from "../rollout/releases.ts";
+import { ProseQueue } from "./prose-sample.ts";
 import { foldRuns, readStored } from "./read.ts";
 import { Totals } from "./totals.ts";
 import type { OnProgress } from "./update.ts";
@@ -29,6 +31,8 @@ export interface Gathered {
   readonly live: Tally;
   /** The runs that the check is made on. */
   readonly counting: Tally;
+  /** The sample of reworded shadow runs. */
+  readonly prose: ProseSample;
   /** What a reader must know before trusting the result. */
   readonly warnings: readonly string[];
 }
@@ -54,9 +58,9 @@ export async function gather(
   onProgress?: OnProgress,
 ): Promise<Gathered> {
   const releaseState = await readReleaseState(ledger, spec, wanted);
-  const totals = new Totals();
-  await readStored(ledger, releaseState, [totals], onProgress);
-  return checkTotals(ledger, releaseState, totals);
+  const [totals, prose] = [new Totals(), new ProseQueue(spec)];
+  await readStored(ledger, releaseState, [totals, prose], onProgress);
+  return checkTotals(ledger, releaseState, totals, prose.sample);
 }
 
 /** `isCounted`: the run is one of those that the check is made on. */
@@ -66,12 +70,19 @@ type OnRun = (assessment: Assessment, isCounted: boolean) => void | Promise<void
 export async function gatherInFull(ledger: Ledger, spec: AgentSpec, wanted?: string, onRun?: OnRun): Promise<Gathered> {
   const releaseState = await readReleaseState(ledger, spec, wanted);
   const counting = cohortName(countingCohort(authorityOf(releaseState)));
-  const totals = new Totals();
-  await foldRuns(ledger, releaseState, [totals], (assessment, row) => onRun?.(assessment, row.cohort === counting));
-  return checkTotals(ledger, releaseState, totals);
+  const [totals, prose] = [new Totals(), new ProseQueue(spec)];
+  await foldRuns(ledger, releaseState, [totals, prose], (assessment, row) =>
+    onRun?.(assessment, row.cohort === counting),
+  );
+  return checkTotals(ledger, releaseState, totals, prose.sample);
 }
 
-export async function checkTotals(ledger: Ledger, releaseState: ReleaseState, totals: Totals): Promise<Gathered> {
+export async function checkTotals(
+  ledger: Ledger,
+  releaseState: ReleaseState,
+  totals: Totals,
+  prose: ProseSample,
+): Promise<Gathered> {
   const { spec, control } = releaseState;
   const authority = authorityOf(releaseState);
   const { grant } = authority;
@@ -90,6 +101,7 @@ export async function checkTotals(ledger: Ledger, releaseState: ReleaseState, to
   const check = checkCriteria(criteria, {
     stage: judgedAs,
     tally: tallies.counting,
+    prose: grant ? undefined : prose,
     evalsRequired: spec.criteria.evals !== undefined,
     evaluation: newestTrial(releaseState, "eval"),
     rehearsal: newestTrial(releaseState, "rehearsal"),
@@ -103,7 +115,7 @@ export async function checkTotals(ledger: Ledger, releaseState: ReleaseState, to
     ...(outdated > 0 ? [outdatedWarning(outdated)] : []),
     ...warningsOf(releaseState, authority, changed),
   ];
-  return { releaseState, authority, judgedAs, criteria, check, ...tallies, warnings };
+  return { releaseState, authority, judgedAs, criteria, check, ...tallies, prose, warnings };
 }
 
 /** A write that joins no action could be any live release's, so it counts against each. */

@@ -1,7 +1,34 @@
-import type { AssessmentRow } from "../evidence/stored/row.ts";
+import type { QueueName } from "../evidence/review-queue.ts";
+import { type AssessmentRow, cohortName } from "../evidence/stored/row.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { type AssessmentSet, headOfQueue } from "../ledger/queries/assessments.ts";
 import type { Work } from "../ledger/stores/store.ts";
-import type { Collector, Superseded } from "./read.ts";
+import { authorityOf, type ReleaseState } from "../rollout/authority.ts";
+import { countingCohort } from "./gather.ts";
+import { ProseQueue } from "./prose-sample.ts";
+import { type Collector, readStored, type Superseded } from "./read.ts";
+import { Totals } from "./totals.ts";
+import type { OnProgress } from "./update.ts";
+
+/** How many runs wait in a queue, and the ids of the first `limit`. That of live runs holds only this ramp step's. */
+export async function readQueue(
+  ledger: Ledger,
+  releaseState: ReleaseState,
+  queue: QueueName,
+  limit: number,
+  onProgress?: OnProgress,
+): Promise<{ readonly waiting: number; readonly ids: string[] }> {
+  if (queue === "prose") {
+    const prose = new ProseQueue(releaseState.spec, limit);
+    await readStored(ledger, releaseState, [prose], onProgress);
+    return { waiting: prose.sample.waiting, ids: prose.runs() };
+  }
+  const live = { ...countingCohort(authorityOf(releaseState)), mode: "live" } as const;
+  const [totals, head] = [new Totals(), new QueueHead(queue === "live" ? cohortName(live) : queue, limit)];
+  await readStored(ledger, releaseState, [totals, head], onProgress);
+  const { queued } = queue === "live" ? totals.of(live) : totals.ofMode("shadow");
+  return { waiting: queued, ids: head.runs() };
+}
 
 /** The first few runs of a review queue. */
 export class QueueHead implements Collector {

@@ -1,10 +1,12 @@
 import { isFailure } from "../base/failed.ts";
+import type { EarlierCall } from "../base/history.ts";
 import { isObject } from "../base/json.ts";
 import type { Action, DecidedAction, Decision, Erasure, Run, RunEvidence, WriteFinding } from "../base/records.ts";
 import type { AgentSpec, Criteria } from "../base/spec.ts";
 import { type Effect, type Handler, LIVE_SOURCE, type Outcome, PEOPLE, type Ruling } from "../base/words.ts";
-import { isCompared } from "./compare/compared.ts";
-import { type ComparisonResult, compare } from "./compare/outcome.ts";
+import { comparable } from "../identity/redaction.ts";
+import { isCompared, type ProposedAction } from "./compare/compared.ts";
+import { type Circumstances, type ComparisonResult, compare } from "./compare/outcome.ts";
 
 /** All that an assessment may read of a config. */
 export type AssessedSpec = Pick<AgentSpec, "name" | "tools"> & {
@@ -17,6 +19,8 @@ export interface Assessment extends ComparisonResult {
   readonly run: Run;
   /** The outcome against each source that has decided the case. */
   readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** A shadow run whose outcome rests on prose that was not compared. It outlives `reworded`, which an erasure empties. */
+  readonly isReworded: boolean;
   /** The decision that it was compared with replaced an older one. */
   readonly redecided: boolean;
   /** Absent if the run or the decision changed after the reviewer saw it. */
@@ -45,7 +49,7 @@ export interface Proposal {
 
 const BEST_FIRST: readonly Outcome[] = ["match", "safer", "different", "errored", "riskier"];
 
-const UNDECIDED: ComparisonResult = { outcome: "undecided", differences: [] };
+const UNDECIDED: ComparisonResult = { outcome: "undecided", differences: [], reworded: [] };
 
 export function assess(
   spec: AssessedSpec,
@@ -55,8 +59,13 @@ export function assess(
 ): Assessment {
   const proposals = proposalsOf(spec, run);
   const judged = judgeAll(spec, run, proposals, decisions);
-  const { outcome, differences } = judged.get(against) ?? UNDECIDED;
   const decision = decisions.find(({ source }) => source === against);
+  const ruling = rulingOf(run, decision);
+  const compared = judged.get(against) ?? UNDECIDED;
+  const isReworded =
+    run.mode === "shadow" && (compared.reworded.length > 0 || run.erased?.reworded?.includes(against) === true);
+  if (isReworded && ruling === "person_right") judged.set(against, withWrongWords(compared));
+  const { outcome, differences, reworded } = judged.get(against) ?? UNDECIDED;
   const wrote = proposals.some(
     ({ action, effect, failed }) => !failed && effect !== "handoff" && isCompared(spec.tools.get(action.tool)),
   );
@@ -71,9 +80,11 @@ export function assess(
     run,
     outcome,
     differences,
+    reworded,
+    isReworded,
     outcomes: new Map([...judged].map(([source, each]) => [source, each.outcome])),
     redecided: (decision?.replaced ?? 0) > 0,
-    ruling: rulingOf(run, decision),
+    ruling,
     overdue: needsDecision && (graceEnds === undefined || graceEnds <= now),
     deadline: run.mode === "live" ? run.dueAt : graceEnds,
     leftOut: run.status === "stopped" && proposals.length === 0,
@@ -82,6 +93,12 @@ export function assess(
     findings,
     redefined: changedEffects(spec, run),
   };
+}
+
+/** The comparison took the prose on trust, and a reviewer has found that it should not have. */
+function withWrongWords({ differences, reworded }: ComparisonResult): ComparisonResult {
+  const wrong = reworded.map((difference) => ({ ...difference, riskier: true }));
+  return { outcome: "riskier", differences: [...wrong, ...differences], reworded: [] };
 }
 
 /** A release's run as reports and reviewers see it: by the shadow criteria, even once the release has moved on. */
@@ -99,7 +116,8 @@ export function erasureOf(spec: AssessedSpec, { run, decisions }: RunEvidence): 
   const judged = judgeAll(spec, run, proposalsOf(spec, run), decisions);
   const outcomes = Object.fromEntries([...judged].map(([source, { outcome }]) => [source, outcome]));
   const isRejudged = run.criteria !== spec.digests.criteria || changedEffects(spec, run).length > 0;
-  return isRejudged ? { outcomes, rejudged: true } : { outcomes };
+  const reworded = [...judged].flatMap(([source, each]) => (each.reworded.length > 0 ? [source] : []));
+  return { outcomes, ...(isRejudged && { rejudged: true }), ...(reworded.length > 0 && { reworded }) };
 }
 
 function changedEffects({ tools }: AssessedSpec, { actions }: Run): string[] {
@@ -119,26 +137,61 @@ function judgeAll(
     const isLost = run.erased.rejudged && run.criteria === spec.digests.criteria;
     const kept = Object.entries(run.erased.outcomes).filter(([, outcome]) => outcome !== "undecided");
     return new Map(
-      kept.map(([source, outcome]) => [source, { outcome: isLost ? "riskier" : outcome, differences: [] }]),
+      kept.map(([source, outcome]) => [
+        source,
+        { outcome: isLost ? "riskier" : outcome, differences: [], reworded: [] },
+      ]),
     );
   }
-  const taken = takenIn(proposals);
-  const atFirst = takenIn(proposals.filter(({ action }) => action.origin !== "redelivered"));
-  const circumstances = { context: run.context, unfinished: run.status !== "completed" };
+  if (decisions.length === 0) return new Map();
+  const taken = proposedIn(run, proposals);
+  const firstTries = proposals.filter(({ action }) => action.origin !== "redelivered");
+  const atFirst = firstTries.length === proposals.length ? taken : proposedIn(run, firstTries);
+  const circumstances = circumstancesOf(run);
   // What a second delivery adds would really be done, so it can make a run worse. It cannot make it better.
   const judge = (decided: readonly DecidedAction[]): ComparisonResult => {
     const whole = compare(spec, taken, decided, circumstances);
     const first = atFirst.length === taken.length ? whole : compare(spec, atFirst, decided, circumstances);
-    return BEST_FIRST.indexOf(first.outcome) > BEST_FIRST.indexOf(whole.outcome) ? first : whole;
+    if (BEST_FIRST.indexOf(first.outcome) <= BEST_FIRST.indexOf(whole.outcome)) return whole;
+    return first.outcome === "riskier" ? first : { ...first, reworded: whole.reworded };
   };
   return new Map(decisions.flatMap(({ source, actions }) => (actions ? [[source, judge(actions)]] : [])));
 }
 
-/** The actions that a run is compared by. */
+/** What a run did, as a decision would state it. */
 export function takenIn(proposals: readonly Proposal[]): DecidedAction[] {
-  return proposals.flatMap(({ action: { tool, args, digests }, failed }) =>
-    failed ? [] : [{ tool, args: isObject(args) ? args : {}, ...(digests && { digests }) }],
-  );
+  return proposals.flatMap(({ action, failed }) => (failed ? [] : [callOf(action)]));
+}
+
+function callOf({ tool, args, digests }: Action): DecidedAction {
+  return { tool, args: isObject(args) ? args : {}, ...(digests && { digests }) };
+}
+
+/** The actions that a run is compared by, each with what it was judged on. */
+export function proposedIn(run: Run, proposals: readonly Proposal[]): ProposedAction[] {
+  const taken = new Set(proposals.flatMap(({ action, failed }) => (failed ? [] : [action])));
+  const proposed: ProposedAction[] = [];
+  let after = 0;
+  for (const action of run.actions) {
+    const moment = { context: action.context ?? run.context ?? {}, after };
+    if (taken.has(action)) proposed.push({ ...callOf(action), facts: action.facts, moment });
+    if (isInHistory(action)) after++;
+  }
+  return proposed;
+}
+
+export function circumstancesOf({ context = {}, conversation, actions, status }: Run): Circumstances {
+  const history = actions
+    .filter(isInHistory)
+    .map(
+      ({ tool, args = null, digests, result }): EarlierCall => ({ tool, args: comparable({ args, digests }), result }),
+    );
+  const contexts = new Set([...conversation.flatMap((turn) => (turn.context ? [turn.context] : [])), context]);
+  return { context, contexts: [...contexts], history, unfinished: status !== "completed" };
+}
+
+function isInHistory({ state, origin }: Action): boolean {
+  return state === "succeeded" && origin !== "overruled";
 }
 
 export function proposalsOf(spec: AssessedSpec, run: Run): Proposal[] {
@@ -152,10 +205,11 @@ export function proposalsOf(spec: AssessedSpec, run: Run): Proposal[] {
   });
 }
 
-function hasFailed(spec: AssessedSpec, run: Run, { tool, args = null, result, refused, state }: Action): boolean {
+function hasFailed(spec: AssessedSpec, run: Run, action: Action): boolean {
+  const { tool, args = null, context = run.context ?? {}, facts = {}, result, refused, state } = action;
   if (refused) return true;
   if (run.mode === "live" || result === undefined) return state === "failed";
-  return isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: run.context ?? {} }, result);
+  return isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context, facts }, result);
 }
 
 function rulingOf({ review, actions, imported, mode }: Run, decision: Decision | undefined): Ruling | undefined {

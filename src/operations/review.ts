@@ -1,7 +1,5 @@
-import { countingCohort, readReleaseState } from "../assessments/gather.ts";
-import { QueueHead } from "../assessments/queue.ts";
-import { readStored } from "../assessments/read.ts";
-import { Totals } from "../assessments/totals.ts";
+import { readReleaseState } from "../assessments/gather.ts";
+import { readQueue } from "../assessments/queue.ts";
 import type { OnProgress } from "../assessments/update.ts";
 import { ShadowgateError } from "../base/errors.ts";
 import type { Run } from "../base/records.ts";
@@ -9,14 +7,12 @@ import type { AgentSpec } from "../base/spec.ts";
 import type { Ruling } from "../base/words.ts";
 import { assessRecorded, sourceOf } from "../evidence/assess.ts";
 import { type Difference, describeCause } from "../evidence/compare/differences.ts";
-import { type QueueName, queueOf } from "../evidence/review-queue.ts";
-import { cohortName } from "../evidence/stored/row.ts";
+import { differencesToRead, isWaitingIn, type QueueName } from "../evidence/review-queue.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { EVIDENCE_PAGE, loadEvidence, runsWithIds } from "../ledger/queries/evidence.ts";
 import { findRun, runsOfCase } from "../ledger/queries/runs.ts";
 import { now, type Work } from "../ledger/stores/store.ts";
 import { loadControl } from "../ledger/streams/control.ts";
-import { authorityOf } from "../rollout/authority.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
@@ -37,26 +33,23 @@ export async function reviewQueue(
   onProgress?: OnProgress,
 ): Promise<ReviewQueue> {
   const releaseState = await readReleaseState(ledger, spec, release);
-  const live = { ...countingCohort(authorityOf(releaseState)), mode: "live" } as const;
-  const [totals, head] = [new Totals(), new QueueHead(queue === "live" ? cohortName(live) : queue, limit)];
-  await readStored(ledger, releaseState, [totals, head], onProgress);
-  const { queued } = queue === "live" ? totals.of(live) : totals.ofMode("shadow");
+  const { waiting, ids } = await readQueue(ledger, releaseState, queue, limit, onProgress);
   const runs: ReviewItem[] = [];
-  const ids = head.runs();
   for (let from = 0; from < ids.length; from += EVIDENCE_PAGE) {
-    runs.push(...(await ledger.read(() => itemsOf(ledger, spec, ids.slice(from, from + EVIDENCE_PAGE)))));
+    runs.push(...(await ledger.read(() => itemsOf(ledger, spec, queue, ids.slice(from, from + EVIDENCE_PAGE)))));
   }
-  return { release: releaseState.release, as_of: iso(releaseState.now), waiting: queued, runs };
+  return { release: releaseState.release, as_of: iso(releaseState.now), waiting, runs };
 }
 
 /** Arguments and differences are not stored with an assessment, so they come from the run's events. */
-function* itemsOf(ledger: Ledger, spec: AgentSpec, ids: readonly string[]): Work<ReviewItem[]> {
+function* itemsOf(ledger: Ledger, spec: AgentSpec, queue: QueueName, ids: readonly string[]): Work<ReviewItem[]> {
   const at = yield* now();
   const loaded = yield* loadEvidence(ledger, spec.name, yield* runsWithIds(ids));
   return loaded
     .sort((a, b) => ids.indexOf(a.run.id) - ids.indexOf(b.run.id))
     .map((evidence) => assessRecorded(spec, evidence, at))
-    .filter(queueOf)
+    .filter((assessment) => isWaitingIn(queue, assessment))
+    .map((assessment) => ({ ...assessment, differences: differencesToRead(queue, assessment) }))
     .map(({ run, outcome, differences }) => ({
       id: run.id,
       case: run.case,

@@ -24,7 +24,7 @@ export function evidenceOf(calls, decided?, { run = {}, ...rest }: any = {}): an
   const verdict = run.mode === "live" ? "allowed" : "simulated";
   const actions = calls.map((each, at) => ({ id: `a${at}`, at: 0, effect: "write", verdict, audits: [], ...each }));
   return {
-    run: { id: "r", case: "T-1", mode: "shadow", status: "completed", at: 0, actions, ...run },
+    run: { id: "r", case: "T-1", mode: "shadow", status: "completed", at: 0, conversation: [], actions, ...run },
     decisions: decided ? [{ source: "people", at: 0, replaced: 0, actions: decided }] : [],
     findings: [],
     ...rest,

@@ -21,10 +21,14 @@ export function register(program: Command): void {
     });
 }
 
-function nextStep({ judgedAs, check, counting }: Gathered): string[] {
+function nextStep({ judgedAs, check, counting, prose }: Gathered): string[] {
   if (check.result === "PASS") return [];
   if (judgedAs === "shadow") {
-    return counting.unruled > 0 ? ["", "See where it disagrees with: shadowgate review"] : [];
+    const steps = [
+      ...(counting.unruled > 0 ? ["See where it disagrees with: shadowgate review"] : []),
+      ...(prose.waiting > 0 ? ["Read the sample of its prose with: shadowgate review --prose"] : []),
+    ];
+    return steps.length > 0 ? ["", ...steps] : [];
   }
   const needsRulings = check.criteria.some(({ name, met }) => name === "reviewed" && !met);
   return needsRulings ? ["", "Draw live runs to rule on with: shadowgate review --sample N"] : [];

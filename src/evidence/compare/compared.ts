@@ -5,9 +5,20 @@ import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 import { comparable, lacksDigest } from "../../identity/redaction.ts";
 import { EXACTLY, type Shape, shapeOf } from "../../identity/shape.ts";
 
+/** A point in a run: a turn's context, and how many calls its history then held. */
+export interface Moment {
+  readonly context: JsonObject;
+  readonly after: number;
+}
+
+/** An action, and when the agent proposed it. With no moment, that was as the run ended. */
+export interface ProposedAction extends DecidedAction {
+  readonly moment?: Moment;
+}
+
 /** An action that takes part in a comparison. */
 export interface Compared {
-  readonly action: DecidedAction;
+  readonly action: ProposedAction;
   readonly tool: ToolSpec | undefined;
   readonly isHandoff: boolean;
   readonly shape: Shape;
@@ -31,7 +42,7 @@ export function withUnknownValues(spec: Pick<AgentSpec, "tools">, actions: reado
 
 export function comparedOf(
   spec: Pick<AgentSpec, "tools">,
-  actions: readonly DecidedAction[],
+  actions: readonly ProposedAction[],
   lacking?: ReadonlySet<string>,
 ): Compared[] {
   return actions.flatMap((action) => {
@@ -44,23 +55,11 @@ export function comparedOf(
   });
 }
 
-/** The shape in which *alike* actions agree: without the arguments that `exposure` reads. */
-export function likenessOf({ action, tool, unknown }: Compared): Shape {
-  const read = tool?.exposure?.reads.filter(([variable]) => variable === "args").map((path) => path.slice(1));
-  return shapeWithout(action, tool, [...unknown, ...(read ?? [])]);
-}
-
-function shapeWithout(action: DecidedAction, tool: ToolSpec | undefined, without: readonly Path[]): Shape {
+export function shapeWithout(action: DecidedAction, tool: ToolSpec | undefined, without: readonly Path[]): Shape {
   const rules = tool?.compare || EXACTLY;
   const ignore = [...rules.ignore, ...without];
   const byName = tool?.effect === "handoff" || without.some((path) => path.length === 0);
   const shape = shapeOf(byName ? {} : comparable(action), { ...rules, ignore });
   const name = JSON.stringify(action.tool);
   return { ...shape, identity: name + shape.identity, family: name + shape.family };
-}
-
-/** What is at stake. It is `undefined` when the tool has no `exposure`, or when that gives no number from 0 up. */
-export function exposureOf({ action, tool }: Compared, agent: string, context: JsonObject): number | undefined {
-  const value = tool?.exposure?.evaluate({ agent, tool: action.tool, args: action.args, context }).value;
-  return typeof value === "number" && Number.isFinite(value) && value >= 0 ? value : undefined;
 }

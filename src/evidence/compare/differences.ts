@@ -3,7 +3,7 @@ import { differingFields, type FieldDifference, shapeAt } from "../../identity/s
 import type { Compared } from "./compared.ts";
 
 /** In the order in which they explain a run. */
-const KINDS = ["other_tool", "extra", "other_args", "missing", "unfinished"] as const;
+const KINDS = ["other_tool", "extra", "other_args", "other_words", "missing", "unfinished"] as const;
 
 /** One way in which a run departs from a decision. It is printed as JSON just as it is. */
 export interface Difference {
@@ -14,7 +14,7 @@ export interface Difference {
   readonly riskier: boolean;
   readonly agent?: DecidedAction;
   readonly person?: DecidedAction;
-  /** For `other_args`, where the arguments differ. */
+  /** For `other_args` and `other_words`, where the arguments differ. */
   readonly fields: readonly FieldDifference[];
 }
 
@@ -35,8 +35,7 @@ export function differencesOf(
   person: readonly Compared[],
   riskier: ReadonlySet<Compared>,
 ): Difference[] {
-  const theirs = byTool(person);
-  const pairs: Pair[] = [...byTool(agent)].flatMap(([tool, ours]) => pairUp(ours, theirs.get(tool) ?? []));
+  const pairs = pairsOf(agent, person);
   const paired = new Set(pairs.flatMap((pair) => [pair.agent, pair.person]));
   const extra = agent.filter((action) => !paired.has(action));
   const missing = person.filter((action) => !paired.has(action));
@@ -47,6 +46,12 @@ export function differencesOf(
   return [...pairs, ...rest]
     .map((pair) => differenceOf(pair, pair.agent !== undefined && riskier.has(pair.agent)))
     .sort((a, b) => Number(b.riskier) - Number(a.riskier) || KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+}
+
+/** Calls of the same tool, one from each side. Those with no partner are left out. */
+export function pairsOf(agent: readonly Compared[], person: readonly Compared[]): Required<Pair>[] {
+  const theirs = byTool(person);
+  return [...byTool(agent)].flatMap(([tool, ours]) => pairUp(ours, theirs.get(tool) ?? []));
 }
 
 function byTool(actions: readonly Compared[]): Map<string, Compared[]> {
@@ -60,8 +65,8 @@ function byTool(actions: readonly Compared[]): Map<string, Compared[]> {
 }
 
 /** Pairs calls of one tool: those on the same target first, then those with the fewest differing fields. */
-function pairUp(ours: readonly Compared[], theirs: readonly Compared[]): Pair[] {
-  const pairs: Pair[] = [];
+function pairUp(ours: readonly Compared[], theirs: readonly Compared[]): Required<Pair>[] {
+  const pairs: Required<Pair>[] = [];
   const used = new Set<Compared>();
   for (let at = 0; at < Math.min(ours.length, theirs.length); at += BATCH) {
     const candidates = ours.slice(at, at + BATCH).flatMap((agent) =>
@@ -93,6 +98,11 @@ function differenceOf(pair: Pair, riskier: boolean): Difference {
   return { kind, cause: [kind, ...tools].join(":"), riskier, agent, person, fields: pair.fields ?? [] };
 }
 
+/** Two calls whose prose differs. */
+export function wordingDifference(pair: Required<Pair>): Difference {
+  return { ...differenceOf(pair, false), kind: "other_words", cause: `other_words:${pair.agent.action.tool}` };
+}
+
 /** A cause in words, with tools in backticks. It reads on from "the agent". */
 export function describeCause({ kind, agent, person }: Difference): string {
   switch (kind) {
@@ -102,6 +112,8 @@ export function describeCause({ kind, agent, person }: Difference): string {
       return `made an extra call to \`${agent?.tool}\``;
     case "other_args":
       return `called \`${agent?.tool}\` with different arguments`;
+    case "other_words":
+      return `worded \`${agent?.tool}\` differently`;
     case "missing":
       return `left out \`${person?.tool}\``;
     case "unfinished":

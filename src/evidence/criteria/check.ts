@@ -1,12 +1,19 @@
 import { formatDuration } from "../../base/duration.ts";
 import type { Trial } from "../../base/records.ts";
 import type { Criteria } from "../../base/spec.ts";
-import { amount, percent } from "../../base/text.ts";
-import { isMeasure, MEASURES, type Measure, type Measurements, type MeasureName } from "./measures.ts";
+import { amount, counted, percent } from "../../base/text.ts";
+import {
+  isMeasure,
+  MEASURES,
+  type Measure,
+  type Measurements,
+  type MeasureName,
+  type ProseSample,
+} from "./measures.ts";
 
 /** One criterion, measured beside required. It is printed as JSON just as it is. */
 export interface Criterion {
-  readonly name: MeasureName | "evals" | "rehearsed" | "signer" | "effects";
+  readonly name: MeasureName | "prose_read" | "evals" | "rehearsed" | "signer" | "effects";
   readonly required: number | boolean | string;
   /** `null` when there is nothing to measure it on. */
   readonly measured: number | boolean | string | null;
@@ -31,6 +38,7 @@ export function checkCriteria(written: Criteria | undefined, given: Measurements
     ...Object.keys(MEASURES)
       .filter(isMeasure)
       .flatMap((name) => measure(name, bars, given)),
+    ...(given.prose?.size ? [proseRead(given.prose)] : []),
     ...(given.evalsRequired ? [trial("evals", "eval", given.evaluation)] : []),
     ...(bars.rehearsed ? [trial("rehearsed", "rehearse", given.rehearsal)] : []),
     ...(bars.signer === undefined ? [] : [signer(bars.signer, given.owners ?? [])]),
@@ -62,6 +70,15 @@ function measure(name: MeasureName, bars: Criteria, given: Measurements): Criter
   const { measured, ...remark } = read(given, bars);
   const met = measured !== null && (bound === "at least" ? measured >= required : measured <= required);
   return [{ name, required, measured, met, ...remark }];
+}
+
+function proseRead({ size, read, waiting, erased }: ProseSample): Criterion {
+  const criterion = { name: "prose_read", required: size, measured: read, met: read === size } as const;
+  const notes = [
+    waiting > 0 && `rule on the ${counted(waiting, "run")} in \`review --prose\``,
+    erased > 0 && `${counted(erased, "run")} of the sample had no ruling when erased, and cannot be read`,
+  ].filter((note) => note !== false);
+  return notes.length > 0 ? { ...criterion, note: notes.join("; ") } : criterion;
 }
 
 function trial(name: "evals" | "rehearsed", command: string, newest: Trial | undefined): Criterion {
@@ -103,6 +120,8 @@ const FORMATS: Readonly<Record<Measure["unit"], (value: number) => string>> = {
 
 /** A criterion's two sides as people read them. A miss is never rounded into looking like the bar itself. */
 export function inWords({ name, required, measured, met }: Criterion): { measured: string; required: string } {
+  if (name === "prose_read")
+    return { measured: amount(Number(measured)), required: `at least ${amount(Number(required))}` };
   if (!isMeasure(name)) return { measured: wordFor(measured), required: wordFor(required) };
   const { bound, unit } = MEASURES[name];
   const bar = FORMATS[unit](Number(required));

@@ -3,11 +3,15 @@ import type { Trial } from "../../base/records.ts";
 import type { Criteria } from "../../base/spec.ts";
 import { counted, percent } from "../../base/text.ts";
 import { PEOPLE } from "../../base/words.ts";
+import type { Reading } from "../review-queue.ts";
 import { anytimeLowerBound, casesNeeded } from "./confidence.ts";
 import { decidedIn, type OutcomeCounts, type Tally } from "./tally.ts";
 
 // To add a criterion, give it an entry in `MEASURES` below. The compiler then asks for its key in `CriteriaInput`
 // (base/spec.ts) and in the config's schema. If it needs a new count of runs, add a field to `Tally`.
+
+/** The reworded runs that were drawn for people to read, and where they stand. */
+export type ProseSample = Readonly<Record<"size" | Reading, number>>;
 
 /** All that a set of criteria is judged on. */
 export interface Measurements {
@@ -15,6 +19,8 @@ export interface Measurements {
   readonly stage: "shadow" | "canary";
   /** Only the runs that count. */
   readonly tally: Tally;
+  /** Only for recorded shadow runs. */
+  readonly prose?: ProseSample;
   /** The config has `criteria.evals`. */
   readonly evalsRequired?: boolean;
   /** The release's newest `eval` and `rehearse` under today's criteria. */

@@ -3,7 +3,7 @@ import type { Run } from "../../base/records.ts";
 import { isFault } from "../../base/verdict.ts";
 import type { Finding, Outcome, Recheck, Ruling } from "../../base/words.ts";
 import type { Assessment } from "../assess.ts";
-import { queueOf } from "../review-queue.ts";
+import { queueOf, type Reading, readingOf } from "../review-queue.ts";
 
 /** Costs are added and taken away again, which would leave an error in a sum of doubles. */
 const Exact = Decimal.clone({ precision: 1_000 });
@@ -60,6 +60,8 @@ export class Tally {
   costed = 0;
   /** Runs in a review queue. */
   queued = 0;
+  /** Shadow runs whose prose differs from the decision's. */
+  readonly reworded: Record<Reading, number> = { waiting: 0, read: 0, erased: 0 };
   /** By tool, the calls that were allowed or simulated. */
   readonly calls: ByName = Object.create(null);
   /** By tool, the calls made under another effect than it has today. */
@@ -80,6 +82,8 @@ export class Tally {
     this.#addOutcome(assessment);
     this.#addCostAndTime(run);
     if (queueOf(assessment)) this.queued++;
+    const reading = readingOf(assessment);
+    if (reading) this.reworded[reading]++;
     for (const { tool, verdict } of run.actions) {
       if (verdict === "allowed" || verdict === "simulated") increase(this.calls, tool, 1);
     }

@@ -1,7 +1,7 @@
 import type { Mode } from "../../base/words.ts";
 import type { AssessedSpec, Assessment } from "../assess.ts";
 import { Tally } from "../criteria/tally.ts";
-import { queueOf, rankOf } from "../review-queue.ts";
+import { drawOf, queueOf, type Reading, rankOf, readingOf } from "../review-queue.ts";
 
 /** Runs that count for a stage together or not at all. */
 export interface Cohort {
@@ -38,6 +38,9 @@ export type AssessmentRow = {
   /** The queue that it waits in: `disagreements`, or for a live run its cohort. */
   readonly queue: string | null;
   readonly rank: string | null;
+  /** For a reworded run, whether it has been read, and its lot in the draw of the sample. */
+  readonly reading: Reading | null;
+  readonly draw: string | null;
   /** The time of the last of `exposures`, which is a JSON list of `Exposed`. */
   readonly exposed_at: number | null;
   readonly exposures: string | null;
@@ -49,6 +52,7 @@ export function rowOf(spec: AssessedSpec, assessment: Assessment, seq: number, n
   const { run, leftOut, deadline } = assessment;
   const cohort = cohortName({ mode: run.mode, step: run.step, isCurrent: run.criteria === spec.digests.criteria });
   const queue = queueOf(assessment);
+  const reading = readingOf(assessment);
   const exposures = run.actions.flatMap(({ tool, verdict, at, exposure }): Exposed[] =>
     run.mode === "live" && verdict === "allowed" && exposure ? [[tool, at, exposure]] : [],
   );
@@ -65,6 +69,8 @@ export function rowOf(spec: AssessedSpec, assessment: Assessment, seq: number, n
     is_late: deadline !== undefined && deadline <= now ? 1 : 0,
     queue: queue === "live" ? cohort : (queue ?? null),
     rank: queue ? rankOf(assessment) : null,
+    reading: reading ?? null,
+    draw: reading ? drawOf(assessment) : null,
     exposed_at: exposures.length > 0 ? exposures.reduce((last, [, at]) => Math.max(last, at), 0) : null,
     exposures: exposures.length > 0 ? JSON.stringify(exposures) : null,
     counts: JSON.stringify(tally.counts),

@@ -1,15 +1,27 @@
 import { digest } from "../../base/digest.ts";
-import { CALL_VARIABLES, compileExpression } from "../../base/expression/expression.ts";
-import type { ToolSpec } from "../../base/spec.ts";
+import { compileExpression, type Expression, RUN_VARIABLES } from "../../base/expression/expression.ts";
+import type { Path } from "../../base/path.ts";
+import type { Comparison, Normalizer, ToolSpec } from "../../base/spec.ts";
 import type { AssessedSpec } from "../assess.ts";
 import { Tally } from "../criteria/tally.ts";
 
 /** The package's version, which a test holds it to. Any release may assess otherwise, so each assesses every run afresh. */
 export const VERSION = "0.1.0";
 
-type ToolSettings = Pick<ToolSpec, "name" | "effect" | "compare" | "redact" | "target"> & {
+/** An expression is kept as its source. */
+type NormalizerSettings = (Normalizer & string) | { readonly source: string };
+
+type ComparisonSettings = Omit<Comparison, "normalize"> & {
+  readonly normalize?: readonly { readonly path: Path; readonly steps: readonly NormalizerSettings[] }[];
+};
+
+type ToolSettings = Pick<ToolSpec, "name" | "effect" | "redact" | "target"> & {
+  readonly compare: ComparisonSettings | false;
   readonly exposure?: string;
+  readonly recipient?: string;
   readonly failed?: string;
+  /** A list, since their order matters. */
+  readonly facts?: readonly (readonly [name: string, source: string])[];
 };
 
 /** An `AssessedSpec` as JSON. The ledger keeps it, so that assessments can be verified with no config at hand. */
@@ -32,8 +44,25 @@ export function settingsOf({ name, tools, criteria, digests }: AssessedSpec): As
   };
 }
 
-function toolSettingsOf({ name, effect, compare, redact, target, exposure, failed }: ToolSpec): ToolSettings {
-  return { name, effect, compare, redact, target, exposure: exposure?.source, failed: failed?.source };
+function toolSettingsOf(tool: ToolSpec): ToolSettings {
+  const { name, effect, compare, redact, target, exposure, recipient, failed, facts } = tool;
+  return {
+    name,
+    effect,
+    redact,
+    target,
+    compare: compare && {
+      ...compare,
+      normalize: compare.normalize?.map(({ path, steps }) => ({
+        path,
+        steps: steps.map((step) => (typeof step === "string" ? step : { source: step.source })),
+      })),
+    },
+    exposure: exposure?.source,
+    recipient: recipient?.source,
+    failed: failed?.source,
+    facts: facts && [...facts].map(([fact, { source }]) => [fact, source]),
+  };
 }
 
 /** There is none for settings that another version of this code wrote, since it may have assessed otherwise. */
@@ -41,11 +70,21 @@ export function specFrom({ code, tools, ...settings }: AssessmentSettings): Asse
   return code === CODE ? { ...settings, tools: new Map(tools.map((tool) => [tool.name, toolFrom(tool)])) } : undefined;
 }
 
-function toolFrom({ exposure, failed, ...tool }: ToolSettings): ToolSpec {
+function toolFrom({ compare, exposure, recipient, failed, facts, ...tool }: ToolSettings): ToolSpec {
+  const ofCall = (source: string): Expression => compileExpression(source, RUN_VARIABLES);
   return {
     ...tool,
-    exposure: exposure === undefined ? undefined : compileExpression(exposure, CALL_VARIABLES),
-    failed: failed === undefined ? undefined : compileExpression(failed, [...CALL_VARIABLES, "result"]),
+    compare: compare && {
+      ...compare,
+      normalize: compare.normalize?.map(({ path, steps }) => ({
+        path,
+        steps: steps.map((step) => (typeof step === "string" ? step : compileExpression(step.source, ["value"]))),
+      })),
+    },
+    exposure: exposure === undefined ? undefined : ofCall(exposure),
+    recipient: recipient === undefined ? undefined : ofCall(recipient),
+    failed: failed === undefined ? undefined : compileExpression(failed, [...RUN_VARIABLES, "result"]),
+    facts: facts && new Map(facts.map(([name, source]) => [name, ofCall(source)])),
     rules: [],
     recipients: [],
     oncePer: "case",

@@ -1,3 +1,4 @@
+import type { Reading } from "../../evidence/review-queue.ts";
 import type { AssessmentRow } from "../../evidence/stored/row.ts";
 import { type PlacedRow, type SumRow, Sums, WHOLE } from "../../evidence/stored/sums.ts";
 import { put, select, selectAll, sql, type TableSpec, type Work, write } from "../stores/store.ts";
@@ -39,6 +40,8 @@ const ASSESSMENTS: TableSpec = {
     "is_late",
     "queue",
     "rank",
+    "reading",
+    "draw",
     "exposed_at",
     "exposures",
     "counts",
@@ -158,6 +161,18 @@ export function headOfQueue(
 ): Work<{ run: string; rank: string }[]> {
   const query = "SELECT run, rank FROM assessments WHERE set_id = ? AND queue = ? ORDER BY rank LIMIT ?";
   return select(sql(query, id, queue, limit));
+}
+
+/** The reworded runs of one cohort and reading that have the lowest draws. */
+export function firstDrawn(
+  { id }: AssessmentSet,
+  cohort: string,
+  reading: Reading,
+  limit: number,
+): Work<{ run: string; draw: string }[]> {
+  const query =
+    "SELECT run, draw FROM assessments WHERE set_id = ? AND cohort = ? AND reading = ? ORDER BY draw LIMIT ?";
+  return select(sql(query, id, cohort, reading, limit));
 }
 
 export function exposuresAfter({ id }: AssessmentSet, at: number): Work<{ run: string; exposures: string }[]> {

@@ -1,5 +1,6 @@
 import { Exposures } from "../../assessments/exposures.ts";
 import { checkTotals, readReleaseState } from "../../assessments/gather.ts";
+import { ProseQueue } from "../../assessments/prose-sample.ts";
 import { readStored } from "../../assessments/read.ts";
 import { Series } from "../../assessments/series.ts";
 import { Totals } from "../../assessments/totals.ts";
@@ -17,11 +18,11 @@ type Charted = Omit<Trends["rates"][number], "shadow" | "live">;
 export async function trendsView(ledger: Ledger, spec: AgentSpec, wanted?: string): Promise<Trends> {
   const releaseState = await readReleaseState(ledger, spec, wanted);
   const { release, now } = releaseState;
-  const totals = new Totals();
+  const [totals, prose] = [new Totals(), new ProseQueue(spec)];
   const series = { shadow: new Series("shadow"), live: new Series("live") };
   const exposures = spec.tripwires.flatMap((each) => (each.kind === "total" ? [new Exposures(each, now)] : []));
-  await readStored(ledger, releaseState, [totals, series.shadow, series.live, ...exposures]);
-  const { criteria, shadow, live } = await checkTotals(ledger, releaseState, totals);
+  await readStored(ledger, releaseState, [totals, prose, series.shadow, series.live, ...exposures]);
+  const { criteria, shadow, live } = await checkTotals(ledger, releaseState, totals, prose.sample);
   const rates = ratesOf(spec);
   return {
     release,
