@@ -1,6 +1,7 @@
 import { lookupPaths } from "../../base/expression/lookups.ts";
+import { workOutFacts } from "../../base/facts.ts";
 import type { CallHistory, EarlierCall } from "../../base/history.ts";
-import { type JsonObject, own } from "../../base/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { overlaps, type Path } from "../../base/path.ts";
 import type { ToolSpec } from "../../base/spec.ts";
 import { comparable } from "../../identity/redaction.ts";
@@ -117,11 +118,7 @@ function exposureOf(
 ): number | undefined {
   // With their digests, redacted values look up their own records and no other's.
   const call = { agent, tool: action.tool, args: comparable(action), context };
-  let facts = action.facts ?? {};
-  for (const [name, expression] of tool?.facts ?? []) {
-    const value = own(facts, name) === undefined ? expression.evaluate({ ...call, facts }, history).value : undefined;
-    if (value !== undefined) facts = { ...facts, [name]: value };
-  }
-  const value = tool?.exposure?.evaluate({ ...call, facts }, history).value;
+  const { scope } = workOutFacts(tool ?? {}, { ...call, facts: action.facts ?? {} }, history);
+  const value = tool?.exposure?.evaluate(scope, history).value;
   return typeof value === "number" && Number.isFinite(value) && value >= 0 ? value : undefined;
 }
