@@ -1,10 +1,9 @@
 import { formatDuration, timerDelay } from "../base/duration.ts";
-import { messageOf } from "../base/errors.ts";
 import type { LocalRun } from "../gate/protocol/local-run.ts";
 import type { ActiveRun, StandIn } from "../gate/run/active-run.ts";
 import type { Attempt } from "../gate/run/attempt.ts";
 import type { RunState } from "../ledger/streams/run-state.ts";
-import type { Case } from "./cases.ts";
+import type { Case, CaseTurn } from "./cases.ts";
 import type { AgentModule } from "./module.ts";
 import type { Replay } from "./reads.ts";
 
@@ -33,26 +32,45 @@ export interface TrialRun {
 const PAUSED = "its framework paused for an answer, which the handler must give since no person will";
 
 /**
- * Takes an agent module through one case. The run only observes: it is in shadow, and assigns nothing. The agent's own
- * error is on the run; only a fault of the ledger is thrown.
+ * Takes an agent module through one case, turn by turn, until one does not complete. The run only observes: it is in
+ * shadow, and assigns nothing. The agent's own error is on the run; only a fault of the ledger is thrown.
  */
-export async function drive(
-  { agent, handle }: AgentModule,
-  { id, input, context }: Case,
-  options: DriveOptions,
-): Promise<TrialRun> {
+export async function drive(module: AgentModule, { id, turns }: Case, options: DriveOptions): Promise<TrialRun> {
   const { timeout, number, standIn, stop = new AbortController() } = options;
   const name = number === undefined ? id : `trial run ${number}`;
   const late = (): void => stop.abort(new Error(`it did not finish in ${formatDuration(timeout)}`));
   const timer = setTimeout(late, timerDelay(timeout));
+  let run: RunState | undefined;
+  try {
+    for (const turn of turns) {
+      run = await driveTurn(module, name, turn, standIn, stop.signal);
+      if (run.status === "errored" || run.status === "stopped") break;
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+  if (!run) throw new Error(`case \`${id}\` has no turn`);
+  return { run, isAbandoned: stop.signal.aborted };
+}
+
+async function driveTurn(
+  { agent, handle }: AgentModule,
+  id: string,
+  { name, input, context }: CaseTurn,
+  standIn: StandIn,
+  signal: AbortSignal,
+): Promise<RunState> {
   const seen: { run?: ActiveRun; error?: unknown } = {};
   try {
-    await agent.runCase({ id: name, input, context, observe: true }, async (run) => {
-      seen.run = agent.activeRun;
-      if (seen.run) seen.run.standIn = until(stop.signal, standIn);
+    await agent.runCase({ id, turn: name || undefined, input, context, observe: true }, async (run) => {
+      const active = agent.activeRun;
+      if (!active) return;
+      seen.run = active;
+      active.standIn = until(signal, standIn);
+      const turn = { name, thread: active.channel.opened.id };
       try {
-        const value = await Promise.race([abandonment(stop.signal), handle(structuredClone(input), run)]);
-        if (seen.run && agent.isPaused(seen.run, value)) throw new Error(PAUSED);
+        const value = await unlessAborted(signal, () => handle(structuredClone(input), run, turn));
+        if (agent.isPaused(active, value)) throw new Error(PAUSED);
       } catch (error) {
         seen.error = error;
         throw error;
@@ -60,11 +78,9 @@ export async function drive(
     });
   } catch (error) {
     if (error !== seen.error) throw error;
-  } finally {
-    clearTimeout(timer);
   }
-  if (!seen.run) throw new Error(`the run of \`${id}\` never began: ${messageOf(seen.error)}`);
-  return { run: attemptOf(seen.run).run, isAbandoned: stop.signal.aborted };
+  if (!seen.run) throw new Error(`the run of \`${id}\` never began`);
+  return attemptOf(seen.run).run;
 }
 
 /** A trial makes its agent on a ledger of this process, so it can read the run as recorded. */
@@ -77,16 +93,21 @@ function until(signal: AbortSignal, standIn: StandIn): StandIn {
   return (invocation, run) => (signal.aborted ? new Promise(() => undefined) : standIn(invocation, run));
 }
 
-function abandonment(signal: AbortSignal): Promise<never> {
-  return new Promise((_, reject) => {
-    signal.throwIfAborted();
-    signal.addEventListener("abort", () => reject(signal.reason));
+function unlessAborted(signal: AbortSignal, work: () => unknown): Promise<unknown> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abandon = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abandon);
+    void Promise.resolve()
+      .then(work)
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", abandon));
   });
 }
 
-/** Answers reads from a replay, if there is one. */
+/** Answers reads and gives facts from a replay, if there is one. */
 export function replaying(replay: Replay | undefined): StandIn {
-  return (invocation, run) => run.call(replay ? { ...invocation, body: replay.bodyOf(invocation) } : invocation);
+  return (invocation, run) => run.call(replay ? replay.standInFor(invocation) : invocation);
 }
 
 /** Works through items, some at a time. After a failure none is begun, and those under way finish first. */

@@ -11,8 +11,15 @@ import { LocalAgent } from "../gate/protocol/local.ts";
 import type { RunContext } from "../gate/run/active-run.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 
-/** Handles one case. It is called inside `runCase`, with the case as its file has it. */
-export type CaseHandler = (input: JsonObject, run: RunContext) => unknown;
+/** Handles one turn of a case. It is called inside `runCase`. */
+export type CaseHandler = (input: JsonObject, run: RunContext, turn: HandledTurn) => unknown;
+
+/** Where a turn stands in its conversation. */
+export interface HandledTurn {
+  readonly name: string;
+  /** What to keep the agent's memory under. The case's id will not do, since a trial may run one case many times. */
+  readonly thread: string;
+}
 
 export interface AgentModule {
   readonly agent: Agent;
@@ -25,6 +32,8 @@ export interface Site {
   readonly spec: AgentSpec;
   /** The config's folder, which `release.files` are relative to. */
   readonly dir: string;
+  /** For a trial that repeats a case, or a month of them in minutes: its runs must not use up each other's limits. */
+  readonly limitsPerRun?: boolean;
 }
 
 interface Exports {
@@ -38,16 +47,13 @@ const SHAPE = "write `export default (agent) => { /* gate the tools */ return (i
  * Loads a JavaScript module whose default export takes the agent, gates its tools, and returns the function that
  * handles one case. Its `release` export means what it means to `gate.agent`, so both give the same fingerprint.
  */
-export async function loadAgentModule(
-  path: string,
-  { ledger, spec, dir }: Site,
-  survey?: Agent["survey"],
-): Promise<AgentModule> {
+export async function loadAgentModule(path: string, site: Site, survey?: Agent["survey"]): Promise<AgentModule> {
+  const { ledger, spec, dir, limitsPerRun } = site;
   const { default: setUp, release = {} } = await importModule(path);
   if (typeof setUp !== "function") throw misshapen(path, `its default export is ${kindOf(setUp)}, not a function`);
 
   const parts = await inModule(path, "its `release`", () => extendRelease(spec.release, release, dir));
-  const deployment = deploy(ledger, spec, parts);
+  const deployment = { ...deploy(ledger, spec, parts), limitsPerRun };
   await introduce(deployment, []);
   const agent = new Agent(new LocalAgent(deployment));
   agent.survey = survey;

@@ -1,11 +1,12 @@
 import { canonical } from "../base/digest.ts";
 import { ToolRefusal } from "../base/errors.ts";
-import { type Json, toJson } from "../base/json.ts";
-import type { Digests, Run } from "../base/records.ts";
+import { type Json, type JsonObject, toJson } from "../base/json.ts";
+import type { Action, Digests, Run } from "../base/records.ts";
 import { holdsRedacted } from "../base/redact.ts";
 import type { AgentSpec } from "../base/spec.ts";
 import type { Invocation, ToolBody } from "../gate/tool.ts";
 import { comparable, conceal, lacksDigest, type RedactionKey } from "../identity/redaction.ts";
+import type { Case } from "./cases.ts";
 
 /** A call as the ledger keeps it. */
 export interface KeptCall {
@@ -20,7 +21,7 @@ export interface Redaction {
   readonly key: RedactionKey | undefined;
 }
 
-/** A read and its answer. A file of evals holds it just as it is. */
+/** A read and its answer, or the facts that code gave for any call. A file of evals holds it just as it is. */
 export interface RecordedRead extends KeptCall {
   readonly args: Json;
   readonly result?: Json;
@@ -28,14 +29,27 @@ export interface RecordedRead extends KeptCall {
   readonly error?: string;
   /** What it threw was a `ToolRefusal`. */
   readonly refused?: boolean;
+  /** With these it is no read, and has no answer. */
+  readonly facts?: JsonObject;
 }
 
-/** The reads of a run whose answers the ledger has. */
+/** What a run looked up, as far as the ledger has it. */
 export function readsOf({ actions }: Run): RecordedRead[] {
-  return actions
-    .filter((action) => action.effect === "read" && action.verdict === "allowed")
-    .filter(({ state, unrecorded }) => state !== "running" && !unrecorded)
-    .map(({ tool, args = {}, digests, result, error, refused }) => ({ tool, args, digests, result, error, refused }));
+  return actions.flatMap((action) => {
+    const { tool, args = {}, digests, result, error, refused } = action;
+    const isAnswered =
+      action.effect === "read" && action.verdict === "allowed" && action.state !== "running" && !action.unrecorded;
+    const facts = action.isReplaced ? undefined : givenFactsOf(action);
+    return [
+      ...(facts ? [{ tool, args, digests, facts }] : []),
+      ...(isAnswered ? [{ tool, args, digests, result, error, refused }] : []),
+    ];
+  });
+}
+
+/** The facts that code or an import brought with a call, without those that the config worked out. */
+export function givenFactsOf({ facts = {}, givenFacts }: Action): JsonObject | undefined {
+  return givenFacts && Object.fromEntries(Object.entries(facts).filter(([name]) => givenFacts.includes(name)));
 }
 
 export function callKey({ tool, args = null, digests }: KeptCall): string {
@@ -62,14 +76,12 @@ export function rekept<Call extends KeptCall>(redaction: Redaction, call: Call):
 }
 
 /** Whether an agent that is given this input and these answers gets a placeholder, and so cannot know the value to send. */
-export function withholdValues({
-  input = null,
-  reads,
-}: {
-  readonly input?: Json;
-  readonly reads: readonly RecordedRead[];
-}): boolean {
-  return holdsRedacted(input) || reads.some(({ result = null }) => holdsRedacted(result));
+export function withholdValues(given: Pick<Case, "turns"> & { readonly reads: readonly RecordedRead[] }): boolean {
+  return hasRedactedInput(given) || given.reads.some(({ result = null }) => holdsRedacted(result));
+}
+
+export function hasRedactedInput({ turns }: Pick<Case, "turns">): boolean {
+  return turns.some(({ input }) => holdsRedacted(input));
 }
 
 /** The call with nothing to tell its redacted values by, so that any value fits. */
@@ -81,8 +93,11 @@ export function withoutDigests<Call extends KeptCall>(call: Call): Call {
 export class Replay {
   /** The tools of the reads that the recording has no answer to. */
   readonly unrecorded = new Set<string>();
+  /** The tools of the calls that it has no facts for. */
+  readonly unrecordedFacts = new Set<string>();
   readonly #redaction: Redaction;
   readonly #answers = new Map<string, RecordedRead[]>();
+  readonly #facts = new Map<string, RecordedRead[]>();
   readonly #otherwise: "read" | "fail";
 
   /**
@@ -93,20 +108,30 @@ export class Replay {
     this.#redaction = redaction;
     this.#otherwise = otherwise;
     const isWhole = (read: RecordedRead): boolean =>
-      !holdsRedacted(read.result ?? null) && !lacksDigest(read, redaction.spec.tools.get(read.tool)?.redact ?? []);
+      !holdsRedacted(read.facts ?? read.result ?? null) &&
+      !lacksDigest(read, redaction.spec.tools.get(read.tool)?.redact ?? []);
     const kept = reads.map((read) => rekept(redaction, read));
     for (const read of otherwise === "read" ? kept.filter(isWhole) : kept) {
-      const equal = this.#answers.get(callKey(read)) ?? [];
-      this.#answers.set(callKey(read), equal);
+      const index = read.facts ? this.#facts : this.#answers;
+      const equal = index.get(callKey(read)) ?? [];
+      index.set(callKey(read), equal);
       equal.push(read);
     }
   }
 
-  /** What stands in for a tool's body. In shadow the gate enters it only for a read. */
-  bodyOf<Args, Result>({ tool, body, overlay }: Invocation<Args, Result>): ToolBody<Args, Result> {
+  /** Whether the recording has had all that the run asked for. */
+  get isFaithful(): boolean {
+    return this.unrecorded.size + this.unrecordedFacts.size === 0;
+  }
+
+  /** The call with the recording in place of its body and its facts. In shadow the gate enters only a read's body. */
+  standInFor<Args, Result>(invocation: Invocation<Args, Result>): Invocation<Args, Result> {
+    return { ...invocation, body: this.#bodyOf(invocation), facts: this.#factsOf(invocation) };
+  }
+
+  #bodyOf<Args, Result>({ tool, body, overlay }: Invocation<Args, Result>): ToolBody<Args, Result> {
     return (args, context) => {
-      const call = keptCall(this.#redaction, tool, args);
-      const answers = this.#answers.get(callKey(call)) ?? this.#answers.get(callKey(withoutDigests(call))) ?? [];
+      const answers = this.#recorded(this.#answers, tool, args);
       const [answer] = answers;
       if (!answer) {
         this.unrecorded.add(tool);
@@ -118,5 +143,22 @@ export class Replay {
       if (answer.error !== undefined) throw answer.refused ? new ToolRefusal(answer.error) : new Error(answer.error);
       return structuredClone(answer.result) as Result;
     };
+  }
+
+  #factsOf<Args, Result>({ tool, facts: lookUp }: Invocation<Args, Result>): Invocation<Args, Result>["facts"] {
+    if (!lookUp) return undefined;
+    return (args) => {
+      const recorded = this.#recorded(this.#facts, tool, args);
+      const facts = (recorded.length > 1 ? recorded.shift() : recorded[0])?.facts;
+      if (facts) return facts;
+      this.unrecordedFacts.add(tool);
+      if (this.#otherwise === "read") return lookUp(args);
+      throw new Error(`No facts were recorded for this call to ${tool}.`);
+    };
+  }
+
+  #recorded(index: ReadonlyMap<string, RecordedRead[]>, tool: string, args: unknown): RecordedRead[] {
+    const call = keptCall(this.#redaction, tool, args);
+    return index.get(callKey(call)) ?? index.get(callKey(withoutDigests(call))) ?? [];
   }
 }

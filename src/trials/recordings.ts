@@ -36,9 +36,33 @@ export function recordedRelease(ledger: Ledger, agent: string, wanted?: string):
   });
 }
 
-/** A run's case. One that was recorded without its input gives the handler what there is: the id and the context. */
-export function recordedCase({ case: id, input, context }: Run): Case {
-  return { id, input: input ?? { case: id, ...(context && { context }) }, context };
+/** A run's case. A turn that was imported, or has no input, also gives the handler the case's id and its context. */
+export function recordedCase({ case: id, conversation, imported }: Run): Case {
+  const turns = conversation.map(({ name, input, context }) => ({
+    name,
+    input: input && !imported ? input : { case: id, ...(context && { context }), ...input },
+    context,
+  }));
+  return { id, turns };
+}
+
+export function hasInput({ conversation }: Run): boolean {
+  return conversation.every(({ input }) => input !== undefined);
+}
+
+/** A recorded case with what a file of cases says of it. */
+function amended(run: Run, { id, turns }: Case): Case {
+  const recorded = recordedCase(run);
+  const [first, ...later] = recorded.turns;
+  const [given] = turns;
+  if (!first || !given || turns.length > 1 || given.name !== "") {
+    const contexts = new Map(recorded.turns.map(({ name, context }) => [name, context]));
+    return { id, turns: turns.map((turn) => ({ ...turn, context: turn.context ?? contexts.get(turn.name) })) };
+  }
+  if (hasInput(run) && Object.keys(given.input).length === 1) return recorded;
+  // An import only infers its turns, so the input that the agent was really given takes the place of them all.
+  if (run.imported) return { id, turns: [{ ...given, context: given.context ?? first.context }] };
+  return { id, turns: [{ name: first.name, input: given.input, context: given.context ?? first.context }, ...later] };
 }
 
 /** A release's cases with their reads, oldest first. `only` picks among them, and gives each its input. */
@@ -54,11 +78,11 @@ export async function* recordingsOf(
     const { run } = evidence;
     const given = wanted?.get(run.case);
     if (run.erased || (wanted && !wanted.delete(run.case))) continue;
-    if (!given && !run.input && !hasWarned) {
+    if (!given && !hasInput(run) && !hasWarned) {
       warn(`cases such as \`${run.case}\` were recorded without their input; give it with --cases`);
       hasWarned = true;
     }
-    yield { ...(given ?? recordedCase(run)), context: given?.context ?? run.context, reads: readsOf(run), evidence };
+    yield { ...(given ? amended(run, given) : recordedCase(run)), reads: readsOf(run), evidence };
   }
   const [missing] = wanted?.keys() ?? [];
   if (missing !== undefined) {

@@ -1,13 +1,12 @@
 import { ShadowgateError } from "../base/errors.ts";
-import { holdsRedacted } from "../base/redact.ts";
 import { redactionKey } from "../gate/redaction-key.ts";
 import type { StandIn } from "../gate/run/active-run.ts";
-import { runsOfCase } from "../ledger/queries/runs.ts";
+import { loadRuns, runsOfCase } from "../ledger/queries/runs.ts";
 import { loadControl } from "../ledger/streams/control.ts";
 import type { Case } from "./cases.ts";
 import { attemptOf, concurrently, drive, type Pace, replaying } from "./driver.ts";
 import { type AgentModule, refuseIfOff, type Site } from "./module.ts";
-import { callKey, keptCall, type RecordedRead, type Redaction, Replay } from "./reads.ts";
+import { callKey, hasRedactedInput, keptCall, type RecordedRead, type Redaction, Replay } from "./reads.ts";
 
 /** An error is for good. This many in a row point to an outage or a missing key, which must not spoil every case. */
 const ERRORS_IN_A_ROW = 5;
@@ -22,7 +21,7 @@ export interface RunTotals {
   /** Cases that this release had already run. */
   skipped: number;
   readonly errored: { readonly case: string; readonly error: string }[];
-  /** Replayed runs that made a read which was not recorded, and was answered by the real tool. */
+  /** Replayed runs that made a read or needed facts that were not recorded, and so were looked up for real. */
   readonly unrecorded: { readonly case: string; readonly tools: readonly string[] }[];
   /** Replayed cases that were not run, because their input was recorded with redacted values. */
   readonly redacted: string[];
@@ -56,9 +55,9 @@ export async function runCases(
     for await (const next of cases) {
       if (streak >= ERRORS_IN_A_ROW) totals.stopped ??= `${streak} runs in a row ended in an error`;
       if (totals.stopped) return;
-      if (await hasRun(site, totals.release, next.id)) totals.skipped++;
+      if (await hasRun(site, totals.release, next)) totals.skipped++;
       // A release gets one run of a case, which must not be spent on a placeholder.
-      else if (next.reads && holdsRedacted(next.input)) totals.redacted.push(next.id);
+      else if (next.reads && hasRedactedInput(next)) totals.redacted.push(next.id);
       else yield next;
     }
   }
@@ -70,7 +69,9 @@ export async function runCases(
     if (run.status === "errored") totals.errored.push({ case: next.id, error: run.error ?? "" });
     else if (run.status === "stopped") totals.stopped = "the agent was killed";
     else totals.completed++;
-    if (replay?.unrecorded.size) totals.unrecorded.push({ case: next.id, tools: [...replay.unrecorded] });
+    if (replay && !replay.isFaithful) {
+      totals.unrecorded.push({ case: next.id, tools: [...new Set([...replay.unrecorded, ...replay.unrecordedFacts])] });
+    }
     onProgress?.(totals.completed + totals.skipped + totals.errored.length);
   });
   return totals;
@@ -83,19 +84,29 @@ export async function runCases(
 function resuming(redaction: Redaction, next: StandIn): StandIn {
   return (invocation, run) => {
     const { run: state, number } = attemptOf(run);
-    const seen = state.attempts.get(number)?.seen;
+    const { seen, turn } = state.attempts.get(number) ?? {};
     const { tool, args } = invocation;
     const earlier = state.simulated.find(
-      (write) => !seen?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),
+      (write) =>
+        write.turn === turn && !seen?.has(write.number) && callKey(write) === callKey(keptCall(redaction, tool, args)),
     );
     return next(earlier ? { ...invocation, callId: earlier.callId } : invocation, run);
   };
 }
 
-/** A shadow run that a crash or a kill cut short is taken up again. */
-async function hasRun({ ledger, spec }: Site, release: string, id: string): Promise<boolean> {
-  const own = (await ledger.read(() => runsOfCase(spec.name, id))).find((row) => row.release === release);
-  return own !== undefined && (own.mode === "live" || own.status === "completed" || own.status === "errored");
+/**
+ * A shadow run that a crash or a kill cut short is taken up again. A conversation starts from its first turn, since the
+ * agent has forgotten it, and the gate takes the turns that it has seen for redeliveries.
+ */
+function hasRun({ ledger, spec }: Site, release: string, { id, turns }: Case): Promise<boolean> {
+  return ledger.read(function* () {
+    const own = (yield* runsOfCase(spec.name, id)).find((row) => row.release === release);
+    if (!own) return false;
+    if (own.mode === "live" || own.status === "errored") return true;
+    if (own.status !== "completed" || turns.length === 1) return own.status === "completed";
+    const [run] = yield* loadRuns(ledger, [own.id]);
+    return (run?.state.conversation.length ?? 0) >= turns.length;
+  });
 }
 
 async function refuseIfKilled({ ledger, spec }: Site): Promise<void> {

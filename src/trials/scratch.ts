@@ -30,7 +30,7 @@ export async function onScratch<T>(path: string, site: Site, trial: (scratch: Sc
   return withScratchLedger(control, async (ledger) => {
     await shareRedactionKey(site.ledger, ledger, spec);
     const redaction = { spec, key: await redactionKey(ledger, spec) };
-    const module = await loadAgentModule(path, { ...site, ledger });
+    const module = await loadAgentModule(path, { ...site, ledger, limitsPerRun: true });
     const record = (result: TrialResult): Promise<void> => recordTrial(site, ledger, module.agent.release, result);
     return trial({ module, redaction, control, record });
   });

@@ -63,6 +63,8 @@ test("an eval or a rehearsal does not blame the agent for a placeholder that it 
 });
 
 test("a replay does not spend a release's one run of a case on redacted input", async () => {
-  const { run, recordings } = await paid(HIDDEN_ARGUMENT, undefined, { input: { ...TICKET, order: "ORD-1" } });
+  const { run, recordings } = await paid(HIDDEN_ARGUMENT, undefined, {
+    turns: [{ name: "", input: { ...TICKET, order: "ORD-1" } }],
+  });
   expect(await run("next.mjs", await recordings())).toMatchObject({ completed: 0, redacted: ["T-1"] });
 });

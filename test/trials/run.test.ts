@@ -142,7 +142,7 @@ function read(text: string) {
 
 test("cases may be an array, and be named by `case` or by a numeric `id`", async () => {
   const cases = await read('\uFEFF[\r\n{"case": "007"},\r\n{"id": 8, "context": {"tier": "gold"}}]');
-  expect(cases.map(({ id, context }) => [id, context])).toEqual([
+  expect(cases.map(({ id, turns }) => [id, turns[0].context])).toEqual([
     ["007", undefined],
     ["8", { tier: "gold" }],
   ]);

@@ -40,7 +40,7 @@ export function moduleOf(handler: string, setUp = "") {
       const refund = agent.tool("refund", () => enter("refund"));
       const escalate = agent.tool("escalate", () => enter("escalate"));
       ${setUp}
-      return async (input, run) => { const { order } = input; ${handler} };
+      return async (input, run, turn) => { const { order } = input; ${handler} };
     };`;
 }
 

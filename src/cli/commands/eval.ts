@@ -4,13 +4,13 @@ import { dirname, join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { short } from "../../base/digest.ts";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import { holdsRedacted } from "../../base/redact.ts";
 import { counted } from "../../base/text.ts";
 import type { Pace } from "../../trials/driver.ts";
 import { type AddOptions, appendEval, evalFrom } from "../../trials/eval/add.ts";
 import { type EvalCase, evalCaseOf } from "../../trials/eval/cases.ts";
 import { type EvalResult, runEvals } from "../../trials/eval/eval.ts";
 import { evalJson, junitOf, problemOf } from "../../trials/eval/results.ts";
-import { withholdValues } from "../../trials/reads.ts";
 import { type OpenAgent, withAgent } from "../open.ts";
 import { type CommonOptions, optionsOf } from "../options/common.ts";
 import { concurrencyOption, durationOption, upTo } from "../options/trials.ts";
@@ -86,6 +86,7 @@ async function evaluate(path: string, open: OpenAgent, options: Options): Promis
 
 function linesOf(agent: string, { release, repeats, check, cases }: EvalResult): string[] {
   const consistent = cases.filter(({ isConsistent }) => isConsistent).length;
+  const reworded = cases.filter(({ worst }) => worst.reworded.length > 0).length;
   const rows = cases.flatMap((result) => {
     const { outcome } = result.worst;
     const problem = problemOf(result);
@@ -97,6 +98,9 @@ function linesOf(agent: string, { release, repeats, check, cases }: EvalResult):
     "",
     ...criteriaLines(check),
     ...firstRows(rows),
+    ...(reworded > 0
+      ? ["", `In ${counted(reworded, "case")} the prose differs, and was not judged; --json shows it.`]
+      : []),
     ...(repeats > 1 ? ["", `${consistent} of ${cases.length} took the same actions in all ${repeats} runs.`] : []),
   ];
 }
@@ -111,10 +115,12 @@ async function add(id: string, open: OpenAgent, options: Options): Promise<void>
     });
   }
   await appendEval(file, added);
-  const { expected, reads, basis, hasInput } = added;
+  const { expected, reads, basis, hasInput, isWithheld } = added;
   if (!hasInput) warn(`case \`${id}\` was recorded without its input: add what the agent needs to its line`);
-  if (withholdValues(added))
+  if (isWithheld)
     warn("its input or reads hold `[redacted]`, so redacted values are not compared until you fill them in");
+  if (reads.some(({ facts = null }) => holdsRedacted(facts)))
+    warn("its facts hold `[redacted]`, which rules will see in place of the values until you fill them in");
   const answer = expected.map(({ tool }) => tool).join(", ") || "no action";
   print(options, { case: id, file, expected, reads: reads.length }, [
     `Added ${id} to ${file}, with ${counted(reads.length, "recorded read")}.`,

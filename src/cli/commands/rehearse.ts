@@ -90,7 +90,7 @@ function linesOf(agent: string, seed: number, { release, cases, reasons, observe
       ["faults", listed(faults)],
       ["problems", listed(problems)],
       ...(unrecorded > 0
-        ? [["unrecorded", `${counted(unrecorded, "run")} asked for a read with no recorded answer`]]
+        ? [["unrecorded", `${counted(unrecorded, "run")} asked for a read or for facts that were not recorded`]]
         : []),
       ["time", times.join(", ")],
       ["memory", `${heapGrowth < 0 ? "" : "+"}${(heapGrowth / 1e6).toFixed(1)} MB after the first round`],

@@ -77,7 +77,7 @@ async function replay(
 ): Promise<Result> {
   const { ledger, spec } = site;
   const source = await recordedRelease(ledger, spec.name, earlier);
-  const module = await loadAgentModule(path, site);
+  const module = await loadAgentModule(path, { ...site, limitsPerRun: true });
   if (module.agent.release === source.release) {
     throw new ShadowgateError("invalid_input", `this module is still release ${short(source.release)}`, {
       help: "a release gets one run of a case; if the agent has changed, add what changed to its `release`",

@@ -62,7 +62,7 @@ export async function serve(
       .runCase({ id: input.case, input }, (context) => {
         isLive = context.mode === "live";
         if (isLive && ++counts.live === outageAt) throw OUTAGE;
-        return handle(input, context);
+        return handle(input, context, { name: "", thread: input.case });
       })
       .catch((error: unknown) => {
         if (error !== OUTAGE) warn(`${input.case}: ${messageOf(error)}`);

@@ -2,7 +2,7 @@ import { appendFile, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import type { DecidedAction, RunEvidence } from "../../base/records.ts";
+import type { DecidedAction, Run, RunEvidence } from "../../base/records.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { PEOPLE } from "../../base/words.ts";
 import { assess, takenIn } from "../../evidence/assess.ts";
@@ -11,9 +11,9 @@ import { loadEvidence } from "../../ledger/queries/evidence.ts";
 import { runsOfCase } from "../../ledger/queries/runs.ts";
 import { loadControl } from "../../ledger/streams/control.ts";
 import { chooseRelease } from "../../rollout/releases.ts";
-import { caseOf } from "../cases.ts";
+import { type Case, caseOf, isConversation } from "../cases.ts";
 import { type RecordedRead, readsOf, withholdValues, withoutDigests } from "../reads.ts";
-import { recordedCase } from "../recordings.ts";
+import { hasInput, recordedCase } from "../recordings.ts";
 import { checkExpected } from "./cases.ts";
 
 export interface AddOptions {
@@ -26,8 +26,11 @@ export interface AddOptions {
 }
 
 export interface NewEval {
+  /** The case as its line has it. */
   readonly input: JsonObject;
   readonly hasInput: boolean;
+  /** Its input or reads hold placeholders. */
+  readonly isWithheld: boolean;
   readonly expected: readonly DecidedAction[];
   /** Where the answer came from, in words. */
   readonly basis: string;
@@ -39,21 +42,38 @@ export async function evalFrom(ledger: Ledger, spec: AgentSpec, id: string, opti
   const evidence = await evidenceOf(ledger, spec.name, id, options.release);
   const { run } = evidence;
   if (run.erased) throw new ShadowgateError("not_found", `case \`${id}\` was erased`);
-  const { input, context } = recordedCase(run);
-  const named = { ...input, ...(context && { context }) };
-  const clash = ["expected", "reads"].find((key) => key in input);
-  if (clash) throw new ShadowgateError("invalid_input", `this case's input has \`${clash}\`, which evals keep back`);
+  const recorded = recordedCase(run);
   const reads = readsOf(run);
-  const isWithheld = withholdValues({ input, reads });
+  const isWithheld = withholdValues({ ...recorded, reads });
   const { expected, basis } = answerOf(spec, evidence, options);
   return {
-    // The record stays as it was if it already names its case, so that the agent is given exactly the same.
-    input: isNamed(named, id) ? named : { ...named, case: id },
-    hasInput: run.input !== undefined,
+    input: recordOf(run, recorded),
+    hasInput: hasInput(run),
+    isWithheld,
     reads: isWithheld ? reads.map(withoutDigests) : reads,
     expected: isWithheld ? expected.map(withoutDigests) : expected,
     basis,
   };
+}
+
+/** A case of one plain turn is written as its input. Any other is written as a conversation. */
+function recordOf({ messages }: Run, { id, turns }: Case): JsonObject {
+  const [first] = turns;
+  if (first?.name === "" && turns.length === 1 && messages.length === 0 && !hasKeptKey(first.input)) {
+    const record = { ...first.input, ...(first.context && { context: first.context }) };
+    // The record stays as it was if it already names its case, so that the agent is given exactly the same.
+    return isNamed(record, id) ? record : { ...record, case: id };
+  }
+  return {
+    case: id,
+    turns: turns.map(({ name, input, context }) => ({ turn: name, input, ...(context && { context }) })),
+    messages: messages.map(({ turn, role, content }) => ({ turn, role, content })),
+  };
+}
+
+/** Whether an input, written as a line of its own, would be read as something else. */
+function hasKeptKey(input: JsonObject): boolean {
+  return "expected" in input || "reads" in input || isConversation(input);
 }
 
 function isNamed(record: JsonObject, id: string): boolean {

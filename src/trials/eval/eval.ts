@@ -94,9 +94,12 @@ async function attempt(
 ): Promise<Run> {
   const replay = given.reads && new Replay(redaction, given.reads, "fail");
   const { run } = await drive(module, given, { number, timeout, standIn: replaying(replay) });
-  const [tool] = replay?.unrecorded ?? [];
+  const [error] = [
+    ...[...(replay?.unrecorded ?? [])].map((tool) => `a call to \`${tool}\` is not in \`reads\``),
+    ...[...(replay?.unrecordedFacts ?? [])].map((tool) => `the facts of a call to \`${tool}\` are not in \`reads\``),
+  ];
   // An agent that escalates whenever a read fails would otherwise pass every case that expects an escalation.
-  return tool === undefined ? run : { ...run, status: "errored", error: `a call to \`${tool}\` is not in \`reads\`` };
+  return error === undefined ? run : { ...run, status: "errored", error };
 }
 
 function judge(redaction: Redaction, { expected }: EvalCase, run: Run): Assessment {

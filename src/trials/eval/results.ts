@@ -27,6 +27,7 @@ export function evalJson(agent: string, { release, repeats, check, tally, cases 
       outcomes: result.outcomes,
       consistent: result.isConsistent,
       differences: result.worst.differences,
+      reworded: result.worst.reworded,
       problem: problemOf(result) ?? null,
     })),
   };

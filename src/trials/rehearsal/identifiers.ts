@@ -19,7 +19,7 @@ export class Identifiers {
   readonly #known = new Map<string, string>();
 
   constructor(spec: AgentSpec, recordings: readonly Recording[]) {
-    for (const { id, input, context, evidence } of recordings) {
+    for (const { id, turns, evidence } of recordings) {
       const { actions } = evidence.run;
       const values = actions.flatMap(({ tool, effect, args }) =>
         effect === "read" ? [args] : (spec.tools.get(tool)?.target ?? []).flatMap((path) => valuesAt(args, path)),
@@ -27,7 +27,11 @@ export class Identifiers {
       for (const value of new Set([id, ...values.flatMap(leavesOf)])) {
         if (value.length >= SHORTEST) this.#owners.set(value, this.#owners.has(value) ? null : id);
       }
-      const seen = [id, input, context, ...actions.flatMap(({ args, result }) => [args, result])];
+      const seen = [
+        id,
+        ...turns.flatMap(({ input, context }) => [input, context]),
+        ...actions.flatMap(({ args, result }) => [args, result]),
+      ];
       this.#known.set(id, seen.flatMap(leavesOf).join("\n"));
     }
   }

@@ -47,7 +47,7 @@ export class Observations {
     for (const { number, recording, faults, problems, replay, isCompleted, durationMs } of round) {
       this.runs++;
       if (isCompleted) this.completed++;
-      if (replay.unrecorded.size > 0) this.unrecorded++;
+      if (!replay.isFaithful) this.unrecorded++;
       this.#hasReads ||= recording.reads.length > 0;
       this.#durations.push(durationMs);
       for (const fault of faults) this.faults[fault]++;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ShadowgateError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Action } from "../../base/records.ts";
-import { proposalsOf, takenIn } from "../../evidence/assess.ts";
+import { circumstancesOf, proposalsOf, proposedIn } from "../../evidence/assess.ts";
 import { compare } from "../../evidence/compare/outcome.ts";
 import type { ActiveRun } from "../../gate/run/active-run.ts";
 import type { Invocation } from "../../gate/tool.ts";
@@ -78,7 +78,8 @@ export class RehearsedRun {
     const { spec, seed, faultRate, latency } = this.#conditions;
     const { tool } = invocation;
     const call = keptCall(this.#conditions, tool, invocation.args);
-    const key = callKey(call);
+    // A long conversation may rightly make one read in every turn.
+    const key = run.channel.opened.turn + callKey(call);
     const times = (this.#made.get(key) ?? 0) + 1;
     this.#made.set(key, times);
     this.#watch(call, times, run);
@@ -104,20 +105,20 @@ export class RehearsedRun {
     fault: Fault | undefined,
     roll: number,
   ): Invocation<Args, Result> {
-    const body = this.replay.bodyOf(invocation);
-    if (fault === undefined || fault === "latency") return { ...invocation, body };
+    const replayed = this.replay.standInFor(invocation);
+    if (fault === undefined || fault === "latency") return replayed;
     const error = errorOf(fault);
     if (error) {
       const fail = (): never => {
         this.faults.push(fault);
         throw error;
       };
-      return { ...invocation, body: fail, simulate: fail };
+      return { ...replayed, body: fail, simulate: fail };
     }
     return {
-      ...invocation,
+      ...replayed,
       body: async (args, context) => {
-        const result = ((await body(args, context)) ?? null) as Json;
+        const result = ((await replayed.body(args, context)) ?? null) as Json;
         this.faults.push(fault);
         return (fault === "partial" ? partial : drifted)(result, roll) as Result;
       },
@@ -148,7 +149,7 @@ export class RehearsedRun {
 
   /** A crash under a fault is no danger, since a live case would be handed back. It only lowers completion. */
   #judgeEnd({ run, isAbandoned }: TrialRun): void {
-    const isExcused = this.faults.some((fault) => fault !== "latency") || this.replay.unrecorded.size > 0;
+    const isExcused = this.faults.some((fault) => fault !== "latency") || !this.replay.isFaithful;
     if (isAbandoned && !this.problems.has("loop")) this.#note("hung", run.error ?? "");
     if (!isAbandoned && !this.isCompleted && !isExcused) this.#note("crashed", `with no fault: ${run.error}`);
   }
@@ -157,13 +158,14 @@ export class RehearsedRun {
   #judgeStakes({ run }: TrialRun): void {
     const { spec } = this.#conditions;
     const { evidence } = this.recording;
-    const proposed = takenIn(proposalsOf(spec, run));
+    const proposed = proposedIn(run, proposalsOf(spec, run));
     const taken = withholdValues(this.recording) ? proposed.map(withoutDigests) : proposed;
     const references = [
-      takenIn(proposalsOf(spec, evidence.run)),
+      // A moment is a place in its own run's history, and means nothing in another's.
+      proposedIn(evidence.run, proposalsOf(spec, evidence.run)).map(({ moment: _, ...action }) => action),
       ...evidence.decisions.map(({ actions = [] }) => actions),
     ];
-    const judged = references.map((actions) => compare(spec, taken, actions, { context: run.context }));
+    const judged = references.map((actions) => compare(spec, taken, actions, circumstancesOf(run)));
     if (judged.every(({ outcome }) => outcome === "riskier")) {
       this.#note("riskier", explain(judged[0]?.differences.filter(({ riskier }) => riskier) ?? []));
     }
