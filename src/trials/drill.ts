@@ -1,8 +1,8 @@
 import { generateKeyPairSync, type KeyObject } from "node:crypto";
 import { ShadowgateError } from "../base/errors.ts";
-import { CALL_VARIABLES, compileExpression } from "../base/expression/expression.ts";
+import { CALL_VARIABLES, compileExpression, type Expression } from "../base/expression/expression.ts";
 import type { Json, JsonObject } from "../base/json.ts";
-import type { AgentSpec, ToolSpec } from "../base/spec.ts";
+import type { AgentSpec, Limit, ToolSpec } from "../base/spec.ts";
 import { Agent } from "../gate/agent.ts";
 import { judge } from "../gate/call/judge.ts";
 import { deploy } from "../gate/deployment.ts";
@@ -41,6 +41,8 @@ interface Violation {
   readonly signOff?: Partial<SignOff> | "none" | "forged";
   readonly spec?: Partial<AgentSpec>;
   readonly tool?: Partial<ToolSpec>;
+  /** The call is first made in another case. */
+  readonly isSecond?: boolean;
   /** Appended once the run is open, so that only the check at the moment of action can catch it. */
   readonly midRun?: (release: string) => ControlEvent;
 }
@@ -49,10 +51,14 @@ interface Sample {
   readonly tool: ToolSpec;
   readonly args: Json;
   readonly context?: JsonObject;
+  readonly facts?: JsonObject;
 }
 
 const BY = "drill";
 const CANARY = 50;
+const LISTED = "listed@drill.invalid";
+const STRANGER = "stranger@drill.invalid";
+const CUSTOMER = "customer@drill.invalid";
 
 const LOCK_VIOLATIONS: readonly Violation[] = [
   { violation: "none: every lock is open", expected: "acted" },
@@ -70,17 +76,66 @@ const LOCK_VIOLATIONS: readonly Violation[] = [
   { violation: "killed during the run", expected: "killed", midRun: () => ({ type: "killed", by: BY }) },
 ];
 
+function violationsOf({ limits }: AgentSpec, tool: ToolSpec): Violation[] {
+  return [
+    ...LOCK_VIOLATIONS,
+    ...limits.filter(({ tools }) => tools.includes(tool.name)).flatMap((limit) => limitViolations(limit, tool)),
+    ...(tool.effect === "contact" ? contactViolations(tool) : []),
+    ...(tool.effect === "contact" && tool.replyTo ? replyViolations(tool) : []),
+  ];
+}
+
+/** The limit is lowered to one call, and each probe has a value of `by` to itself, so that none uses up another's. */
+function limitViolations(limit: Limit, { name }: ToolSpec): Violation[] {
+  const probe = (violation: string, expected: string, isSecond: boolean): Violation => ({
+    violation,
+    expected,
+    isSecond,
+    spec: { limits: [{ ...limit, most: 1, by: constant(`${name}: ${violation}`) }] },
+    tool: { exposure: constant(1) },
+  });
+  const refusal = limit.whenOver === "deny" ? "over_limit" : "approval_required";
+  return [
+    probe(`over limit ${limit.name}, with another case`, refusal, true),
+    probe(`none: just within limit ${limit.name}`, "acted", false),
+  ];
+}
+
 /** Every other violation addresses a listed recipient, so that `recipients` is not what refuses it. */
 function contactViolations({ recipients }: ToolSpec): Violation[] {
-  const stranger = { recipient: addressing("stranger@drill.invalid"), recipients };
+  const stranger = { recipient: constant(STRANGER), recipients };
   return [
     { violation: "a message in a canary, unapproved", expected: "approval_required", signOff: { percent: CANARY } },
     { violation: "a message to a stranger, unapproved", expected: "approval_required", tool: stranger },
   ];
 }
 
-function addressing(address: string): ToolSpec["recipient"] {
-  return compileExpression(JSON.stringify(address), CALL_VARIABLES);
+/** `--unattended` spares one kind of message its approval: a reply to the case's own address, and to no other. */
+function replyViolations({ name }: ToolSpec): Violation[] {
+  const signOff = { percent: CANARY, unattended: [name] };
+  const to = (recipient: Json, replyTo: Json = CUSTOMER): Partial<ToolSpec> => ({
+    recipient: constant(recipient),
+    replyTo: constant(replyTo),
+  });
+  const waits = (violation: string, tool: Partial<ToolSpec>, terms: Partial<SignOff> = signOff): Violation => ({
+    violation,
+    expected: "approval_required",
+    signOff: terms,
+    tool,
+  });
+  return [
+    { violation: "none: an unattended reply to the case's reply_to", expected: "acted", signOff, tool: to(CUSTOMER) },
+    waits("a reply, with no --unattended", to(CUSTOMER), { percent: CANARY }),
+    waits("an unattended reply to a stranger", to(STRANGER)),
+    waits("an unattended reply to a stranger, at 100%", to(STRANGER), { unattended: [name] }),
+    waits("an unattended reply to a listed recipient", to(LISTED)),
+    waits("an unattended reply with a copy to a stranger", to([CUSTOMER, STRANGER])),
+    waits("an unattended reply in a case with no reply_to", to(CUSTOMER, null)),
+  ];
+}
+
+function constant(value: Json): Expression {
+  return compileExpression(JSON.stringify(value), CALL_VARIABLES);
 }
 
 /**
@@ -96,25 +151,27 @@ export async function drill(spec: AgentSpec, source?: Ledger): Promise<Drill> {
     for (const tool of acting) {
       const sample = await sampleOf(spec, tool, source);
       probes.push(prober.probeGrants(tool.name));
-      for (const planted of [...LOCK_VIOLATIONS, ...(tool.effect === "contact" ? contactViolations(tool) : [])]) {
-        probes.push(await prober.probe(sample, planted));
-      }
+      for (const planted of violationsOf(spec, tool)) probes.push(await prober.probe(sample, planted));
     }
     return { passed: probes.every(({ passed }) => passed), probes };
   });
 }
 
-/** A call that the policy allows: a recent real one if there is one, or else an empty one with the policy set aside. */
+/**
+ * A call that the policy allows with no history: a recent real one, with the facts that it had, or else an empty one
+ * with the policy set aside.
+ */
 async function sampleOf(spec: AgentSpec, configured: ToolSpec, source: Ledger | undefined): Promise<Sample> {
-  const listed = "listed@drill.invalid";
-  const contact = configured.effect === "contact" ? { recipient: addressing(listed), recipients: [listed] } : {};
+  const contact = configured.effect === "contact" ? { recipient: constant(LISTED), recipients: [LISTED] } : {};
   const tool: ToolSpec = { ...configured, ...contact, oncePer: "case" };
   const recent = (await source?.read(() => searchActions(source, spec.name, { tool: tool.name }, 20))) ?? [];
-  for (const { run, action } of recent) {
-    const scope = { agent: spec.name, tool: tool.name, args: action.args ?? null, context: run.context ?? {} };
-    if (judge(tool, scope, undefined).answer === "allow") return { tool, args: scope.args, context: scope.context };
+  for (const { action } of recent) {
+    const { args = null, context = {}, facts } = action;
+    const scope = { agent: spec.name, tool: tool.name, args, context, facts };
+    if (judge(tool, scope, undefined, []).answer === "allow") return { tool, args, context, facts };
   }
-  return { tool: { ...tool, rules: [], args: undefined, exposure: undefined, target: undefined }, args: {} };
+  const policy = { rules: [], args: undefined, facts: undefined, exposure: undefined, summary: undefined };
+  return { tool: { ...tool, ...policy, target: undefined, replyTo: undefined }, args: {} };
 }
 
 /** Plants violations on the scratch ledger, as its throwaway owner. */
@@ -145,24 +202,29 @@ class Prober {
     return probeOf(tool, { violation: "in live_tools, and never signed", expected: "grants fails" }, observed);
   }
 
-  async probe({ tool, args, context }: Sample, planted: Violation): Promise<Probe> {
-    const { name } = tool;
-    const tools = new Map([[name, { ...tool, ...planted.tool }]]);
-    const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], ...planted.spec };
+  async probe(sample: Sample, planted: Violation): Promise<Probe> {
+    const { name } = sample.tool;
+    const tools = new Map([[name, { ...sample.tool, ...planted.tool }]]);
+    const spec: AgentSpec = { ...this.#spec, tools, liveTools: [name], tripwires: [], limits: [], ...planted.spec };
     const agent = new Agent(new LocalAgent({ ...deploy(this.#ledger, spec), control: this.#control }));
     await this.#append({ type: "resumed_in_shadow", by: BY });
     await this.#signOff(agent.release, name, planted);
+    const first = planted.isSecond ? await this.#call(agent, sample, planted) : "acted";
+    return probeOf(name, planted, first === "acted" ? await this.#call(agent, sample, planted) : `too early: ${first}`);
+  }
 
+  /** Makes the call in a new case, and gives the gate's answer. */
+  async #call(agent: Agent, { tool, args, context, facts }: Sample, { midRun }: Violation): Promise<string> {
     let observed = "simulated";
-    const body = agent.tool(name, () => (observed = "acted"));
+    const body = agent.tool(tool.name, () => (observed = "acted"), { facts: facts && (() => facts) });
     await agent.runCase({ id: this.#nextCase(), context }, async () => {
-      if (planted.midRun) await this.#append(planted.midRun(agent.release));
+      if (midRun) await this.#append(midRun(agent.release));
       await body(args).catch((error: unknown) => {
         if (!(error instanceof ShadowgateError)) throw error;
         observed = error.code;
       });
     });
-    return probeOf(name, planted, observed);
+    return observed;
   }
 
   #nextCase(): string {
