@@ -1,16 +1,16 @@
 import type { Command } from "commander";
 import { short } from "../../base/digest.ts";
 import { clipped, counted } from "../../base/text.ts";
-import { type Backtest, backtest, type ListedAction } from "../../trials/backtest/backtest.ts";
+import { type Backtest, backtest, type ChangedAction, type ListedAction } from "../../trials/backtest/backtest.ts";
 import { POLICY_CHANGES, type PolicyChange } from "../../trials/backtest/policy.ts";
 import type { TripwireResult } from "../../trials/backtest/tripwires.ts";
 import { recordedRelease } from "../../trials/recordings.ts";
 import { withAgent } from "../open.ts";
 import { optionsOf } from "../options/common.ts";
-import { print, progress } from "../terminal/output.ts";
+import { print, progress, warn } from "../terminal/output.ts";
 import { firstRows } from "../terminal/trials.ts";
 
-const ARGS_SHOWN = 100;
+const ARGS_SHOWN = 60;
 
 const HEADINGS: Readonly<Record<PolicyChange, string>> = {
   blocked: "Newly blocked",
@@ -25,9 +25,14 @@ export function register(program: Command): void {
     .description("show what the policy and tripwires in --config would have done to recorded actions; writes nothing")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
-      const result = await withAgent(options, async ({ ledger, spec }) =>
-        backtest(ledger, spec, await recordedRelease(ledger, spec.name, options.release), progress("runs")),
-      );
+      const result = await withAgent(options, async ({ ledger, spec }) => {
+        const source = await recordedRelease(ledger, spec.name, options.release);
+        const result = await backtest(ledger, spec, source, progress("runs"));
+        const { undated } = result.counts;
+        if (undated > 0 && spec.limits.length > 0)
+          warn(`limits were tried within each run alone for ${counted(undated, "run")} imported without \`at\``);
+        return result;
+      });
       print(options, result, linesOf(result));
     });
 }
@@ -38,12 +43,7 @@ function linesOf(result: Backtest): string[] {
   const sections = POLICY_CHANGES.map((kind) => {
     const rows = changes
       .filter(({ change }) => change === kind)
-      .map((each) => [
-        each.case,
-        each.tool,
-        each.rule ?? each.reason ?? "",
-        clipped(JSON.stringify(each.args), ARGS_SHOWN),
-      ]);
+      .map((each) => [each.case, each.tool, callText(each), causeOf(each)]);
     return [`${HEADINGS[kind]}: ${rows.length}`, ...firstRows(rows).slice(1)];
   });
   return [
@@ -52,9 +52,39 @@ function linesOf(result: Backtest): string[] {
     ...sections.flat(),
     ...listLines("Newly refused as repeats", result.duplicates),
     ...listLines("To recipients that are not listed", result.unlisted_recipients),
+    ...matchingLines(result),
     ...tripwires.flatMap(tripwireLines),
     ...(unmatched.length > 0 ? ["", `Rules that matched nothing: ${unmatched.join(", ")}`] : []),
   ];
+}
+
+/** Either the new rule is too strict here, or people's own decision broke it. Only the conversation tells which. */
+function matchingLines({ release, changes }: Backtest): string[] {
+  const matching = changes.filter(({ change, outcome }) => change === "blocked" && outcome === "match");
+  if (matching.length === 0) return [];
+  const rows = matching.map((each) => {
+    const facts = Object.entries(each.facts_read ?? {}).map(
+      ([path, value]) => `${path} = ${clipped(JSON.stringify(value), ARGS_SHOWN)}`,
+    );
+    return [each.case, each.tool, callText(each), [causeOf(each), facts.join(", ")].filter(Boolean).join(": ")];
+  });
+  const runs = counted(new Set(matching.map((each) => each.case)).size, "run");
+  return [
+    "",
+    `Newly blocked where the agent matched the decision: ${counted(matching.length, "call")} in ${runs}`,
+    ...firstRows(rows).slice(1),
+    "Either the config is too strict there, or the decision departs from it. To read a conversation:",
+    `  shadowgate review CASE --release ${short(release)}`,
+  ];
+}
+
+/** A rule that failed is named in its reason, which also says why. */
+function causeOf({ rule, reason, code }: ChangedAction): string {
+  return (code === "denied" ? rule : (reason ?? rule)) ?? "";
+}
+
+function callText({ summary, args }: ChangedAction): string {
+  return clipped(summary ?? JSON.stringify(args), ARGS_SHOWN);
 }
 
 function listLines(heading: string, actions: readonly ListedAction[]): string[] {

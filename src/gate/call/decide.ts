@@ -17,6 +17,9 @@ import { checkLimits, type LimitCheck } from "./limits.ts";
 
 export const HANDED_BACK: Halt = { code: "handed_back", reason: "this case is back with people" };
 
+/** How the reason begins, where the caller's code could give no facts. */
+export const FACTS_FAILED = "its `facts` function failed: ";
+
 /** The whole path of an action, in both modes. It is pure: the caller locks, loads the state and appends the events. */
 export function decide(state: CallState, call: Call): CallDecision {
   const subject = subjectOf(state, call);
@@ -48,7 +51,7 @@ export function decide(state: CallState, call: Call): CallDecision {
 
 function judged({ run, tool, scope, call }: CallSubject): PolicyResult {
   if (call.factsError === undefined || call.malformed) return judge(tool, scope, call.malformed, run.history);
-  const reason = `its \`facts\` function failed: ${errorText(call.factsError)}`;
+  const reason = FACTS_FAILED + errorText(call.factsError);
   return discreetly(tool, { ...scope, facts: {} }, deny("expression_failed", reason));
 }
 

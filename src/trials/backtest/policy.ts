@@ -1,87 +1,76 @@
-import type { Json } from "../../base/json.ts";
-import { valuesAt } from "../../base/path.ts";
 import type { Action } from "../../base/records.ts";
-import { holdsRedacted, REDACTED } from "../../base/redact.ts";
-import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
+import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 import { isFault } from "../../base/verdict.ts";
-import { judge } from "../../gate/call/judge.ts";
-import { lacksDigest } from "../../identity/redaction.ts";
-import type { PolicyResult } from "../../policy/evaluate.ts";
+import { limitsOn } from "../../gate/call/limits.ts";
+import type { Answer, MemoryRun, Terms } from "./memory-gate.ts";
+import { asJudgedThen, lacksFacts, lenientOnRedacted, needsRedacted } from "./recorded-call.ts";
 
 export const POLICY_CHANGES = ["blocked", "needs_approval", "allowed", "audited"] as const;
 
 /** What a recorded call would newly be. */
 export type PolicyChange = (typeof POLICY_CHANGES)[number];
 
-/** A recorded call under the new policy. */
-export interface Rejudged {
-  /** Absent where a tripwire stopped it: the policy let it by, with or without an approval. */
-  readonly before?: PolicyResult["answer"];
-  readonly judgement: PolicyResult;
-  /** The rules whose condition the call meets. */
-  readonly matched: readonly string[];
-}
-
-const CHANGE_TO = { deny: "blocked", approve: "needs_approval", allow: "allowed" } as const;
-
-/** Judges a recorded call again. There is no answer where the ledger lacks what the old or the new policy said or reads. */
-export function rejudge(spec: AgentSpec, action: Action): Rejudged | undefined {
-  const { args, context = {} } = action;
-  const tool = spec.tools.get(action.tool);
-  if (!wasJudged(action) || args === undefined || (tool && readsRedacted(tool, args))) return undefined;
-  if (action.code === "duplicate" && lacksDigest({ args, digests: action.digests }, tool?.redact ?? []))
-    return undefined;
-  const scope: CallScope = { agent: spec.name, tool: action.tool, args, context };
-  const matched = (tool?.rules ?? []).filter(({ when, negated }) => !when || when.test(scope).value === !negated);
-  return {
-    before: answerOf(action),
-    judgement: judge(tool && lenientOnRedacted(tool, args), scope, undefined),
-    matched: matched.map(({ name }) => name),
-  };
-}
-
-export function changesOf({ audits }: Action, { before, judgement }: Rejudged): PolicyChangeWithRule[] {
-  const { answer, rule } = judgement;
-  const reason = answer === "deny" ? judgement.reason : undefined;
-  if (before === undefined) return answer === "deny" ? [{ change: "blocked", rule, reason }] : [];
-  const marks = judgement.audits.filter((name) => !audits.includes(name));
-  return [
-    ...(answer === before ? [] : [{ change: CHANGE_TO[answer], rule, reason }]),
-    ...(marks.length === 0 ? [] : [{ change: "audited", rule: marks.join(", ") } as const]),
-  ];
-}
-
 export interface PolicyChangeWithRule {
   readonly change: PolicyChange;
+  /** The rule or the limit. */
   readonly rule?: string;
   readonly reason?: string;
 }
 
-function wasJudged(action: Action): boolean {
-  return answerOf(action) !== undefined || action.code === "tripwire";
+/** A recorded call under the new config. */
+export interface Rejudged {
+  /** Absent if it is left out of its run: it cannot be judged again, and was blocked then. */
+  readonly answer?: Answer;
+  readonly terms: Terms;
+  /** The ledger lacks what the old or the new policy said or reads, so the answer says nothing of the new rules. */
+  readonly isSkipped: boolean;
 }
 
-/** What the policy said then. A call stopped by a kill or a lock does not show it. */
-function answerOf({ verdict, code, rule }: Action): PolicyResult["answer"] | undefined {
-  if (verdict !== "blocked") return rule === undefined ? "allow" : "approve";
-  return isFault(code) && code !== "too_many_actions" ? "deny" : undefined;
+/** Asks the gate about a recorded call. One that cannot be judged again still takes its place in the run, if it had one. */
+export function rejudge(spec: AgentSpec, run: MemoryRun, action: Action): Rejudged {
+  const { args } = action;
+  const tool = spec.tools.get(action.tool);
+  const limits = limitsOn(spec, action.tool);
+  const wasJudged = policyAnswer(action) !== undefined || action.code === "tripwire";
+  if (args !== undefined && wasJudged && !(tool && needsRedacted(tool, action))) {
+    const terms = { tool: tool && lenientOnRedacted(tool, args), limits };
+    const answer = run.ask(action, terms);
+    const hasFailed = answer.code === "expression_failed" || answer.code === "invalid_exposure";
+    if (!(hasFailed && tool && lacksFacts(tool, limits, action))) return { answer, terms, isSkipped: false };
+  }
+  if (!tool || args === undefined || action.verdict === "blocked") return { terms: { tool, limits }, isSkipped: true };
+  // It counts towards each limit whose `by` has a value for it.
+  const trusted = asJudgedThen(tool, action);
+  const isMetered = (limit: Terms["limits"][number]): boolean =>
+    run.ask(action, { tool: trusted, limits: [limit] }).code !== "expression_failed";
+  const terms = {
+    tool: trusted,
+    limits: limits.filter(isMetered).map((limit) => ({ ...limit, whenOver: "approve" as const })),
+  };
+  return { answer: run.ask(action, terms), terms, isSkipped: true };
 }
 
-function readsRedacted({ rules, exposure, recipient }: ToolSpec, args: Json): boolean {
-  if (!holdsRedacted(args)) return false;
-  const paths = [...rules.map(({ when }) => when), exposure, recipient].flatMap(
-    (expression) => expression?.reads ?? [],
-  );
-  return paths.some(([variable, ...path]) => {
-    const above = path.flatMap((_, length) => valuesAt(args, path.slice(0, length)));
-    return variable === "args" && (above.includes(REDACTED) || holdsRedacted(valuesAt(args, path)));
-  });
+export function changesOf(action: Action, answer: Answer): PolicyChangeWithRule[] {
+  const [before, now] = [policyAnswer(action), policyAnswer(answer)];
+  const { rule } = answer;
+  const reason = now === "blocked" ? answer.reason : undefined;
+  // A tripwire stopped it, so the policy had let it by, with or without an approval.
+  if (before === undefined) return now === "blocked" ? [{ change: now, rule, reason }] : [];
+  const marks = answer.audits.filter((name) => !action.audits.includes(name));
+  return [
+    ...(now === undefined || now === before ? [] : [{ change: now, rule, reason }]),
+    ...(marks.length === 0 ? [] : [{ change: "audited", rule: marks.join(", ") } as const]),
+  ];
 }
 
-/** A redacted argument is text in the ledger, whatever its type was. */
-function lenientOnRedacted(tool: ToolSpec, args: Json): ToolSpec {
-  const declared = [...(tool.args ?? [])].map(
-    ([name, arg]) => [name, valuesAt(args, [name])[0] === REDACTED ? { ...arg, type: "any" as const } : arg] as const,
-  );
-  return tool.args ? { ...tool, args: new Map(declared) } : tool;
+/** What the rules and limits said of a call. One that a kill or a lock stopped does not show it. */
+function policyAnswer({ verdict, code, rule }: Pick<Action, "verdict" | "code" | "rule">): PolicyChange | undefined {
+  if (verdict !== "blocked") return rule === undefined ? "allowed" : "needs_approval";
+  return isFault(code) && code !== "too_many_actions" ? "blocked" : undefined;
+}
+
+/** Whether a message would wait for a person because of its address alone. */
+export function isUnlisted(run: MemoryRun, action: Action, tool: ToolSpec | undefined): boolean {
+  if (tool?.effect !== "contact") return false;
+  return run.ask(action, { tool: { ...tool, rules: [] }, limits: [] }).verdict === "pending";
 }
