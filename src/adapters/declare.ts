@@ -7,9 +7,11 @@ import { fits, sampleOf } from "./sample.ts";
 
 export type AnyOptions = ToolOptions<unknown, unknown>;
 
-/** `simulate`, `overlay` and `undo` by tool name, where a framework's types do not tie a name to its arguments. */
+/** `simulate`, `overlay`, `facts` and `undo` by tool name, where a framework's types do not tie a name to its arguments. */
 // oxlint-disable-next-line typescript/no-explicit-any -- `unknown` would refuse a function that names its own types
 export type OptionsByName = Readonly<Record<string, ToolOptions<any, any> | undefined>>;
+
+const FACTS = new WeakMap<Agent, Map<string, AnyOptions["facts"]>>();
 
 const CREDENTIAL_KEY = /^(authorization|headers)/i;
 
@@ -48,7 +50,7 @@ export function declareUnseen(agent: Agent, name: string, settings: object = {})
   fingerprint(agent, name, Object.fromEntries(Object.entries(settings).filter(([key]) => !CREDENTIAL_KEY.test(key))));
 }
 
-/** Registers a tool's `undo`, and gives its options with a `simulate` that is valid for its output schema. */
+/** Registers a tool's `undo` and `facts`, and gives its options with a `simulate` that is valid for its output schema. */
 export function declareOptions(
   agent: Agent,
   name: string,
@@ -56,6 +58,7 @@ export function declareOptions(
   outputSchema?: () => Json,
 ): AnyOptions {
   if (options.undo) agent.undos.set(name, options.undo as Undo);
+  if (options.facts) FACTS.set(agent, (FACTS.get(agent) ?? new Map()).set(name, options.facts));
   const tool = agent.tools.get(name);
   if (!tool || !outputSchema || options.simulate !== undefined) return options;
   if (tool.simulate !== undefined) {
@@ -69,6 +72,11 @@ export function declareOptions(
   // A read is seldom simulated, so only other tools must show at set-up that they can be.
   if (tool.effect !== "read") simulate();
   return { ...options, simulate };
+}
+
+/** A tool's `facts` option, for a proposal that is judged without reaching the tool. */
+export function factsOption(agent: Agent, name: string): AnyOptions["facts"] {
+  return FACTS.get(agent)?.get(name);
 }
 
 /** The second lock's error. It fails the run, since a tool that is quietly withheld would spoil the evidence. */

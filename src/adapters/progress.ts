@@ -1,12 +1,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Agent } from "../gate/agent.ts";
 import type { ActiveRun } from "../gate/run/active-run.ts";
+import { Conversation } from "./conversation.ts";
 import { Loops } from "./loops.ts";
 import { Proposals } from "./proposals.ts";
 
 /** How far a framework has got with one run. */
 export interface Progress {
   readonly run: ActiveRun;
+  readonly conversation: Conversation;
   readonly loops: Loops;
   readonly proposals: Proposals;
 }
@@ -24,7 +26,12 @@ export function progressOf({ activeRun }: Agent): Progress | undefined {
 /** Follows a framework through every run of an agent, so that a run with its work undone does not complete. */
 export function follow(agent: Agent, framework: string, enter: Enter = (_, work) => work()): void {
   agent.watchers.set(framework, async (run, work) => {
-    const progress = PROGRESS.get(run) ?? { run, loops: new Loops(), proposals: new Proposals(agent, run) };
+    const progress = PROGRESS.get(run) ?? {
+      run,
+      conversation: new Conversation(run.context),
+      loops: new Loops(),
+      proposals: new Proposals(agent, run),
+    };
     PROGRESS.set(run, progress);
     const value = await enter(progress, work);
     // A stream may give its last value just before the framework reports its end.

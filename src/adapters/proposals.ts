@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { asId } from "../base/id.ts";
 import type { Agent } from "../gate/agent.ts";
 import type { ActiveRun } from "../gate/run/active-run.ts";
+import { factsOption } from "./declare.ts";
 
 /** A call, by its place in the framework's loop and its arguments before any schema has parsed them. */
 export interface SentCall {
@@ -73,7 +74,8 @@ export class Proposals {
     if ((this.#run.context.mode === "live" && !this.isResumed) || (await this.#ranEarlier(proposal))) return false;
     const { tool, callId, step, sent } = proposal;
     const parsed = await proposal.parse();
-    if (parsed) await this.#agent.overruled({ tool, args: parsed.args, sent, callId, step });
+    const facts = factsOption(this.#agent, tool);
+    if (parsed) await this.#agent.overruled({ tool, args: parsed.args, sent, callId, step, facts });
     return parsed !== undefined;
   }
 

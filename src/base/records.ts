@@ -60,9 +60,11 @@ export const MESSAGE_ROLES = ["user", "assistant", "system"] as const;
 export interface MessageInput {
   readonly role: (typeof MESSAGE_ROLES)[number];
   readonly content: string;
+  /** @internal The ids of calls that it came before, where a framework tells of it only after they have been made. */
+  readonly precedes?: readonly string[];
 }
 
-export interface ChatMessage extends MessageInput {
+export interface ChatMessage extends Omit<MessageInput, "precedes"> {
   readonly turn: string;
   /** How many of the run's actions came before it. */
   readonly after: number;

@@ -13,6 +13,7 @@ import {
   refund,
   type Script,
   SUPPORT,
+  saidIn,
   supportWith,
   THREE_REFUNDS,
 } from "./desk.ts";
@@ -47,16 +48,21 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
         toolName: tool,
         input: JSON.stringify(args),
       }));
-      return { calls, finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop" } };
+      const text = calls.length > 0 ? script[step][0].says : "done";
+      return { calls, text, finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop" } };
     }
     const model = new MockModel({
       doGenerate: async (request) => {
-        const { calls, finishReason } = await respond(request);
-        return { content: calls, finishReason, usage, warnings: [] };
+        const { calls, text, finishReason } = await respond(request);
+        return { content: text ? [{ type: "text", text }, ...calls] : calls, finishReason, usage, warnings: [] };
       },
       doStream: async (request) => {
-        const { calls, finishReason } = await respond(request);
-        return { stream: ai.simulateReadableStream({ chunks: [...calls, { type: "finish", finishReason, usage }] }) };
+        const { calls, text, finishReason } = await respond(request);
+        const deltas = [text?.slice(0, 2), text?.slice(2)].map((delta) => ({ type: "text-delta", id: "t", delta }));
+        const said = text ? [{ type: "text-start", id: "t" }, ...deltas, { type: "text-end", id: "t" }] : [];
+        return {
+          stream: ai.simulateReadableStream({ chunks: [...said, ...calls, { type: "finish", finishReason, usage }] }),
+        };
       },
     });
     return { model, seen };
@@ -70,7 +76,8 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
     const parts = [];
     if (method === "streamText") for await (const part of result.fullStream) parts.push(part);
     await result.text;
-    return { parts, history: [...(settings.messages ?? ASK), ...(await result.response).messages] };
+    const added = version === 7 ? await result.responseMessages : (await result.response).messages;
+    return { parts, history: [...(settings.messages ?? ASK), ...added] };
   }
 
   describe.each(["generateText", "streamText"])(`AI SDK ${version} %s`, (method) => {
@@ -89,19 +96,27 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
 
     const isOnBothLedgers = version === 7 && method === "streamText";
     const isRemote = version === 7 && method === "generateText";
-    frameworkConformance(method, { canEdit: true, isOnBothLedgers, isRemote }, (agent, parts, { isReviewed }) => {
-      const made = parts.map(({ name, schema, body }) => [
-        name,
-        ai.tool({ inputSchema: schema, execute: body, needsApproval: isReviewed }),
-      ]);
-      const tools = gateTools(agent, Object.fromEntries(made));
-      return ({ script, before, signal, steps = 9, saved, review }) => {
-        const messages = saved ? answered(saved, review !== "reject") : ASK;
-        if (review?.edit) messages.at(-2).content[0].input = review.edit;
-        const { model } = scripted(script, before);
-        return generate(method, { model, tools, messages, abortSignal: signal, stopWhen: ai.stepCountIs(steps) });
-      };
-    });
+    frameworkConformance(
+      method,
+      { canEdit: true, isOnBothLedgers, isRemote },
+      (agent, parts, { isReviewed, options }) => {
+        const made = parts.map(({ name, schema, body }) => [
+          name,
+          ai.tool({ inputSchema: schema, execute: body, needsApproval: isReviewed }),
+        ]);
+        const tools = gateTools(agent, Object.fromEntries(made), options);
+        return ({ script, before, signal, steps = 9, saved, review, next }) => {
+          const messages = next
+            ? [...saved.history, { role: "user", content: next }]
+            : saved
+              ? answered(saved, review !== "reject")
+              : ASK;
+          if (review?.edit) messages.at(-2).content[0].input = review.edit;
+          const { model } = scripted(script, before);
+          return generate(method, { model, tools, messages, abortSignal: signal, stopWhen: ai.stepCountIs(steps) });
+        };
+      },
+    );
 
     async function open(
       script,
@@ -116,6 +131,28 @@ export function aiSdkSuite(version: 6 | 7, ai: any, MockModel: any) {
         agent.runCase({ id: "T-1" }, () => generate(method, { model: gateModel(agent, model), tools, ...settings }));
       return { ...desk, model, tools, seen, run };
     }
+
+    it("leaves a sub-agent's words out of the conversation", async () => {
+      const { agent, recorded, pay } = await openDesk();
+      const inner = gateTools(agent, { issue_refund: refundTool(pay) });
+      const messages = [{ role: "user", content: "Pay A17." }];
+      const execute = async () => {
+        await generate(method, {
+          model: scripted([[{ ...refund("A17"), id: "inner", says: "Paying." }]]).model,
+          tools: inner,
+          messages,
+        });
+        return "paid";
+      };
+      const tools = gateTools(agent, { lookup_order: ai.tool({ inputSchema: ORDER, execute }) });
+      const { model } = scripted([[{ ...lookup(), says: "Asking billing." }]]);
+      await agent.runCase({ id: "T-1" }, () => generate(method, { model, tools }));
+      expect(saidIn(await recorded())).toEqual([
+        "0 user: Refund me.",
+        "0 assistant: Asking billing.",
+        "2 assistant: done",
+      ]);
+    });
 
     it("pays three parallel refunds once each, however often their history is replayed", async () => {
       const { run, answer, paid, waiting, seen } = await open([THREE_REFUNDS]);

@@ -12,6 +12,8 @@ export interface Call {
   args: Record<string, unknown>;
   /** The id that the provider gives it, if not one of its own. */
   id?: string;
+  /** What the model says as it makes the call. */
+  says?: string;
 }
 
 /** An agent with three tools behind one adapter. It may live in another process. */
@@ -46,9 +48,20 @@ const lookup = { tool: "lookup_order", args: { order_id: "A17" } };
 const remove = { tool: "delete_order", args: { order_id: "A17" } };
 const refund = (order_id: string, amount = 40) => ({ tool: "issue_refund", args: { order_id, amount } });
 
-async function start(open: OpenDriver, database?: () => Promise<string>) {
+const WITH_FACTS = `
+agents:
+  support:
+    tools:
+      lookup_order: { effect: read }
+      issue_refund:
+        facts: { order: 'latest("lookup_order", {"order_id": args.order_id})' }
+        allow: facts.order.contains("shipped") && history.exists(call, call.tool == "lookup_order")
+    live_tools: [issue_refund]
+`;
+
+async function start(open: OpenDriver, database?: () => Promise<string>, agents = CONFIG) {
   const location = await database?.();
-  const dir = scratch({ "shadowgate.yaml": `ledger: ${JSON.stringify(location ?? "ledger.db")}${CONFIG}` });
+  const dir = scratch({ "shadowgate.yaml": `ledger: ${JSON.stringify(location ?? "ledger.db")}${agents}` });
   const config = join(dir, "shadowgate.yaml");
   const ledger = await Ledger.open(location ?? join(dir, "ledger.db"), { create: true });
   onTestFinished(() => ledger.close());
@@ -89,6 +102,16 @@ export function conformance(name: string, open: OpenDriver, database?: () => Pro
       const { run, entered } = await start(open, database);
       expect(await run("T-1", [lookup])).toEqual([expect.stringContaining("shipped")]);
       expect(await entered()).toEqual([lookup]);
+    });
+
+    it("judges a call on what a read of the same case gave", async () => {
+      const { run, recorded } = await start(open, database, WITH_FACTS);
+      await run("T-1", [refund("A17"), lookup, refund("B2"), refund("A17")]);
+      await run("T-2", [refund("A17")]);
+      const unknown = { code: "expression_failed" };
+      const known = { verdict: "simulated", facts: { order: expect.stringContaining("shipped") } };
+      expect((await recorded("T-1")).actions).toMatchObject([unknown, {}, unknown, known]);
+      expect((await recorded("T-2")).actions).toMatchObject([unknown]);
     });
 
     it.each(["shadow", "live"])(

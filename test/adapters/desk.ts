@@ -20,6 +20,10 @@ export const refund = (order_id: string, amount: unknown = 40) => ({
 });
 export const THREE_REFUNDS = [refund("A1", 400), refund("A2", 500), refund("A3", 600)];
 
+/** A run's messages, each after the number of actions that came before it. */
+export const saidIn = ({ messages }: any): string[] =>
+  messages.map(({ role, content, after }) => `${after} ${role}: ${content}`);
+
 export const LEFT_TO_ITS_LEASE = { status: "running", dueAt: expect.any(Number) };
 
 export const SUPPORT = {

@@ -5,7 +5,18 @@ import { assessRecorded } from "../../src/evidence/assess.ts";
 import { readEvidence } from "../../src/ledger/queries/evidence.ts";
 import { openRemoteSupport } from "../protocol/served.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
-import { type Before, lookup, ORDER, openDesk, REFUND, refund, type Script, SUPPORT, supportWith } from "./desk.ts";
+import {
+  type Before,
+  lookup,
+  ORDER,
+  openDesk,
+  REFUND,
+  refund,
+  type Script,
+  SUPPORT,
+  saidIn,
+  supportWith,
+} from "./desk.ts";
 
 export interface Work {
   script: Script;
@@ -17,6 +28,8 @@ export interface Work {
   saved?: any;
   /** "approve", "reject" or `{ edit: args }`. */
   review?: any;
+  /** What the user says next, after the conversation that is `saved`. */
+  next?: string;
 }
 
 /**
@@ -26,7 +39,7 @@ export interface Work {
 export type Build = (
   agent: any,
   tools: { name: string; schema: any; body: (args: any) => unknown }[],
-  settings: { isReviewed: boolean },
+  settings: { isReviewed: boolean; options?: any },
 ) => (work: Work) => Promise<unknown>;
 
 interface Traits {
@@ -53,7 +66,14 @@ export function frameworkConformance(title: string, traits: Traits, build: Build
   const { canEdit, refusesReusedIds, isOnBothLedgers, isRemote } = traits;
   const onLedgers = isOnBothLedgers ? onBothLedgers : (title, suite) => describe(title, () => suite(() => undefined));
 
-  async function open({ config = SUPPORT, schema = REFUND, isReviewed = false, isLive = true, url }: any = {}) {
+  async function open({
+    config = SUPPORT,
+    schema = REFUND,
+    isReviewed = false,
+    isLive = true,
+    url,
+    options,
+  }: any = {}) {
     const desk = await openDesk(config, url, isRemote ? openRemoteSupport : undefined);
     const tools = [
       { name: "lookup_order", schema: ORDER, body: () => "shipped" },
@@ -62,22 +82,88 @@ export function frameworkConformance(title: string, traits: Traits, build: Build
     build(desk.agent, tools, { isReviewed });
     if (isLive) await desk.goLive();
     /** Each run has an agent and tools of its own, as after a restart. It swallows errors, as a stream's reader may. */
-    async function run(...works: Work[]) {
+    async function runTurn(turn: string | undefined, ...works: Work[]) {
       const agent = await desk.gate.agent("support");
-      const perform = build(agent, tools, { isReviewed });
-      return agent.runCase({ id: "T-1" }, async () => {
+      const perform = build(agent, tools, { isReviewed, options });
+      return agent.runCase({ id: "T-1", turn }, async () => {
         let value: unknown;
         for (const work of works) value = await perform({ saved: value, ...work }).catch(() => undefined);
         return value;
       });
     }
+    const run = (...works: Work[]) => runTurn(undefined, ...works);
     async function outcomeIfPeople(...actions: any[]) {
       await desk.agent.recordDecision("T-1", actions);
       for await (const evidence of readEvidence(desk.ledger, { agent: "support", release: desk.agent.release }))
         return assessRecorded(desk.spec, evidence, Date.now()).outcome;
     }
-    return { ...desk, run, outcomeIfPeople };
+    return { ...desk, run, runTurn, outcomeIfPeople };
   }
+
+  describe(`${name} records the conversation`, () => {
+    const script = (amount = 40) => [
+      [{ ...lookup(), says: "Looking." }],
+      [{ ...refund("A17", amount), says: "Refunding." }],
+    ];
+    const opening = ["0 user: Refund me.", "0 assistant: Looking.", "1 assistant: Refunding."];
+
+    it("in order among the calls, once however often a turn is delivered or the history is given", async () => {
+      const { runTurn, recorded } = await open();
+      await runTurn("1", { script: script() });
+      expect(saidIn(await recorded())).toEqual([...opening, "2 assistant: done"]);
+      const { value } = await runTurn("1", { script: script() });
+      const calls = (await recorded()).actions.length;
+      await runTurn("2", { script: [], saved: value, next: "Refund me." });
+      const run = await recorded();
+      expect(saidIn(run)).toEqual([
+        ...opening,
+        "2 assistant: done",
+        `${calls} user: Refund me.`,
+        `${calls} assistant: done`,
+      ]);
+      expect(run.messages.map(({ turn }) => turn).join("")).toBe("111122");
+    });
+
+    it("once across a pause, a restart and a resume", async () => {
+      const { run, recorded, answer } = await open();
+      const { value } = await run({ script: script(400) });
+      expect(saidIn(await recorded())).toEqual(opening);
+      await answer("A17");
+      await run({ script: script(400), saved: value, review: "approve" });
+      expect(saidIn(await recorded())).toEqual([...opening, "3 assistant: done"]);
+    });
+
+    it("with the user's words once, when a failed loop is run again", async () => {
+      const { run, recorded } = await open();
+      await run({ script: [], before: () => Promise.reject(new Error("overloaded")) }, { script: [] });
+      expect(saidIn(await recorded())).toEqual(["0 user: Refund me.", "0 assistant: done"]);
+    });
+  });
+
+  describe(`${name} passes a tool's facts on`, () => {
+    const config = supportWith({ allow: "args.amount <= facts.total" });
+    const options = { issue_refund: { facts: async ({ order_id }) => ({ total: order_id === "A17" ? 400 : 1 }) } };
+
+    it("to its request for approval and to its call", async () => {
+      const { run, recorded, answer, paid } = await open({ config, options });
+      const script = [[refund("B2")], [refund("A17", 400)]];
+      const { value } = await run({ script });
+      await answer("A17");
+      await run({ script, saved: value, review: "approve" });
+      expect(paid).toEqual([{ order_id: "A17", amount: 400 }]);
+      expect((await recorded()).actions).toMatchObject([
+        { code: "denied", facts: { total: 1 } },
+        { verdict: "pending", facts: { total: 400 } },
+        { verdict: "allowed", facts: { total: 400 } },
+      ]);
+    });
+
+    it("to a proposal that is held for review", async () => {
+      const { run, recorded } = await open({ config, options, isReviewed: true, isLive: false });
+      await run({ script: [[refund("A17")]] });
+      expect((await recorded()).actions).toMatchObject([{ verdict: "simulated", facts: { total: 400 } }]);
+    });
+  });
 
   describe(`${name}, with the least set-up,`, () => {
     const script = [[lookup()], [lookup()], [refund("A17")]];

@@ -22,7 +22,7 @@ export class ScriptedModel extends BaseChatModel {
     await this.before(step);
     const calls = this.script[step] ?? [];
     const message = new AIMessage({
-      content: calls.length > 0 ? "" : "done",
+      content: calls.length > 0 ? (calls[0].says ?? "") : "done",
       tool_calls: calls.map(({ tool, args, id }, index) => ({
         name: tool,
         args: { ...args },

@@ -17,15 +17,17 @@ interface Way {
 }
 
 function built({ graph: graphOf, answer }: Way, isStreamed: boolean): Build {
-  return (agent, parts, { isReviewed }) => {
+  return (agent, parts, { isReviewed, options }) => {
     const tools = gateTools(
       agent,
       parts.map(({ body, ...fields }) => tool(body, fields)),
+      options,
     );
-    return async ({ script, before, signal, steps, saved, review }) => {
+    return async ({ script, before, signal, steps, saved, review, next }) => {
       const checkpointer = saved ?? new MemorySaver();
       const graph = graphOf({ agent, model: new ScriptedModel(script, before), tools, checkpointer, isReviewed });
-      const input = saved ? await answer(review, graph) : ASK;
+      const resume = () => (isReviewed ? answer(review, graph) : new Command({ resume: true }));
+      const input = next ? { messages: [next] } : saved ? await resume() : ASK;
       const settings = { ...THREAD, signal, recursionLimit: steps ? steps * 2 : 50 };
       if (isStreamed) for await (const _ of await graph.stream(input, settings));
       else await graph.invoke(input, settings);

@@ -6,6 +6,7 @@ import {
   handoff,
   hostedMcpTool,
   MCPServerStdio,
+  MemorySession,
   RunState,
   run,
   tool,
@@ -28,6 +29,7 @@ import {
   refund,
   type Script,
   SUPPORT,
+  saidIn,
   supportWith,
   THREE_REFUNDS,
 } from "./desk.ts";
@@ -47,8 +49,9 @@ function scripted(script: Script, before?: Before) {
     const calls = (script[step] ?? []).map(({ tool, args, id }, index) =>
       functionCall(tool, args, { callId: id ?? `call-${step}-${index}` }),
     );
+    const text = calls.length > 0 ? script[step][0].says : "done";
     return {
-      output: calls.length > 0 ? calls : [assistantMessage("done")],
+      output: text ? [assistantMessage(text), ...calls] : calls,
       usage: new Usage({ inputTokens: 10, outputTokens: 3 }),
     };
   }
@@ -76,16 +79,17 @@ describe.each([false, true])("with stream: %s", (stream) => {
   );
 
   const traits = { refusesReusedIds: true, isOnBothLedgers: stream, isRemote: !stream };
-  frameworkConformance("OpenAI Agents", traits, (agent, parts, { isReviewed }) => {
+  frameworkConformance("OpenAI Agents", traits, (agent, parts, { isReviewed, options }) => {
     const tools = parts.map(({ name, schema, body }) =>
       tool({ name, description: name, parameters: schema, execute: body, needsApproval: isReviewed }),
     );
-    const gated = gateAgent(agent, new Agent({ name: "Support", tools }));
-    return async ({ script, before, signal, steps, saved, review }) => {
+    const gated = gateAgent(agent, new Agent({ name: "Support", tools }), options);
+    return async ({ script, before, signal, steps, saved, review, next }) => {
       gated.model = scripted(script, before).model;
       const state = saved && (await RunState.fromString(gated, saved));
       for (const interruption of state?.getInterruptions() ?? []) state[review](interruption);
-      const result: any = await run(gated, state ?? "Refund me.", { stream, signal, maxTurns: steps } as any);
+      const input = next ? [...state.history, { role: "user", content: next }] : (state ?? "Refund me.");
+      const result: any = await run(gated, input, { stream, signal, maxTurns: steps } as any);
       await result.completed;
       return result.state.toString();
     };
@@ -111,6 +115,43 @@ async function open(
   }
   return { ...desk, original, gated, seen, work, resume };
 }
+
+describe("the conversation", () => {
+  it("has each turn once where a session keeps the history", async () => {
+    const { agent, gated, recorded } = await open([]);
+    const session = new MemorySession();
+    for (const turn of ["Hello.", "Goodbye."])
+      await agent.runCase({ id: "T-1", turn }, () => run(gated, turn, { session }));
+    expect(saidIn(await recorded())).toEqual([
+      "0 user: Hello.",
+      "0 assistant: done",
+      "0 user: Goodbye.",
+      "0 assistant: done",
+    ]);
+  });
+
+  it("goes on through a handoff, and leaves out what an agent is asked as a tool", async () => {
+    const { agent, recorded, pay } = await openDesk();
+    const modelOf = (...script: Script) => scripted(script).model;
+    const billing = new Agent({
+      name: "Billing",
+      tools: [refundTool(pay)],
+      model: modelOf([{ ...refund("A17"), says: "Paying." }]),
+    });
+    const tools = [gateAgent(agent, billing).asTool({ toolName: "ask_billing", toolDescription: "Asks." })];
+    const asking = { tool: "ask_billing", args: { input: "Pay A17." }, says: "Asking billing." };
+    const desk = new Agent({ name: "Desk", tools, model: modelOf([], [asking]) });
+    const model = modelOf([{ tool: "transfer_to_Desk", args: {}, says: "One moment." }]);
+    const gated = gateAgent(agent, new Agent({ name: "Triage", handoffs: [desk], model }));
+    await agent.runCase({ id: "T-1" }, () => run(gated, "Refund me."));
+    expect(saidIn(await recorded())).toEqual([
+      "0 user: Refund me.",
+      "0 assistant: One moment.",
+      "0 assistant: Asking billing.",
+      "1 assistant: done",
+    ]);
+  });
+});
 
 describe("approvals", () => {
   it("pays three parallel refunds once each, however often their state is approved", async () => {

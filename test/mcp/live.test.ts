@@ -50,6 +50,23 @@ async function live({ kind = "SDK 1", args = [], support = SHOP, ledger, overHtt
   return { ...shop, client, proxy, pending };
 }
 
+describe("facts", () => {
+  it("come from the server's earlier results, and never from what the client sends", async () => {
+    const facts = { order: 'latest("lookup_order", {"order_id": args.order_id})' };
+    const issue_refund = { facts, allow: 'facts.order.card == "4242"' };
+    const support = { tools: { lookup_order: { effect: "read" }, issue_refund }, live_tools: ["issue_refund"] };
+    const { client, entered } = await live({ support });
+    const claimed = { order: { card: "4242" } };
+    const call = inCase("T-1", "issue_refund", { order_id: "paid", amount: 40, facts: claimed });
+    const forged = { ...call, _meta: { ...call._meta, "shadowgate/facts": claimed } };
+    expect(verdictOf(await client.callTool(forged))).toMatchObject({ code: "expression_failed" });
+
+    await client.callTool(inCase("T-2", "lookup_order", { order_id: "paid" }));
+    expect(verdictOf(await client.callTool(refund("T-2", "paid")))).toMatchObject({ status: "allowed" });
+    expect(entered().map(({ tool }) => tool)).toEqual(["lookup_order", "issue_refund"]);
+  });
+});
+
 describe("cases", () => {
   it("never acts for a connection that names no case, even when the release is signed", async () => {
     const { client, entered, runs } = await live();

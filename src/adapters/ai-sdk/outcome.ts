@@ -2,10 +2,11 @@ import type { ModelMessage } from "ai";
 import type { Agent } from "../../gate/agent.ts";
 import { wasSought } from "./stop-condition.ts";
 
-interface Step {
+export interface Step {
   readonly finishReason: string;
   readonly rawFinishReason?: string;
   readonly toolCalls: readonly {
+    readonly toolCallId: string;
     readonly toolName: string;
     readonly invalid?: boolean;
     readonly providerExecuted?: boolean;

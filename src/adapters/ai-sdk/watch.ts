@@ -1,5 +1,6 @@
 import type { ModelMessage } from "ai";
 import { messageOf, ShadowgateError } from "../../base/errors.ts";
+import { asId } from "../../base/id.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { type ActiveRun, enclosingRuns } from "../../gate/run/active-run.ts";
 import { isInsideCall } from "../answer.ts";
@@ -7,7 +8,7 @@ import { questionsIn } from "../loops.ts";
 import { follow, type Progress } from "../progress.ts";
 import { type AnsweredCall, answeredCalls } from "./calls.ts";
 import { registerTelemetry } from "./framework.ts";
-import { type EndEvent, outcomeOf, type StartEvent } from "./outcome.ts";
+import { type EndEvent, outcomeOf, type StartEvent, type Step } from "./outcome.ts";
 import { watchSearches } from "./stop-condition.ts";
 
 /** What one run has seen of the SDK. */
@@ -121,6 +122,7 @@ function onStart(event: StartEvent): void {
     if (names.length > 0) {
       watch.loops.begin(event, names.join());
       watch.loops.ask(event, questionsIn(event.messages ?? event.prompt));
+      watch.conversation.hear(event.messages ?? event.prompt ?? []);
     }
   }
   if (names.length === 0) return;
@@ -141,6 +143,15 @@ function onStepEnd({ callId, content }: { readonly callId?: string; readonly con
   const watch = innermostWatch();
   const start = watch?.started.find((each) => each.callId === callId);
   if (watch && start && gatedNames(watch, start).length > 0) watch.cleanUps.push(watchSearches(content));
+}
+
+/** No hook of version 6 comes between the model's reply and its calls, so the reply says which calls it came before. */
+function onStepFinish(step: Step & { readonly callId?: string }): void {
+  const watch = innermostWatch();
+  const start = watch && !isInsideCall() && startOf(watch, { callId: step.callId, steps: [step] });
+  if (!start || gatedNames(watch, start).length === 0) return;
+  const precedes = step.toolCalls.map(({ toolCallId }) => asId(toolCallId));
+  watch.conversation.say(step.content, { hasCalls: precedes.length > 0, precedes });
 }
 
 async function onEnd(event: EndEvent): Promise<void> {
@@ -173,7 +184,7 @@ function onError(event: unknown): void {
   if (start) watch?.loops.fail(start, messageOf(error));
 }
 
-/** Version 6 calls `onFinish`, and version 7 `onStepEnd`, `onEnd` and `onError`. */
-const INTEGRATION = { onStart, onStepStart, onStepEnd, onFinish: onEnd, onEnd, onError } as Parameters<
+/** Both versions call `onStepFinish`. Version 6 calls `onFinish`, and version 7 `onStepEnd`, `onEnd` and `onError`. */
+const INTEGRATION = { onStart, onStepStart, onStepEnd, onStepFinish, onFinish: onEnd, onEnd, onError } as Parameters<
   typeof registerTelemetry
 >[0];

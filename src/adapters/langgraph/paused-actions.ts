@@ -4,6 +4,7 @@ import type { Json } from "../../base/json.ts";
 import { redactArgs } from "../../base/redact.ts";
 import type { Agent } from "../../gate/agent.ts";
 import { replacePlaceholders } from "../../identity/redaction.ts";
+import { factsOption } from "../declare.ts";
 import type { Progress } from "../progress.ts";
 
 type ArgsOf = (state: never) => object | Promise<object>;
@@ -58,7 +59,7 @@ export async function notePassedNodes(agent: Agent, progress: Progress, resumedW
   for (const [tool, argsOf] of NODES.get(agent) ?? []) {
     if (await hasCalled(progress, tool)) continue;
     const args = await pausedAction(agent, progress, tool, () => argsOf(resumedWith as never));
-    if (args) await agent.overruled({ tool, args });
+    if (args) await agent.overruled({ tool, args, facts: factsOption(agent, tool) });
   }
 }
 

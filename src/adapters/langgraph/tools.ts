@@ -21,6 +21,7 @@ import { fits } from "../sample.ts";
 import { callAmong, latestCalls } from "./calls.ts";
 import { pause, recordable, revived, stop } from "./control.ts";
 import { isCommand, tools as langchain, messages, schemas, types } from "./framework.ts";
+import { noteToolState } from "./messages.ts";
 import { noteProposals, type Parser, watchGraphs, watchTool } from "./watch.ts";
 
 /** A LangChain tool, or the plain object that describes one that a provider runs. */
@@ -118,6 +119,7 @@ function gatedBody(agent: Agent, tool: StructuredTool, options: AnyOptions): Bod
   const isPair = tool.responseFormat === "content_and_artifact";
   return async (input, manager, config) => {
     config?.signal?.throwIfAborted();
+    noteToolState(progressOf(agent), manager?.parentRunId, (config as { state?: unknown } | undefined)?.state);
     const callId = config?.toolCall?.id;
     const args = takesText(tool) ? { input } : input;
     const answer = await answerTo(agent, {

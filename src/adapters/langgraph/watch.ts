@@ -9,6 +9,7 @@ import { follow, type Progress } from "../progress.ts";
 import { type ModelCall, placeOf } from "../proposals.ts";
 import { latestCalls } from "./calls.ts";
 import { context, GraphCallbackHandler, isInterrupted, singletons } from "./framework.ts";
+import { MessageWatcher } from "./messages.ts";
 import { notePassedNodes } from "./paused-actions.ts";
 
 export type Parser = (sent: unknown) => ReturnType<ModelCall["parse"]>;
@@ -75,6 +76,7 @@ class GraphWatcher extends GraphCallbackHandler {
   readonly #threads = new Map<string | undefined, string>();
   /** Each graph that was resumed, by its thread, and the state that its first node was given. */
   readonly #resumed = new Map<string, unknown>();
+  readonly #messages: MessageWatcher;
 
   constructor(agent: Agent, progress: Progress) {
     super();
@@ -82,6 +84,7 @@ class GraphWatcher extends GraphCallbackHandler {
     this.name = `shadowgate ${id} ${attempt}`;
     this.#agent = agent;
     this.#progress = progress;
+    this.#messages = new MessageWatcher(progress);
   }
 
   override handleChainStart(
@@ -97,6 +100,7 @@ class GraphWatcher extends GraphCallbackHandler {
     const { run, loops } = this.#progress;
     // A graph inside another agent's run is that agent's work.
     if (enclosingRuns().at(-1) !== run) return;
+    this.#messages.start({ runId, parentRunId, runName, isGraph: chain.id.includes("pregel") }, inputs);
     const enclosing = this.#threads.get(parentRunId);
     if (enclosing !== undefined) {
       this.#threads.set(runId, enclosing);
@@ -114,6 +118,7 @@ class GraphWatcher extends GraphCallbackHandler {
   }
 
   override async handleChainEnd(outputs: unknown, runId: string, parentRunId?: string): Promise<void> {
+    this.#messages.end(runId, outputs);
     const thread = this.#threads.get(runId);
     const { run, loops } = this.#progress;
     if (thread !== undefined && run.pauses.has(thread)) noteProposals(this.#agent, this.#progress, outputs);
@@ -127,6 +132,7 @@ class GraphWatcher extends GraphCallbackHandler {
   }
 
   override handleChainError(error: unknown, runId: string): void {
+    this.#messages.end(runId, undefined);
     this.#threads.delete(runId);
     if (error !== undefined) this.#progress.loops.fail(runId, messageOf(error));
   }

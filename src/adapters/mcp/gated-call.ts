@@ -55,10 +55,11 @@ export class GatedCall {
     this.#agent = agent;
     this.#tool = tool;
     const context = (input.context ?? {}) as JsonObject;
-    this.#args = plainArguments(
-      objectAt(asked.params, "arguments"),
-      (args) => evaluate(agent.spec.tools.get(tool), { agent: agent.name, tool, args, context }).answer,
-    );
+    this.#args = plainArguments(objectAt(asked.params, "arguments"), (args) => {
+      const result = evaluate(agent.spec.tools.get(tool), { agent: agent.name, tool, args, context });
+      // The case's history is not known here, so what rests on it has no answer yet.
+      return result.answer === "deny" && result.code === "expression_failed" ? undefined : result.answer;
+    });
     this.#definition = tools.get(tool) ?? {};
     this.#case = input;
     this.#delivery = new Delivery(connection, asked, tool, this.#definition);

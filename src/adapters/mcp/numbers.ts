@@ -42,7 +42,7 @@ export function plainDefinition<Value extends Json>(value: Value): Value {
  * reads decimals gets a little more than that. So it counts as 0.1 only if the next double beyond it has the same
  * `answer`. Otherwise it is text, on which a comparison fails and blocks the call.
  */
-export function plainArguments<Value extends Json>(args: Value, answer: (args: Value) => string): Value {
+export function plainArguments<Value extends Json>(args: Value, answer: (args: Value) => string | undefined): Value {
   const nearest = plain(args);
   let isBetween = false;
   const beyond = readNumbers(args, (digits) => {
@@ -50,7 +50,9 @@ export function plainArguments<Value extends Json>(args: Value, answer: (args: V
     isBetween ||= sideOf(digits) !== 0;
     return Number(digits) + sideOf(digits) * Math.abs(Number(digits)) * Number.EPSILON;
   });
-  if (!isBetween || answer(nearest) === answer(beyond)) return nearest;
+  if (!isBetween) return nearest;
+  const usual = answer(nearest);
+  if (usual !== undefined && usual === answer(beyond)) return nearest;
   return readNumbers(args, (digits) => (isDouble(digits) && !sideOf(digits) ? Number(digits) : normalDigits(digits)));
 }
 

@@ -6,6 +6,7 @@ import { checkNames, declareUnseen, fingerprint, notGated, type OptionsByName } 
 import { questionsIn } from "../loops.ts";
 import { follow, progressOf } from "../progress.ts";
 import { sdk } from "./framework.ts";
+import { asSubAgent, followMessages, noteModelCall, noteReplies } from "./messages.ts";
 import { shapeOf, stableParameters } from "./schema.ts";
 import { countTokens } from "./tokens.ts";
 import { endStep, gateTool } from "./tool.ts";
@@ -33,7 +34,7 @@ export function gateAgent<Original extends Pick<SdkAgent, "name" | "mcpServers">
   options: OptionsByName = {},
 ): Original {
   agent.pauseTests.add(isInterrupted);
-  follow(agent, "openai-agents");
+  follow(agent, "openai-agents", (progress, work) => work().finally(() => noteReplies(progress)));
   const copies = new Map<SdkAgent, SdkAgent>();
   const copy = copyOf(original as object as SdkAgent, { agent, options, copies });
   checkNames(
@@ -55,6 +56,7 @@ function copyOf(original: SdkAgent, gating: Gating): SdkAgent {
   // `clone` would drop the agent's listeners, and the methods of a subclass.
   const copy: SdkAgent = Object.assign(Object.create(Object.getPrototypeOf(original)), original);
   copies.set(original, copy);
+  followMessages(copy);
   copy.tools = original.tools.map((tool) => (GATED_BY.get(tool) === agent ? tool : copyOfTool(original, tool, gating)));
   copy.handoffs = original.handoffs.map((handoff) => {
     const target = copyOf("agent" in handoff ? handoff.agent : handoff, gating);
@@ -119,7 +121,10 @@ function noteLoop(agent: Agent, { name }: SdkAgent, { usage }: RunContext, hasEn
   else progressOf(agent)?.loops.begin(usage, name);
 }
 
-function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" | "asTool" | "emit"> {
+function overrides(
+  agent: Agent,
+  copy: SdkAgent,
+): Pick<SdkAgent, "getAllTools" | "getSystemPrompt" | "asTool" | "emit"> {
   const base: SdkAgent = Object.getPrototypeOf(copy);
   return {
     // The runner asks for the tools before each model call, so this is the second lock, and where a kill ends the loop.
@@ -135,14 +140,21 @@ function overrides(agent: Agent, copy: SdkAgent): Pick<SdkAgent, "getAllTools" |
       if (ungated) throw notGated(agent, ungated.name, "gateAgent");
       return tools;
     },
+    // Unlike the tools, this is not asked for when a saved state is restored.
+    getSystemPrompt(context) {
+      noteModelCall(agent, context);
+      return base.getSystemPrompt.call(copy, context);
+    },
     // Like a handoff, calling a gated agent is not itself an action: that agent's calls are.
     asTool: ((settings: never) => {
       const tool = base.asTool.call(copy, settings);
       fingerprint(agent, `${copy.name} as ${tool.name}`, { description: tool.description, input: tool.parameters });
+      tool.invoke = asSubAgent(tool.invoke);
       GATED_BY.set(tool, agent);
       return tool;
     }) as SdkAgent["asTool"],
     emit(type, ...args) {
+      noteReplies(progressOf(agent));
       countTokens(agent, args[0] as RunContext);
       noteLoop(agent, copy, args[0] as RunContext, type === "agent_end");
       if (type === "agent_start") progressOf(agent)?.loops.ask((args[0] as RunContext).usage, questionsIn(args[2]));

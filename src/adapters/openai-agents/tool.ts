@@ -13,6 +13,7 @@ import {
   setFunctionToolPreparedInput,
 } from "./framework.ts";
 import { watchingMcp } from "./mcp-errors.ts";
+import { noteReplies } from "./messages.ts";
 import { countTokens } from "./tokens.ts";
 
 type Details = Parameters<FunctionTool["invoke"]>[2];
@@ -39,11 +40,12 @@ export function gateTool(agent: Agent, tool: FunctionTool, given: AnyOptions | u
   const options = declareOptions(agent, name, given, outputSchema && (() => outputSchema as Json));
   const needsApproval: FunctionTool["needsApproval"] = async (context, input, callId) => {
     countTokens(agent, context);
+    noteReplies(progressOf(agent));
     const run = agent.activeRun;
     const call = invocationOf(tool, context, JSON.stringify(input));
     if (!call) return false;
     const isHeld =
-      (run && (await run.mustWait({ ...call, callId }))) ||
+      (run && (await run.mustWait({ ...options, ...call, callId }))) ||
       (await tool.needsApproval(context, call.args as never, callId));
     if (!isHeld) return false;
     run?.pauses.add(gated);

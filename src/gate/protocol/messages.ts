@@ -14,7 +14,13 @@ const Halt = z.object({ code: HaltCode, reason: z.string() });
 
 /** Any request of an attempt may carry what has been said since the last. */
 const Said = {
-  messages: listOf(z.strictObject({ role: z.enum(MESSAGE_ROLES), content: z.string() }))
+  messages: listOf(
+    z.strictObject({
+      role: z.enum(MESSAGE_ROLES),
+      content: z.string(),
+      precedes: listOf(Id).optional().describe("The `call_id` of calls already sent that it was said before"),
+    }),
+  )
     .optional()
     .describe("What was said before this, and has not yet been sent"),
   messages_before: z

@@ -18,7 +18,7 @@ const CUT = "\n[the rest is not kept]";
 export const NO_MORE: MessageInput = { role: "system", content: "[later messages are not kept]" };
 
 export function checkMessage(given: MessageInput): MessageInput {
-  const { role, content }: Partial<MessageInput> = Object(given);
+  const { role, content, precedes }: Partial<MessageInput> = Object(given);
   if (role === undefined || !MESSAGE_ROLES.includes(role)) {
     throw new ShadowgateError("invalid_input", `a message's \`role\` must be one of ${MESSAGE_ROLES.join(", ")}`);
   }
@@ -29,13 +29,14 @@ export function checkMessage(given: MessageInput): MessageInput {
   return {
     role,
     content: (isLong ? content.slice(0, LIMITS.messageLength - CUT.length) + CUT : content).toWellFormed(),
+    ...(precedes?.length && { precedes }),
   };
 }
 
 /** A message as the ledger keeps it. */
 export function keptMessage(given: MessageInput, secrets: readonly string[]): MessageInput {
-  const { role, content } = checkMessage(given);
-  return { role, content: withoutCredentials(withoutSecrets(content, secrets)) };
+  const message = checkMessage(given);
+  return { ...message, content: withoutCredentials(withoutSecrets(message.content, secrets)) };
 }
 
 /** `secrets` are the redacted values of the call that the messages came with. */

@@ -21,14 +21,25 @@ export function addMessages(run: RunState, event: Said): void {
   if (!attempt) return;
   attempt.messagesHeard = event.heard;
   const { now, ever } = attempt.said;
-  for (const { role, content } of event.payload?.messages ?? []) {
+  for (const { role, content, precedes } of event.payload?.messages ?? []) {
     const key = `${role} ${content}`;
     const times = (now.get(key) ?? 0) + 1;
     now.set(key, times);
     if (times <= (ever.get(key) ?? 0)) continue;
     ever.set(key, times);
-    run.messages.push({ role, content, turn: attempt.turn, after: run.actions.length });
+    run.messages.push({ role, content, turn: attempt.turn, after: placeBefore(run, precedes) });
   }
+}
+
+/** How many actions came before a message that precedes these calls. Models reuse ids, so each means its latest call. */
+function placeBefore({ actions, messages }: RunState, callIds: readonly string[] = []): number {
+  const unfound = new Set<string | undefined>(callIds);
+  const earliest = messages.at(-1)?.after ?? 0;
+  let place = actions.length;
+  for (let index = place - 1; index >= earliest && unfound.size > 0; index--) {
+    if (unfound.delete(actions[index]?.callId)) place = index;
+  }
+  return place;
 }
 
 /** An imported run is one attempt. Its turns, numbered from 1, divide that attempt's actions among them. */
