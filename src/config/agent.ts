@@ -4,7 +4,7 @@ import { compileCriteria } from "./criteria.ts";
 import { criteriaDigest, DEFAULTS, safeguardsDigest, toolParts } from "./digests.ts";
 import type { AgentInput } from "./input.ts";
 import { compileLimits } from "./limits.ts";
-import { checkLatestCalls } from "./names.ts";
+import { checkHistoryNames } from "./names.ts";
 import { webhookOf } from "./notify.ts";
 import type { Place } from "./place.ts";
 import { extendRelease, type ReleaseInput } from "./release.ts";
@@ -33,7 +33,7 @@ export function compileAgent(name: string, input: AgentInput, dir: string, place
     approvalExpiry:
       expiry === undefined ? DEFAULTS.approvalExpiry : positiveDuration(expiry, place.at("approval_expiry")),
   };
-  checkLatestCalls(input, toolset.tools, place);
+  checkHistoryNames(input, toolset.tools, place);
   return {
     name,
     mode: input.mode ?? "shadow",

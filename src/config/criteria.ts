@@ -5,7 +5,7 @@ import type { AgentInput } from "./input.ts";
 import type { Place } from "./place.ts";
 
 const LIVE_ONLY = ["handed_back", "refuted", "uncertain"] as const;
-const SHADOW_ONLY = ["undecided", "different", "prose_read"] as const;
+const SHADOW_ONLY = ["undecided", "different"] as const;
 
 export function compileCriteria(stages: AgentInput["criteria"], place: Place): AgentSpec["criteria"] {
   return Object.fromEntries(
@@ -29,6 +29,9 @@ function compileStage(stage: string, input: CriteriaInput, place: Place): Criter
 
 /** A criterion that its stage cannot measure would never pass, and changing the criteria later discards the evidence. */
 function checkMeasurable(stage: string, input: CriteriaInput, place: Place): void {
+  if (stage !== "shadow" && input.prose_read !== undefined) {
+    place.at("prose_read").reportKey("`prose_read` is measured only on shadow runs", "move it under `shadow`");
+  }
   const [keys, runs, home] = stage === "canary" ? [SHADOW_ONLY, "shadow", "shadow"] : [LIVE_ONLY, "live", "canary"];
   for (const key of keys) {
     if (input[key] === undefined) continue;

@@ -1,9 +1,10 @@
 import { parseSource } from "../base/expression/expression.ts";
 import { latestCalls } from "../base/expression/history.ts";
+import { toolsCompared } from "../base/expression/macros.ts";
 import { checkNameTests } from "../policy/names.ts";
 import type { AgentInput } from "./input.ts";
 import type { Place } from "./place.ts";
-import { checkLatest, type ToolSignature } from "./references.ts";
+import { checkEarlierCalls, type ToolSignature } from "./references.ts";
 
 /** An expression where it stands in the config, and what it is evaluated for there. */
 interface Site {
@@ -34,12 +35,18 @@ export function checkNamesInExpressions(agents: ReadonlyMap<string, AgentInput>,
   }
 }
 
-/** Checks each `latest` in an agent's expressions. One that does not compile is reported where it is compiled. */
-export function checkLatestCalls(input: AgentInput, tools: ReadonlyMap<string, ToolSignature>, place: Place): void {
-  for (const site of sitesOf("", input, place)) {
-    const { source } = site;
-    if (typeof source !== "string" || !source.includes("latest")) continue;
-    checkLatest(site.place.attempt(() => latestCalls(parseSource(source))) ?? [], tools, site.place);
+/** Checks the tools and arguments that an agent's expressions look for in its history. */
+export function checkHistoryNames(input: AgentInput, tools: ReadonlyMap<string, ToolSignature>, place: Place): void {
+  for (const { source, place: here } of sitesOf("", input, place)) {
+    if (typeof source !== "string") continue;
+    here.attempt(() => {
+      const root = parseSource(source);
+      checkEarlierCalls(
+        [...latestCalls(root), ...toolsCompared(root).map((tool) => ({ tool, names: [] }))],
+        tools,
+        here,
+      );
+    });
   }
 }
 

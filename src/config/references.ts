@@ -49,13 +49,13 @@ function checkReads({ reads, normalForm }: Expression, tools: readonly ToolSigna
   }
 }
 
-/** Checks that each `latest` names one of the agent's tools, and only arguments that the tool takes. */
-export function checkLatest(
-  latest: Expression["latest"],
+/** Checks that each call which is looked for is of one of the agent's tools, by arguments that the tool takes. */
+export function checkEarlierCalls(
+  calls: Expression["latest"],
   tools: ReadonlyMap<string, ToolSignature>,
   place: Place,
 ): void {
-  for (const { tool, names } of latest) {
+  for (const { tool, names } of calls) {
     const signature = tools.get(tool);
     if (!signature) place.report(`\`${tool}\` is not listed under \`tools\``, suggest(tool, tools.keys()));
     const [problem] = names.map((name) => signature && misfit([name], signature, "")).filter((found) => found);

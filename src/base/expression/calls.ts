@@ -58,7 +58,9 @@ function isFromJson(node: Node, variables: readonly string[]): boolean {
   if (call && (call.name === "-_" || ARITHMETIC.includes(call.name))) {
     return call.operands.some((operand) => isFromJson(operand, variables));
   }
-  return variables.includes(pathOf(node)?.[0] ?? "");
+  const { exprKind } = node;
+  if (exprKind.case === "selectExpr" && exprKind.value.operand) return isFromJson(exprKind.value.operand, variables);
+  return call?.name === "latest" || variables.includes(pathOf(node)?.[0] ?? "");
 }
 
 function invalid(problem: string, help?: string): ShadowgateError {

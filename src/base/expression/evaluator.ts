@@ -7,6 +7,7 @@ import type { Path } from "../path.ts";
 import { ARITHMETIC_FUNCTIONS, useDecimals } from "./arithmetic.ts";
 import { HISTORY_FUNCTIONS, handleOf, INDEX_VARIABLE, useIndex } from "./history.ts";
 import { HistoryIndex } from "./history-index.ts";
+import { appendInPlace, MACRO_FUNCTIONS, narrowMacros } from "./macros.ts";
 import { guardNumbers, NUMBER_GUARDS } from "./numbers.ts";
 import { countNullsAsPresent, PRESENCE_FUNCTIONS } from "./presence.ts";
 import { type Node, pathsRead } from "./syntax.ts";
@@ -28,6 +29,7 @@ const ENVIRONMENT = celEnv({
     ...PRESENCE_FUNCTIONS,
     ...TIME_FUNCTIONS,
     ...HISTORY_FUNCTIONS,
+    ...MACRO_FUNCTIONS,
   ],
 });
 
@@ -44,6 +46,8 @@ export function evaluatorFor(
   const selection = selectionOf(pathsRead(root).filter(([name = ""]) => variables.includes(name)));
   const tree = structuredClone(root);
   const isIndexed = useIndex(tree);
+  const filters = narrowMacros(tree);
+  appendInPlace(tree);
   guardNumbers(tree);
   useDecimals(tree);
   if (!nullIsAbsent) countNullsAsPresent(tree);
@@ -56,6 +60,7 @@ export function evaluatorFor(
         else if (name === "facts") bindings[name] = recordedToCel(scope.facts ?? {});
         else bindings[name] = selected(scope[name] ?? null, below);
       }
+      for (const filter of filters) bindings[filter.variable] = HistoryIndex.of(history).calls(filter, scope);
       if (isIndexed) bindings[INDEX_VARIABLE] = handleOf(history);
       const result = run(bindings);
       if (isCelError(result)) return { error: explained(result.message) };

@@ -1,9 +1,11 @@
 import { type CelInput, type CelList, celList } from "@bufbuild/cel";
 import type { CallHistory, EarlierCall } from "../history.ts";
 import { isObject, type Json, type JsonObject, own } from "../json.ts";
+import { valuesAt } from "../path.ts";
 import { holdsRedacted } from "../redact.ts";
 import { spellingOf, withNumbers } from "../spelling.ts";
 import { answerIn } from "./answer.ts";
+import type { CallFilter } from "./macros.ts";
 import { isRedacted, READS_REDACTED, recordedToCel } from "./values.ts";
 
 /** One tool's calls, by the values that they give to some arguments. */
@@ -15,6 +17,15 @@ interface Lookup {
   newestRedacted: number;
 }
 
+/** One tool's calls, and the same again by the exact value of one argument. */
+interface Group {
+  seen: number;
+  readonly all: CelInput[];
+  readonly byValue: Map<Json | undefined, CelInput[]>;
+  /** The types of those values. Values of two types may fail to compare, which is not the same as being unequal. */
+  readonly types: Set<string>;
+}
+
 const INDEXES = new WeakMap<CallHistory, HistoryIndex>();
 
 /** What is worked out from one run's history. Each part is built when it is first asked for, and then only extended. */
@@ -22,6 +33,7 @@ export class HistoryIndex {
   readonly #calls: CallHistory;
   readonly #answers = new Map<number, Json>();
   readonly #lookups = new Map<string, Lookup>();
+  readonly #groups = new Map<string, Group>();
   readonly #items: CelInput[] = [];
 
   private constructor(calls: CallHistory) {
@@ -42,6 +54,16 @@ export class HistoryIndex {
       this.#items.push(recordedToCel(result === undefined ? { tool, args } : { tool, args, result }));
     }
     return celList(this.#items);
+  }
+
+  /** The calls that a macro must go through. */
+  calls({ tool, argument, isOneEnough }: CallFilter, scope: JsonObject): CelList {
+    const { all, byValue, types } = this.#group(tool, argument?.name);
+    const [value] = argument ? valuesAt(scope, argument.equals) : [];
+    const type = comparableType(value);
+    if (argument && (type === "other" || [...types].some((each) => each !== type))) return celList(all);
+    const calls = byValue.get(value) ?? [];
+    return celList(isOneEnough ? calls.slice(0, 1) : calls);
   }
 
   /** The value of `latest`. It throws where there is none, and never falls back on an older call. */
@@ -74,11 +96,34 @@ export class HistoryIndex {
     return lookup;
   }
 
+  #group(tool: string, name: string | undefined): Group {
+    const id = JSON.stringify([tool, name]);
+    const group: Group = this.#groups.get(id) ?? { seen: 0, all: [], byValue: new Map(), types: new Set() };
+    this.#groups.set(id, group);
+    for (const items = this.list(); group.seen < items.size; group.seen++) {
+      const call = this.#calls[group.seen] as EarlierCall;
+      if (call.tool !== tool) continue;
+      const item = this.#items[group.seen] as CelInput;
+      const [value] = name === undefined ? [] : valuesAt(call.args, [name]);
+      const alike = group.byValue.get(value) ?? [];
+      alike.push(item);
+      group.all.push(item);
+      group.byValue.set(value, alike);
+      group.types.add(comparableType(value));
+    }
+    return group;
+  }
+
   #answerAt(at: number): Json | undefined {
     const result = this.#calls[at]?.result;
     if (result !== undefined && !this.#answers.has(at)) this.#answers.set(at, answerIn(result));
     return this.#answers.get(at);
   }
+}
+
+/** Two values of one of these types are equal in CEL exactly when they are in JavaScript. */
+function comparableType(value: Json | undefined): string {
+  return value === undefined || typeof value === "object" || isRedacted(value) ? "other" : typeof value;
 }
 
 function valuesOf(args: Json, names: readonly string[]): Json[] {

@@ -1,4 +1,4 @@
-import { CelScalar, celEnv, celFunc, isCelMap } from "@bufbuild/cel";
+import { CelScalar, celEnv, celFunc, isCelError, isCelMap } from "@bufbuild/cel";
 import { callNode, callOf, descendants, type Node, replace, textNode } from "./syntax.ts";
 
 // In CEL a key whose value is null is present. The library takes it for absent, in both `has()` and `in`.
@@ -10,6 +10,7 @@ export const PRESENCE_FUNCTIONS = [
   celFunc("@has", [DYN, STRING], BOOL, (parent, key) => isCelMap(parent) && parent.get(key) !== undefined),
   celFunc("@is_in", [DYN, DYN], BOOL, (value, container) => {
     const found = STANDARD_IN?.call(0, undefined, [value, container]);
+    if (isCelError(found)) throw found;
     if (typeof found !== "boolean") throw new Error("`in` does not apply to values of these types");
     return found || (isCelMap(container) && container.get(value as string) === null);
   }),
