@@ -8,6 +8,10 @@ export interface DraftTool {
   readonly args?: ReadonlyMap<string, ArgSpec>;
   /** A hint for the person. It never changes the drafted `effect`. */
   readonly looksReadOnly?: boolean;
+  /** Its calls never reach the gate, so it works only as a `read`. */
+  readonly isUnseen?: boolean;
+  /** The arguments that seem to be free text. */
+  readonly prose?: readonly string[];
   readonly description?: string;
 }
 
@@ -33,6 +37,7 @@ const TOOLS = `
    allow: args.amount <= 500       false blocks the call
    approve: args.amount > 300      true needs a person, when live
    target: [order_id]              what it acts on, for spotting repeats
+   once_per: call                  it may be repeated, as a reply may
    exposure: args.amount           how much is at stake
    compare: { ignore: [note] }     what may differ from people's decision
    failed: result.startsWith("Error")   a result that means "refused, nothing done"`;
@@ -42,6 +47,8 @@ const EXAMPLE_TOOLS = `
    lookup_order: { effect: read }
    issue_refund: { effect: write, args: { order_id: string, amount: number, note: string? } }
    escalate: { effect: handoff }`;
+
+const PROSE = " free text: it may be worded otherwise, and people read a sample";
 
 const CRITERIA = `
  The bars for leaving shadow, and for each step of the canary. Set both before you see any results.`;
@@ -65,12 +72,20 @@ export function draftConfig(agent: string, tools: readonly DraftTool[]): string 
   return document.toString({ lineWidth: 120 });
 }
 
-function toolNode({ args, looksReadOnly }: DraftTool, flow: (value: unknown) => Node): Map<string, unknown> {
+function toolNode(
+  { args, looksReadOnly, isUnseen, prose = [] }: DraftTool,
+  flow: (value: unknown) => Node,
+): Map<string, unknown> {
   const effect = new Scalar("write");
   if (looksReadOnly) effect.comment = " looks like a read: make it `read` if you are sure that it changes nothing";
+  if (isUnseen) effect.comment = " the gate cannot see its calls: make it `read` if it changes nothing, or replace it";
   const node = new Map<string, unknown>([["effect", effect]]);
   const types = [...(args ?? [])].map(([name, { type, optional }]) => [name, optional ? `${type}?` : type] as const);
-  return args ? node.set("args", types.length > ARGS_ON_ONE_LINE ? new Map(types) : flow(new Map(types))) : node;
+  if (args) node.set("args", types.length > ARGS_ON_ONE_LINE ? new Map(types) : flow(new Map(types)));
+  // A name with any other character might not be a path.
+  const paths = looksReadOnly ? [] : prose.filter((name) => /^[\w-]+$/.test(name));
+  if (paths.length > 0) node.set("compare", Object.assign(flow({ prose: paths }), { comment: PROSE }));
+  return node;
 }
 
 function commented(key: string, comment: string | undefined): Scalar {

@@ -4,16 +4,18 @@ import type { ArgSpec } from "../base/spec.ts";
 import type { RecordedRun } from "../gate/record/recorded-run.ts";
 import { argumentProblem } from "../policy/arguments.ts";
 import type { DraftTool } from "./draft.ts";
-
-const READING_VERB = /^(get|list|search|find|look|lookup|read|fetch|query|describe|view|show|calculate|think)$/i;
+import { looksLikeProse, looksLikeRead, wordCount } from "./hints.ts";
 
 /** Narrowest first. Never `integer`: that every amount so far was whole says nothing of the next. */
 const TYPES = ["date", "string", "number", "boolean", "array", "object"] as const;
 
 interface Usage {
   calls: number;
-  /** How often each argument had a value, and the types that all of its values fit. */
-  readonly args: Map<string, { readonly given: number; readonly types: readonly ArgSpec["type"][] }>;
+  /** How often each argument had a value, the words in them all, and the types that they all fit. */
+  readonly args: Map<
+    string,
+    { readonly given: number; readonly words: number; readonly types: readonly ArgSpec["type"][] }
+  >;
 }
 
 /** The tools that recorded runs called, with argument types that admit every one of those calls. */
@@ -33,9 +35,13 @@ function note(usage: Usage, args: Json): void {
   if (!isObject(args)) return;
   usage.calls++;
   for (const [name, value] of Object.entries(args)) {
-    const { given, types } = usage.args.get(name) ?? { given: 0, types: TYPES };
+    const { given, words, types } = usage.args.get(name) ?? { given: 0, words: 0, types: TYPES };
     const fitting = value === null ? types : types.filter((type) => fits(value, type));
-    usage.args.set(name, { given: value === null ? given : given + 1, types: fitting });
+    usage.args.set(name, {
+      given: value === null ? given : given + 1,
+      words: words + (typeof value === "string" ? wordCount(value) : 0),
+      types: fitting,
+    });
   }
 }
 
@@ -48,6 +54,8 @@ function draftOf(name: string, { calls, args }: Usage): DraftTool {
     arg,
     { type: (given > 0 ? types[0] : undefined) ?? "any", optional: given < calls },
   ]);
-  const [verb = ""] = name.split(/[^a-zA-Z]|(?<=[a-z])(?=[A-Z])/);
-  return { name, args: calls > 0 ? new Map(specs) : undefined, looksReadOnly: READING_VERB.test(verb) };
+  const prose = [...args]
+    .filter(([arg, { given, words, types }]) => types[0] === "string" && looksLikeProse(arg, words / given))
+    .map(([arg]) => arg);
+  return { name, args: calls > 0 ? new Map(specs) : undefined, looksReadOnly: looksLikeRead(name), prose };
 }

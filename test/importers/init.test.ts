@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { loadConfig } from "../../src/config/load.ts";
 import { draftConfig } from "../../src/importers/draft.ts";
+import { looksLikeRead } from "../../src/importers/hints.ts";
 import { shadowgate } from "../support/cli.ts";
 import { scratch } from "../support/scratch.ts";
 import { jsonLines } from "./read.ts";
@@ -59,4 +60,21 @@ test("names and descriptions from other programs stay text in a draft", () => {
     }),
     { numRuns: 300 },
   );
+});
+
+test("init marks text that is long, or named as a message, as prose", async () => {
+  const long = "We have sent your parcel again, and it should be with you by the end of the week.";
+  const args = { says: long, note: "Sent it again", text: "A17", sql: long, street: "12 Mill Lane, Upper Norton" };
+  const cwd = scratch({ "runs.jsonl": jsonLines([{ case: "T-1", actions: [{ tool: "reply", args }] }]) });
+  await shadowgate(["init", "--runs", "runs.jsonl"], { cwd });
+  const { compare } = loadConfig(join(cwd, "shadowgate.yaml")).agents.get("my-agent").tools.get("reply");
+  expect(compare.prose).toEqual([["note"], ["says"]]);
+});
+
+test("a name suggests a read only if it has no sign of a write", () => {
+  const reads = `check_stock getOrder get_refund_status crm.search_people crm_find_person shop__list_items look_up_order
+    is_member stats.daily_visits_count`.split(/\s+/);
+  const writes = `check_in checkOut checkout cut_check get_or_open_ticket find_and_fix list_append save_search mark_read
+    search.drop_index query reset_login_count verify_email refund`.split(/\s+/);
+  expect([...reads, ...writes].filter(looksLikeRead)).toEqual(reads);
 });

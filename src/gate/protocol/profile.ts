@@ -1,17 +1,21 @@
 import type { Expression } from "../../base/expression/expression.ts";
+import type { LatestCall } from "../../base/expression/history.ts";
 import type { Path } from "../../base/path.ts";
-import type { AgentSpec, Limit, ToolSpec } from "../../base/spec.ts";
+import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 import { mayWait } from "../../policy/evaluate.ts";
 import type { AgentProfile, ToolProfile } from "./messages.ts";
 
-export function profileOf({ name, lease, messages, release, tools, limits }: AgentSpec, ledger: string): AgentProfile {
+export function profileOf(spec: AgentSpec, ledger: string): AgentProfile {
+  const { name, lease, messages, release, tools } = spec;
+  const expressions = [...tools.values()].flatMap((tool) => expressionsOf(tool, spec));
+  const latest = expressions.flatMap(([, expression]) => expression?.latest ?? []);
   return {
     agent: name,
     ledger,
     lease_ms: lease,
     messages,
     release_parts: release,
-    tools: [...tools.values()].map((tool) => toolProfile(tool, limits)),
+    tools: [...tools.values()].map((tool) => toolProfile(tool, spec, latest)),
   };
 }
 
@@ -19,24 +23,54 @@ export function toolsByName({ tools }: AgentProfile): ReadonlyMap<string, ToolPr
   return new Map(tools.map((tool) => [tool.name, tool]));
 }
 
-function toolProfile(tool: ToolSpec, limits: readonly Limit[]): ToolProfile {
+function toolProfile(tool: ToolSpec, spec: AgentSpec, latest: readonly LatestCall[]): ToolProfile {
   const { name, effect, simulate, redact } = tool;
-  return { name, effect, may_wait: mayWait(tool, limits), simulate, redact, reads: argumentsNamed(tool) };
+  const matched = latest.filter((call) => call.tool === name).flatMap(({ names }) => names);
+  const reads = [
+    ...argumentsNamed(tool, spec),
+    ...namedIn(
+      "latest",
+      [...new Set(matched)].map((each) => [each]),
+    ),
+  ];
+  return { name, effect, may_wait: mayWait(tool, spec.limits), simulate, redact, reads };
 }
 
 type NamedArguments = ToolProfile["reads"];
+type Setting = NamedArguments[number]["setting"];
 
-function argumentsNamed({ target = [], compare, exposure, recipient, rules }: ToolSpec): NamedArguments {
-  const { ignore = [], unordered = [], tolerance = [] } = compare || {};
-  const namedIn = (setting: NamedArguments[number]["setting"], paths: readonly Path[], rule?: string): NamedArguments =>
-    paths.map((path) => ({ setting, rule, path }));
+function argumentsNamed(tool: ToolSpec, spec: AgentSpec): NamedArguments {
+  const { ignore = [], unordered = [], together = [], tolerance = [], normalize = [], prose = [] } = tool.compare || {};
+  const compared = [
+    ...unordered,
+    ...together.flat(),
+    ...[...tolerance, ...normalize].map(({ path }) => path),
+    ...prose,
+  ];
   return [
-    ...namedIn("target", target),
-    ...namedIn("compare", [...unordered, ...tolerance.map(({ path }) => path)]),
+    ...namedIn("target", tool.target ?? []),
+    ...namedIn("compare", compared),
     ...namedIn("ignore", ignore),
-    ...namedIn("exposure", argumentsRead(exposure)),
-    ...namedIn("recipient", argumentsRead(recipient)),
-    ...rules.flatMap(({ name, when }) => namedIn("rule", argumentsRead(when), name)),
+    ...expressionsOf(tool, spec).flatMap(([setting, expression, rule]) =>
+      namedIn(setting, argumentsRead(expression), rule),
+    ),
+  ];
+}
+
+function namedIn(setting: Setting, paths: readonly Path[], rule?: string): NamedArguments {
+  return paths.map((path) => ({ setting, rule, path }));
+}
+
+type PlacedExpression = readonly [setting: Setting, expression: Expression | undefined, rule?: string];
+
+function expressionsOf(tool: ToolSpec, { limits }: AgentSpec): PlacedExpression[] {
+  return [
+    ["exposure", tool.exposure],
+    ["recipient", tool.recipient],
+    ["summary", tool.summary],
+    ...Array.from(tool.facts?.values() ?? [], (fact): PlacedExpression => ["facts", fact]),
+    ...tool.rules.map(({ name, when }): PlacedExpression => ["rule", when, name]),
+    ...limits.filter(({ tools }) => tools.includes(tool.name)).map(({ by }): PlacedExpression => ["by", by]),
   ];
 }
 

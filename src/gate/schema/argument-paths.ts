@@ -11,7 +11,8 @@ interface Miss {
 }
 
 const SCALARS: readonly Json[] = ["string", "number", "integer", "boolean", "null"];
-const IN_EXPRESSIONS = ["exposure", "recipient", "rule"];
+const IN_EXPRESSIONS = ["exposure", "recipient", "rule", "facts", "summary", "by"];
+const PLACES: Readonly<Record<string, string>> = { ignore: "the `compare`", latest: "a `latest`", by: "a limit" };
 const ITEM = /^(\*|\d+)$/;
 
 /**
@@ -27,7 +28,7 @@ export function checkArgumentPaths(tool: ToolProfile, schema: Json): void {
     if (setting === "ignore" && closest(step, miss.choices, 1) === undefined) continue;
     const prefix = IN_EXPRESSIONS.includes(setting) ? "args." : "";
     const named = (each: string): string => prefix + path.with(miss.depth, each).join(".");
-    const place = rule === undefined ? `the \`${setting === "ignore" ? "compare" : setting}\`` : `the rule \`${rule}\``;
+    const place = rule === undefined ? (PLACES[setting] ?? `the \`${setting}\``) : `the rule \`${rule}\``;
     throw new ShadowgateError(
       "invalid_config",
       `\`${named(step)}\`, in ${place} of \`${tool.name}\`, is not in that tool's input schema`,
