@@ -144,11 +144,12 @@ function compileReplyTo(source: string | undefined, place: Place): Expression | 
 /** An exposure is recorded as it is, so it must not be computed from a redacted value. */
 function checkVisible({ name, exposure, facts }: ToolSpec, tools: readonly ToolSpec[], place: Place): void {
   if (!exposure) return;
-  const readsHistory = [exposure, ...(facts?.values() ?? [])].some(({ reads }) =>
-    reads.some(([variable]) => variable === "history"),
-  );
+  const reads = [exposure, ...(facts?.values() ?? [])].flatMap((expression) => expression.reads);
+  const readsHistory = reads.some(([variable]) => variable === "history");
+  // A tool's paths also apply to its facts, from their names and from inside each, whoever gives them.
+  const insideFacts = reads.filter((path) => path[0] === "facts" && path.length > 2).map((path) => path.slice(0, 2));
   for (const owner of tools) {
-    const roots: Path[] = owner.name === name ? [["args"]] : [];
+    const roots: Path[] = owner.name === name ? [["args"], ["facts"], ...insideFacts] : [];
     if (readsHistory) roots.push(["latest", owner.name], ["history", "*", "args"], ["history", "*", "result"]);
     for (const path of owner.redact) {
       const [read] = roots.flatMap((root) => dependenceOn(exposure.source, [...root, ...path], facts)?.join(".") ?? []);

@@ -60,6 +60,8 @@ describe("a config is refused", () => {
     expect(withExposure('size("%s".format([facts]))')).toThrow("cannot be redacted");
     expect(withExposure("facts.order.salary")).toThrow('of `refund` reads `latest("lookup", …).salary`');
     expect(withExposure("history[0].result.salary")).toThrow("cannot be redacted");
+    expect(withExposure("size(facts.from_code.lines[0].name)")).toThrow("cannot be redacted");
+    expect(withExposure("facts.from_code")).not.toThrow();
     expect(withExposure("facts.copy.amount + facts.order.total")).not.toThrow();
   });
 });
