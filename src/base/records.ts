@@ -52,6 +52,8 @@ export interface Turn {
   readonly name: string;
   readonly input?: JsonObject;
   readonly context?: JsonObject;
+  /** How many of the run's actions and messages came before it. */
+  readonly start: { readonly actions: number; readonly messages: number };
 }
 
 export const MESSAGE_ROLES = ["user", "assistant", "system"] as const;

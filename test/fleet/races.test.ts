@@ -132,3 +132,31 @@ onEveryLedger("eight processes", (newLedger) => {
     expect(claims.filter((claim) => claim.at > killOf(claim).at)).toEqual([]);
   });
 });
+
+onEveryLedger("a customer's limit", (newLedger) => {
+  // An order's id is its customer's, a slash and a number.
+  const limits = [{ name: "each", tools: ["issue_refund"], by: 'args.order_id.split("/")[0]', total: 200, per: "30d" }];
+  const ordersOf = (customer: string, count: number, from = 0) =>
+    Array.from({ length: count }, (_, index) => ({ id: `${customer}/${from + index}` }));
+  const paidTo = (paid: string[], customer: string) => paid.filter((id) => id.startsWith(`${customer}/`)).length;
+
+  test("holds when eight processes claim at once, round after round", async () => {
+    const { paid, ledger } = await fleetOn(await newLedger(), { limits });
+    for (const customer of ["A", "B", "C"]) {
+      const told = await (await lineUp((index) => ordersOf(customer, 1, index)[0]))();
+      expect(paidTo(paid(), customer)).toBe(5);
+      expect(told.filter(({ error }) => error === "denied")).toHaveLength(3);
+    }
+    expect((await readControl(ledger, "support")).kill).toBeUndefined();
+  });
+
+  test("does not hold other customers up, even while its own payments are in flight", async () => {
+    const { paid } = await fleetOn(await newLedger(), { limits });
+    const open = ordersOf("A", 5);
+    for (const [index, ticket] of open.entries()) await workers[index].handle({ ...ticket, pauseAt: "before paying" });
+    await race((index) => [...ordersOf("A", 1, 10 + index), ...ordersOf(`other-${index}`, 3)]);
+    expect([paid().length, paidTo(paid(), "A")]).toEqual([24, 0]);
+    await Promise.all(open.map(({ id }, index) => workers[index].goOn(id)));
+    expect(paidTo(paid(), "A")).toBe(5);
+  });
+});

@@ -44,6 +44,18 @@ async function sign({ ledger, agent }, request = {}) {
 }
 
 onBothLedgers("promotion", (newLedger) => {
+  it("lets only a granted contact tool with `reply_to` go unattended, and keeps that at the next step", async () => {
+    const reply = { effect: "contact", recipient: "args.to", reply_to: "context.from" };
+    const edit = { tools: { ...SUPPORT.tools, reply }, live_tools: ["issue_refund", "email", "reply"] };
+    const support = await shadowed(await newLedger(), edit);
+    const tools = ["issue_refund", "email", "reply"];
+    await expect(sign(support, { unattended: ["reply"] })).rejects.toThrow("not among the tools that are granted");
+    await expect(sign(support, { tools, unattended: ["email"] })).rejects.toThrow("cannot be unattended");
+    expect(await sign(support, { tools, unattended: ["reply"] })).toMatchObject({ unattended: ["reply"] });
+    await work(support.agent, "L", 2);
+    expect(await sign(support, { tools })).toMatchObject({ percent: 100, unattended: ["reply"] });
+  });
+
   it("goes one step at a time, each on that step's own runs", async () => {
     const support = await shadowed(await newLedger(), { ramp: [99.98, 99.99, 100] });
     for (const percent of [99.98, 99.99, 100]) {

@@ -37,7 +37,7 @@ const goLive = ({ ledger, agent, spec }, terms = {}) =>
   signOff(ledger, { name: agent.name, release: agent.release, spec }, terms);
 
 /** Gives the agent `support` of this config, its `gate`, `spec` and `ledger`, and that ledger's `url`, which may be given. */
-type Open = (config: object, url?: string) => Promise<any>;
+export type Open = (config: object, url?: string) => Promise<any>;
 
 /** What the gate promises an agent, whichever transport carries the protocol. */
 export function conformance(open: Open) {

@@ -46,7 +46,7 @@ function derivedFromRedacted({ facts, redact }: ToolSpec): string[] {
     ["args", ...path],
     ["facts", ...path],
   ]);
-  return [...facts]
+  return [...(facts ?? [])]
     .filter(([, { source }]) => hidden.some((path) => dependenceOn(source, path, facts)))
     .map(([name]) => name);
 }

@@ -8,7 +8,8 @@ export function beginTurn(run: RunState, { turn: name, payload }: Started): Atte
   let latest = run.latestTurns.get(name);
   const isAnother = name === "" && input !== undefined && spellingOf(input) !== spellingOf(latest?.turn.input ?? input);
   if (!latest || isAnother) {
-    latest = { turn: { name, input, context }, said: new Map() };
+    const start = { actions: run.actions.length, messages: run.messages.length };
+    latest = { turn: { name, input, context, start }, said: new Map() };
     run.latestTurns.set(name, latest);
     run.conversation.push(latest.turn);
   }
@@ -50,7 +51,7 @@ export function addImportedTurns(run: RunState, { payload }: Imported): void {
   run.conversation.length = 0;
   for (const [index, { input, after, messages }] of turns.entries()) {
     const name = turns.length === 1 && !input ? "" : String(index + 1);
-    run.conversation.push({ name, input, context });
+    run.conversation.push({ name, input, context, start: { actions: after, messages: run.messages.length } });
     for (const message of messages) run.messages.push({ ...message, turn: name });
     for (const action of run.actions.slice(after, turns[index + 1]?.after)) action.turn = name;
   }
