@@ -108,6 +108,7 @@ test("limits go by when runs happened and not by when they were imported, over m
   await shadowgate(["import", "runs", "runs.jsonl"], { cwd });
   const result = await shadowgate(["backtest", "--json"], { cwd });
   expect(result.json().changes).toMatchObject([{ case: "extra", code: "over_limit" }]);
+  expect(result.json().untested).toEqual(["limits"]);
   expect(result.stderr).toContain("within each run alone for 2 runs");
 });
 

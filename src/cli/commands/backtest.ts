@@ -25,14 +25,13 @@ export function register(program: Command): void {
     .description("show what the policy and tripwires in --config would have done to recorded actions; writes nothing")
     .action(async (_: unknown, command: Command) => {
       const options = optionsOf(command);
-      const result = await withAgent(options, async ({ ledger, spec }) => {
-        const source = await recordedRelease(ledger, spec.name, options.release);
-        const result = await backtest(ledger, spec, source, progress("runs"));
-        const { undated } = result.counts;
-        if (undated > 0 && spec.limits.length > 0)
-          warn(`limits were tried within each run alone for ${counted(undated, "run")} imported without \`at\``);
-        return result;
-      });
+      const result = await withAgent(options, async ({ ledger, spec }) =>
+        backtest(ledger, spec, await recordedRelease(ledger, spec.name, options.release), progress("runs")),
+      );
+      if (result.untested.includes("limits")) {
+        const undated = counted(result.counts.undated, "run");
+        warn(`limits were tried within each run alone for ${undated} imported without \`at\``);
+      }
       print(options, result, linesOf(result));
     });
 }

@@ -24,6 +24,8 @@ export interface Backtest {
   readonly duplicates: readonly (ListedAction & { readonly repeats: string })[];
   /** Messages that would need an approval even at 100%, since neither `recipients` nor `reply_to` has their address. */
   readonly unlisted_recipients: readonly ListedAction[];
+  /** The keys of the config that these runs could not test in full. */
+  readonly untested: readonly string[];
 }
 
 export interface ListedAction {
@@ -164,6 +166,7 @@ class Totals {
       unmatched_rules: [...this.#unmatched],
       duplicates: this.#duplicates,
       unlisted_recipients: this.#unlisted,
+      untested: this.counts.undated > 0 && this.#spec.limits.length > 0 ? ["limits"] : [],
     };
   }
 }

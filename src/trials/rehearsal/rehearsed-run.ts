@@ -162,7 +162,7 @@ export class RehearsedRun {
     const taken = withholdValues(this.recording) ? proposed.map(withoutDigests) : proposed;
     const references = [
       // A moment is a place in its own run's history, and means nothing in another's.
-      proposedIn(evidence.run, proposalsOf(spec, evidence.run)).map(({ moment: _, ...action }) => action),
+      proposedIn(evidence.run, proposalsOf(spec, evidence.run)).map((action) => ({ ...action, moment: undefined })),
       ...evidence.decisions.map(({ actions = [] }) => actions),
     ];
     const judged = references.map((actions) => compare(spec, taken, actions, circumstancesOf(run)));
