@@ -33,7 +33,7 @@ const ON_SERVER_DISKS =
 const NEVER_REACHED = [
   "Backups, replicas and copies of the ledger that were made earlier still hold the data.",
   "So may reports, exports, eval files and logs that were written earlier, and the files that were imported.",
-  "The ledger keeps a case's id, its tools' names, verdicts, times, costs, exposures and outcomes, digests of its targets, the names of those who dealt with it, and the reasons for kills and erasures.",
+  "The ledger keeps a case's id, its tools' names, verdicts, times, costs, exposures and outcomes, digests of its targets and of what its limits count by, the names of those who dealt with it, and the reasons for kills and erasures.",
 ];
 
 /** Who erases, and why. Both stay in the ledger, with the erasure of each case. */
@@ -47,8 +47,9 @@ export function checkEraser({ by, reason }: Eraser): Eraser {
 }
 
 /**
- * Removes a case's arguments, results, context, errors and notes from every release's run, its decisions, and the
- * writes that joined its actions. Each run keeps its outcome, so that erasing a case cannot improve a release's record.
+ * Removes a case's arguments, results, facts, messages, context, errors and notes from every release's run, its
+ * decisions, and the writes that joined its actions. Each run keeps its outcome, so that erasing a case cannot improve
+ * a release's record.
  */
 export async function erase(
   ledger: Ledger,

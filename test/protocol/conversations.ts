@@ -145,7 +145,7 @@ export function conversations(open: Open) {
       const elsewhere = await agent.runCase({ id: "T-2" }, () => refund("A", 10));
 
       const [failed, done] = ["expression_failed", "done"];
-      expect([first.value, second.value, elsewhere.value]).toEqual([failed, [failed, "not_allowed", done], failed]);
+      expect([first.value, second.value, elsewhere.value]).toEqual([failed, [failed, "denied", done], failed]);
       expect((await firstRun()).actions.at(-1)).toMatchObject({
         facts: { order: { total: 50, customer: "C-1" } },
         summary: "Refund 50 to C-1",
@@ -157,7 +157,7 @@ export function conversations(open: Open) {
       const { agent } = await openIn(mode, { ...PAY, tools: { pay } });
       const once = () => codeOf(agent.tool("pay", () => "paid")({}));
       const run = await agent.runCase({ id: "T-1" }, async () => [await once(), await once(), await once()]);
-      expect(run.value).toEqual(["done", "done", "not_allowed"]);
+      expect(run.value).toEqual(["done", "done", "denied"]);
     });
 
     it("blocks the call if the code that gives it throws", async () => {
