@@ -45,10 +45,16 @@ async function sign({ ledger, agent }, request = {}) {
 
 onBothLedgers("promotion", (newLedger) => {
   it("lets only a granted contact tool with `reply_to` go unattended, and keeps that at the next step", async () => {
-    const reply = { effect: "contact", recipient: "args.to", reply_to: "context.from" };
-    const edit = { tools: { ...SUPPORT.tools, reply }, live_tools: ["issue_refund", "email", "reply"] };
-    const support = await shadowed(await newLedger(), edit);
+    const email = { effect: "contact", recipient: "args.to", compare: false };
     const tools = ["issue_refund", "email", "reply"];
+    const edit = {
+      tools: { ...SUPPORT.tools, email, reply: { ...email, reply_to: "context.from" } },
+      live_tools: tools,
+    };
+    const support = await shadowed(await newLedger(), edit);
+    await support.agent.runCase({ id: "chat", context: { from: "ann@example.com" } }, async () => {
+      for (const name of ["email", "reply"]) await toolsOf(support.agent).tool(name)({ to: "ann@example.com" });
+    });
     await expect(sign(support, { unattended: ["reply"] })).rejects.toThrow("not among the tools that are granted");
     await expect(sign(support, { tools, unattended: ["email"] })).rejects.toThrow("cannot be unattended");
     expect(await sign(support, { tools, unattended: ["reply"] })).toMatchObject({ unattended: ["reply"] });

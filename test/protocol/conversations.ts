@@ -184,7 +184,7 @@ export function conversations(open: Open) {
     });
 
     it("is not recorded if it was worked out from a redacted argument", async () => {
-      const facts = { ending: "args.card.substring(5)", size: "args.amount * 2" };
+      const facts = { ending: "args.card.substring(5)", size: "args.amount * 2.0" };
       const pay = { redact: ["card"], facts, allow: 'facts.ending != ""', summary: "facts.ending" };
       const { agent, url, firstRun } = await openIn("shadow", { tools: { pay } });
       await agent.runCase({ id: "T-1" }, () => agent.tool("pay", () => {})({ card: "0000-EXAMPLE-1111", amount: 2 }));
