@@ -145,7 +145,7 @@ onEveryLedger("a customer's limit", (newLedger) => {
     for (const customer of ["A", "B", "C"]) {
       const told = await (await lineUp((index) => ordersOf(customer, 1, index)[0]))();
       expect(paidTo(paid(), customer)).toBe(5);
-      expect(told.filter(({ error }) => error === "denied")).toHaveLength(3);
+      expect(told.filter(({ error }) => error === "over_limit")).toHaveLength(3);
     }
     expect((await readControl(ledger, "support")).kill).toBeUndefined();
   });
