@@ -31,9 +31,12 @@ export const IMPORTS_WITH_RUNS = sql(
   `SELECT DISTINCT substr(id, 1, ${IMPORT_ID_LENGTH}) AS id FROM runs WHERE substr(id, 10, 1) = '${MARK}'`,
 );
 
-/** SQL for whether the run whose id is in a column may be seen. */
+/**
+ * SQL for whether the run whose id is in a column may be seen. PostgreSQL would turn `NOT EXISTS` into a join, and then
+ * read a whole table to give one page of it.
+ */
 export function isPublished(column: string): string {
-  return `NOT EXISTS (SELECT 1 FROM imports WHERE imports.id = substr(${column}, 1, ${IMPORT_ID_LENGTH}))`;
+  return `(substr(${column}, 1, ${IMPORT_ID_LENGTH}) NOT IN (SELECT imports.id FROM imports))`;
 }
 
 /** The ids of the imports that are not published, of every agent. */
