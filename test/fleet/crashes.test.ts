@@ -44,7 +44,7 @@ onEveryLedger("a kill -9", (newLedger) => {
 
     const paying = points.indexOf("after paying");
     const [claimed, settled] = [paying - 2, paying + 3];
-    expect([points[claimed], points[settled]]).toEqual(["after transaction 4", "after transaction 5"]);
+    expect([points[claimed], points[settled]]).toEqual(["after transaction 3", "after transaction 4"]);
     for (const { id, point, amount, isRedelivered } of crashes) {
       const at = points.indexOf(point);
       const isInDoubt = at >= claimed && at < settled;

@@ -6,7 +6,7 @@ import { hasPostgres, usePostgres } from "../support/postgres.ts";
 import { scratch } from "../support/scratch.ts";
 import { goLive, tickets, useWorkers, work } from "./support.ts";
 
-const BEFORE_THE_CLAIM = "before transaction 4";
+const BEFORE_THE_CLAIM = "before transaction 3";
 
 const workers = useWorkers(3);
 

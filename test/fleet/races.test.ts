@@ -10,7 +10,7 @@ import { goLive, tickets, useWorkers, type Worker, work } from "./support.ts";
 
 const REFUND_RATE = { name: "refund-rate", tools: ["issue_refund"], window: 8, above: 0.8 };
 /** A ticket's run is open and its order is looked up. Its next step is the claim. */
-const BEFORE_THE_CLAIM = "before transaction 4";
+const BEFORE_THE_CLAIM = "before transaction 3";
 
 const workers = useWorkers(8);
 

@@ -96,32 +96,51 @@ onBothLedgers("a lost reply", (newLedger) => {
 });
 
 describe("a gate on a server", () => {
-  it("blocks even a read while the server is away, and gives a tool that has run its result", async () => {
-    const { agent, ledger, local, server } = await openRemoteSupport(SUPPORT);
+  /** A signed agent behind a proxy that answers the next `outage.requests` requests as if the server were restarting. */
+  async function withOutage() {
+    const { ledger, server, token, local } = await openRemoteSupport(SUPPORT);
     await signOff(ledger, local);
-    const { tool, done } = toolsOf(agent);
-    const seen: unknown[] = [];
-    const run = agent.runCase({ id: "T-1" }, async () => {
-      seen.push(await agent.tool("issue_refund", () => server.stop() ?? "paid")(A17));
-      seen.push((await failure(tool("lookup_order")())).code);
+    const outage = { requests: 0 };
+    const proxy = await listen(async (request, response) => {
+      const { method, url, headers } = request;
+      const body = await text(request);
+      if (outage.requests-- > 0) return void response.destroy();
+      const options = { method, headers: { authorization: headers.authorization }, ...(body && { body }) };
+      const answer = await fetch(server.url + url, options);
+      response.writeHead(answer.status).end(await answer.text());
     });
-    expect((await failure(run)).message).toContain(`the server at ${server.url} did not answer`);
-    expect([seen, done]).toEqual([["paid", "ledger_unavailable"], []]);
+    const gate = await openGate({ url: proxy.url, token });
+    return { gate, agent: await gate.agent("support"), ledger, outage };
+  }
+
+  it("records the end of a payment that was made as the server restarted", async () => {
+    const { agent, ledger, outage } = await withOutage();
+    const run = await agent.runCase({ id: "T-1" }, () => agent.tool("issue_refund", () => (outage.requests = 5))(A17));
+    expect([run.status, await listUnsettled(ledger, "support", 10)]).toEqual(["completed", []]);
+  });
+
+  it("gives a tool that has run its result, even if its end is never recorded", async () => {
+    const { gate, agent, ledger } = await withOutage();
+    const refund = agent.tool("issue_refund", () => gate.close().then(() => "paid"));
+    let result;
+    const { code } = await failure(agent.runCase({ id: "T-1" }, async () => (result = await refund(A17))));
+    expect([result, code]).toEqual(["paid", "ledger_unavailable"]);
     expect(await listUnsettled(ledger, "support", 10)).toMatchObject([{ args: A17 }]);
   });
 
-  it("tries only the first of many parallel calls that find the server away", async () => {
-    const { agent, server } = await openRemoteSupport(SUPPORT);
-    const lookUp = agent.tool("lookup_order", vi.fn());
-    let errors: any[] = [];
-    await failure(
-      agent.runCase({ id: "T-1" }, async () => {
-        server.stop();
-        errors = await Promise.all([1, 2, 3].map(() => failure(lookUp())));
-      }),
-    );
-    expect(errors.map(({ code }) => code)).toEqual(Array(3).fill("ledger_unavailable"));
-    expect(new Set(errors.map(({ cause }) => cause)).size).toBe(1);
+  it("blocks even reads while the server is away, tries only the first of many, and hands the case back", async () => {
+    const { agent, outage } = await withOutage();
+    const body = vi.fn();
+    const run = await agent.runCase({ id: "T-1" }, () => {
+      outage.requests = 4;
+      return Promise.all([1, 2, 3].map(() => failure(agent.tool("lookup_order", body)())));
+    });
+    expect(run.value!.map(({ code }) => code)).toEqual(Array(3).fill("ledger_unavailable"));
+    expect([run.status, body.mock.calls, new Set(run.value!.map(({ cause }) => cause)).size]).toEqual([
+      "handed_back",
+      [],
+      1,
+    ]);
   });
 
   it("blocks the next call once its token is revoked", async () => {

@@ -33,6 +33,8 @@ export class ServerError extends ShadowgateError {
 /** The most that one message may take, resends included. */
 const TIMEOUT_MS = 30_000;
 const RESEND_AFTER_MS = [50, 250, 1_000];
+/** These report work that has been done, so they outwait a restart of the server. */
+const PERSISTENT: readonly EndpointName[] = ["settle", "finish"];
 /** The server has lost its ledger, or a proxy has lost the server. */
 const AWAY = [502, 503, 504];
 
@@ -69,12 +71,13 @@ export class HttpClient {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const [url, request] = this.#encode(message);
     for (let resends = 0; ; resends++) {
-      const pause = RESEND_AFTER_MS[resends];
+      const pause = RESEND_AFTER_MS[resends] ?? (PERSISTENT.includes(message.to) ? RESEND_AFTER_MS.at(-1) : undefined);
       const answer = await fetch(url, { ...request, signal })
         .then(readAnswer)
         .catch(asError);
       const isAway = answer instanceof Error || AWAY.includes(answer.status);
-      if (!isAway || pause === undefined || signal.aborted) return this.#decode(message.to, answer, resends > 0);
+      if (!isAway || pause === undefined || signal.aborted || this.#isClosed)
+        return this.#decode(message.to, answer, resends > 0);
       await sleep(pause);
     }
   }
