@@ -14,7 +14,7 @@ export function parseDuration(text: string): number {
   const unit = UNITS.find(([known]) => known === name);
   if (!unit) {
     throw new ShadowgateError("invalid_input", `\`${text}\` is not a duration`, {
-      help: "write a number and one of ms, s, m, h or d, such as `24h`",
+      help: "write a number of at most nine digits and one of ms, s, m, h or d, such as `24h`",
     });
   }
   return Math.round(Number(amount) * unit[1]);

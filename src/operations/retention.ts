@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatDuration } from "../base/duration.ts";
 import type { AgentConfig } from "../config/load.ts";
+import { sweep } from "../gate/run/hand-back.ts";
 import { agentAccess, namedAccess } from "../ledger/access.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import {
@@ -43,7 +44,7 @@ export interface RetentionPlan {
   readonly counts: RetentionCounts;
 }
 
-/** Counts what is older than `age` milliseconds, and changes nothing. */
+/** Counts what is older than `age` milliseconds, and erases nothing. */
 export async function planRetention(
   ledger: Ledger,
   { name, retainAtLeast = 0 }: AgentConfig,
@@ -56,6 +57,7 @@ export async function planRetention(
       "give a longer duration. `shadowgate erase --case ID` erases one case at any age",
     );
   }
+  await sweep(ledger, name);
   const plan = { step, before: (await ledger.read(now)) - age, counts: noCounts() };
   for await (const page of pagesOfCases(ledger, name)) {
     countOpen(plan.counts, page, plan);
