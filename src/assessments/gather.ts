@@ -149,6 +149,6 @@ function warningsOf({ release, control: { kill } }: ReleaseState, { lapse }: Aut
 }
 
 function outdatedWarning(runs: number): string {
-  const edits = "`criteria`, `compare`, `redact`, `exposure` or `failed`";
+  const edits = "`criteria`, `compare`, `redact`, `facts`, `exposure` or `failed`";
   return `the check leaves out ${counted(runs, "run")} recorded under other criteria: after an edit to ${edits}, only later runs count, of cases that the release has not run`;
 }

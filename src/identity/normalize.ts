@@ -8,7 +8,7 @@ const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)$/;
 /** How a redacted value begins, with or without its digest. It was normalized before it was digested. */
 const PLACEHOLDER = "[redacted";
 
-const OF_TEXT: Readonly<Record<Normalizer & string, (text: string) => Json>> = {
+const OF_TEXT: Readonly<Record<Extract<Normalizer, string>, (text: string) => Json>> = {
   case: (text) => text.toLowerCase(),
   space: (text) => text.trim().replace(/\s+/g, " "),
   // Two long numbers may round to one double, so only text that a double holds exactly becomes one.

@@ -1,5 +1,5 @@
 import { type Assessment, sourceOf } from "../evidence/assess.ts";
-import { agreementOf, type Report } from "./summary.ts";
+import { agreementOf, type Report, rewordedIn } from "./summary.ts";
 
 /** All of report.json but its `runs`, which are too many to hold. */
 export function headJson(report: Report): object {
@@ -30,6 +30,8 @@ export function headJson(report: Report): object {
       riskier,
       args: Object.fromEntries(args.largestFirst().map(({ name, count: runs }) => [name, runs])),
     })),
+    suggestions: report.suggestions,
+    prose: { reworded: rewordedIn(shadow), sample: report.prose },
     blocked: activity.blocked.largestFirst(),
     audited: activity.audited.largestFirst(),
     writes: activity.writes,
@@ -54,6 +56,7 @@ function liveJson({ live, activity }: Report): object {
   };
 }
 
-export function runJson({ run, outcome, differences, ruling }: Assessment, isCounted: boolean): object {
-  return { case: run.case, outcome, differences, mode: run.mode, counted: isCounted, ruling };
+export function runJson({ run, outcome, differences, reworded, ruling }: Assessment, isCounted: boolean): object {
+  const prose = reworded.length > 0 ? reworded : undefined;
+  return { case: run.case, outcome, differences, reworded: prose, mode: run.mode, counted: isCounted, ruling };
 }

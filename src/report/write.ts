@@ -11,6 +11,7 @@ import { withDraftFolder } from "./drafts.ts";
 import { example } from "./html/example.ts";
 import { reportPage } from "./html/report.ts";
 import { headJson, runJson } from "./json.ts";
+import { Suggestions } from "./suggestions.ts";
 import type { Report } from "./summary.ts";
 
 export interface WrittenReport {
@@ -54,10 +55,12 @@ async function spoolRuns(
 ): Promise<Report> {
   const activity = new Activity();
   const disagreements = new Disagreements(example);
+  const suggestions = new Suggestions(spec);
   let [pending, runs] = ["", 0];
   const gathered = await gatherInFull(ledger, spec, release, async (assessment, isCounted) => {
     activity.add(assessment);
     disagreements.add(assessment);
+    suggestions.add(assessment);
     if (assessment.leftOut) return;
     pending += `${runs++ === 0 ? "" : ","}\n    ${JSON.stringify(runJson(assessment, isCounted))}`;
     onProgress?.(runs);
@@ -66,7 +69,7 @@ async function spoolRuns(
     pending = "";
   });
   await appendFile(file, pending);
-  return { ...gathered, activity, disagreements };
+  return { ...gathered, activity, disagreements, suggestions: suggestions.best() };
 }
 
 async function* joinJson(report: Report, runs: string): AsyncGenerator<string | Buffer> {

@@ -33,9 +33,12 @@ const withRefund = (more) => ({
   tools: { ...SUPPORT.tools, issue_refund: { ...SUPPORT.tools.issue_refund, ...more } },
 });
 
+const PROSE = { prose: ["note"], normalize: { order_id: ["case", 'value.replace("-", "")'] } };
+const WORDY = withRefund({ compare: PROSE, facts: { rate: "1.0" }, exposure: "args.amount * facts.rate" });
+
 /** More configs than a release keeps sets for. */
 const CONFIGS = [
-  SUPPORT,
+  WORDY,
   withRefund({ compare: { tolerance: { amount: 15 } } }),
   withRefund({ failed: 'result == "refused"' }),
   { ...SUPPORT, tools: { ...SUPPORT.tools, escalate: { effect: "read" } }, live_tools: ["issue_refund"] },
@@ -46,7 +49,7 @@ const CONFIGS = [
 async function start(url) {
   const specs: any[] = [];
   for (const config of CONFIGS) specs.push((await openSupport(config)).agent.spec);
-  const { agent: imported, ledger, gate } = await openSupport(SUPPORT, url);
+  const { agent: imported, ledger, gate } = await openSupport(WORDY, url);
   const signed = await gate.agent("support", { release: { prompt: "signed" } });
   const observer = await gate.agent("support", { release: { prompt: "observer" } });
   await signed.runCase({ id: "first" }, () => {});
@@ -60,6 +63,7 @@ async function start(url) {
     writes: [],
     open: [],
     pruned: 0,
+    reworded: 0,
     generation: 0,
   } as any;
 }
@@ -69,7 +73,10 @@ async function act({ keys }, agent, { amount, pick }) {
     keys.push(idempotencyKey);
     return pick % 5 === 0 ? "refused" : "paid";
   });
-  await (pick % 7 === 0 ? agent.tool("escalate", () => "done")({}) : pay(refund(amount).args)).catch(() => {});
+  await (pick % 7 === 0
+    ? agent.tool("escalate", () => "done")({})
+    : pay(refund(amount, oneOf(["Sorry", "Done", undefined], pick)).args)
+  ).catch(() => {});
 }
 
 const oneOf = (list, pick) => list[pick % list.length];
@@ -109,7 +116,7 @@ const STEP_KINDS = {
     const [resume] = open.splice(step.pick % Math.max(open.length, 1), 1);
     if (resume) await new Promise((stepped) => resume({ step, stepped }));
   },
-  decide: ({ agents }, { id, amount }) => agents[0].recordDecision(id, [refund(amount)]),
+  decide: ({ agents }, { id, amount }) => agents[0].recordDecision(id, [refund(amount, "Refunded")]),
   async rule({ ledger, agents }, { id, release, pick }) {
     const run = await runOfCase(ledger, "support", id, agents[release].release);
     await rule(ledger, "support", run, oneOf(RULINGS, pick), { by: "ann" });
@@ -152,7 +159,9 @@ const STEP_KINDS = {
   async read(world, step) {
     for (const release of [0, 1, 2]) {
       const subject = subjectOf(world, { ...step, release });
-      expect(await stored(world.ledger, subject)).toEqual(await folded(world.ledger, subject));
+      const figures = await stored(world.ledger, subject);
+      expect(figures).toEqual(await folded(world.ledger, subject));
+      world.reworded = Math.max(world.reworded, figures.prose[1]!.size);
     }
   },
   async readOnly(world, step) {
@@ -191,6 +200,7 @@ onBothLedgers("stored assessments", (newLedger) => {
         const step = { ...drawn, id: `T/${drawn.number + 9 * world.generation}` };
         await STEP_KINDS[kind](world, step).then(() => done.add(kind), ignoreRefusal);
       }
+      expect(world.reworded).toBeGreaterThan(2);
       expect(world.pruned).toBeGreaterThan(0);
       for (const release of [0, 1, 2])
         await expectSound(world.ledger, subjectOf(world, { config: 0, release, hours: 0 }));

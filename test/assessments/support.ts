@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { Exposures } from "../../src/assessments/exposures.ts";
+import { ProseQueue } from "../../src/assessments/prose-sample.ts";
 import { QueueHead } from "../../src/assessments/queue.ts";
 import { foldRuns, readStored } from "../../src/assessments/read.ts";
 import { Series } from "../../src/assessments/series.ts";
@@ -20,7 +21,10 @@ export const SUPPORT = {
   criteria: { shadow: { cases: 1, agreement: 0.5, grace: "1h" }, canary: { cases: 1 } },
 };
 
-export const refund = (amount) => ({ tool: "issue_refund", args: { order_id: "A17", amount } });
+export const refund = (amount, note?) => ({
+  tool: "issue_refund",
+  args: { order_id: "A17", amount, ...(note && { note }) },
+});
 
 async function* records(ids, fieldsOf) {
   for (const [at, id] of ids.entries()) yield { place: "test", case: id, ...fieldsOf(at) };
@@ -73,6 +77,8 @@ function collectors(now) {
   const all = {
     totals: new Totals(),
     queue: new QueueHead("disagreements", 3),
+    drawn: new ProseQueue({ criteria: { shadow: { prose_read: 2 } } }, 2),
+    everyReworded: new ProseQueue({ criteria: { shadow: { prose_read: "all" } } }, 2),
     series: new Series("shadow"),
     exposures: new Exposures({ kind: "total", name: "daily", tools: ["issue_refund"], total: 1, per: 86_400_000 }, now),
   };
@@ -81,6 +87,7 @@ function collectors(now) {
     live: figuresOf(all.totals.ofMode("live")),
     current: figuresOf(all.totals.of({ mode: "shadow", isCurrent: true })),
     queue: all.queue.runs(),
+    prose: [all.drawn, all.everyReworded].map((prose) => ({ ...prose.sample, runs: prose.runs() })),
     charted: figuresOf(all.series.points.reduce((sum, point) => sum.join(point), new Tally())),
     exposure: all.exposures.sum,
   });

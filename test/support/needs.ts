@@ -12,10 +12,16 @@ export function program(name: string, alsoIn: string[] = []) {
   return undefined;
 }
 
-/** The folder of τ-bench airline runs, which is read in place and is not part of this project. */
-export function airlineData() {
-  const folder = process.env.AIRLINE_DATA ?? join(ROOT, "../shared/data/airline");
+/** A folder of a benchmark's runs, which is read in place and is not part of this project. */
+function recordedRuns(name: string, variable: string) {
+  const folder = process.env[variable] ?? join(ROOT, "../shared/data", name);
   if (existsSync(join(folder, "runs.jsonl"))) return folder;
-  console.warn("Skipping the tests that need the airline runs: set AIRLINE_DATA to their folder.");
+  console.warn(`Skipping the tests that need the ${name} runs: set ${variable} to their folder.`);
   return undefined;
 }
+
+/** τ-bench's airline tasks. */
+export const airlineData = () => recordedRuns("airline", "AIRLINE_DATA");
+
+/** WorkBench's calendar and email tasks. */
+export const workplaceData = () => recordedRuns("workplace", "WORKPLACE_DATA");

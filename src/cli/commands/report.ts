@@ -33,5 +33,8 @@ export function register(program: Command): void {
 function linesOf({ report, html, json }: WrittenReport): string[] {
   const { runs, outcomes } = report.shadow;
   const counts = OUTCOMES.map((outcome) => `${amount(outcomes[outcome])} ${outcome}`).join(", ");
-  return [...checkLines(report), "", `${counted(runs, "shadow run")}: ${counts}`, "", html, json];
+  const hints = report.suggestions.map(
+    ({ change, runs: more }) => `${counted(more, "more run")} would match if you ${change}`,
+  );
+  return [...checkLines(report), "", `${counted(runs, "shadow run")}: ${counts}`, ...hints, "", html, json];
 }

@@ -9,7 +9,7 @@ import { Tally } from "../criteria/tally.ts";
 export const VERSION = "0.1.0";
 
 /** An expression is kept as its source. */
-type NormalizerSettings = (Normalizer & string) | { readonly source: string };
+type NormalizerSettings = Extract<Normalizer, string> | { readonly source: string };
 
 type ComparisonSettings = Omit<Comparison, "normalize"> & {
   readonly normalize?: readonly { readonly path: Path; readonly steps: readonly NormalizerSettings[] }[];

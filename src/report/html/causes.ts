@@ -6,6 +6,7 @@ import { decidedIn } from "../../evidence/criteria/tally.ts";
 import { type Cause, DISAGREEMENTS, type Disagreement, type Mistake } from "../disagreements.ts";
 import type { Report } from "../summary.ts";
 import { bar, capitalised, code, prose, withCommas } from "./parts.ts";
+import { suggestionsSection } from "./suggestions.ts";
 
 const TOP_CAUSES = 5;
 const TOP_ARGUMENTS = 3;
@@ -14,7 +15,9 @@ const FIRST_EXAMPLES = 2;
 /** Up to this many disagreements are all laid open. More are ranked, and folded by cause. */
 const FEW = 6;
 
-export function disagreementSections({ disagreements, shadow: { outcomes } }: Report): Content {
+export function disagreementSections(report: Report): Content {
+  const { disagreements, shadow } = report;
+  const { outcomes } = shadow;
   const total = decidedIn(outcomes) - outcomes.match;
   if (total === 0) return false;
   const causes = disagreements.causes();
@@ -23,6 +26,7 @@ export function disagreementSections({ disagreements, shadow: { outcomes } }: Re
     outcomeSection(outcome, outcomes[outcome], causes, isFew),
   );
   return html`${!isFew && ranking(disagreements.mistakes.largestFirst().slice(0, TOP_CAUSES))}
+${suggestionsSection(report)}
 <h2>Every disagreement</h2>
 <p class="note">Each run is listed once, under its first difference. Calls that agree are left out.</p>
 ${sections}`;

@@ -4,7 +4,7 @@ import { amount, counted, percent } from "../../base/text.ts";
 import { OUTCOMES, type Outcome } from "../../base/words.ts";
 import { sourceOf } from "../../evidence/assess.ts";
 import { decidedIn, type Tally } from "../../evidence/criteria/tally.ts";
-import { agreementOf, type Report } from "../summary.ts";
+import { agreementOf, type Report, rewordedIn } from "../summary.ts";
 import { bar, capitalised, code, figures, list, withCommas } from "./parts.ts";
 
 const MEANINGS: Readonly<Record<Outcome, string>> = {
@@ -31,6 +31,8 @@ ${sources(report)}
 ${list([
   activity.writes.rejected > 0 &&
     `Not compared: ${counted(activity.writes.rejected, "write")} that the real tool rejected, and so changed nothing.`,
+  rewordedIn(shadow) > 0 &&
+    `Prose differs from the decision's in ${counted(rewordedIn(shadow), "run")}. People have read ${amount(report.prose.read)} of a random sample of ${amount(report.prose.size)}.`,
   shadow.reviewed > 0 && afterRulings(report),
   activity.replacedDecisions > 0 &&
     `In ${counted(activity.replacedDecisions, "case")} a newer decision replaced an older one. The newest is used.`,
