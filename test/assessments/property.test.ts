@@ -8,12 +8,13 @@ import { noteWrite, recordFinding } from "../../src/ledger/streams/writes.ts";
 import { answer, listApprovals } from "../../src/operations/approvals.ts";
 import { erase } from "../../src/operations/erase.ts";
 import { applyRetention, planRetention } from "../../src/operations/retention.ts";
-import { rule, runOfCase } from "../../src/operations/review.ts";
+import { reviewQueue, rule, runOfCase } from "../../src/operations/review.ts";
 import { openSupport, signOff } from "../support/gate.ts";
 import { onBothLedgers } from "../support/ledgers.ts";
 import {
   addDecisions,
   addRuns,
+  casesTo,
   dyingAtWrite,
   expectSound,
   folded,
@@ -147,6 +148,16 @@ const STEP_KINDS = {
   },
   importRuns: ({ ledger, spec }, { id, amount, pick }) => addRuns(ledger, spec, [`I-${pick}`, id], () => amount),
   importDecisions: ({ ledger, spec }, { id, amount, pick }) => addDecisions(ledger, spec, [`I-${pick}`, id], amount),
+  async importReworded({ ledger, spec, generation }, { pick }) {
+    const ids = casesTo(4, `R${generation}-${pick}`);
+    await addRuns(ledger, spec, ids);
+    await addDecisions(ledger, spec, ids, 40, "Refunded");
+  },
+  async readProse({ ledger, spec, agents }, { pick }) {
+    const [item] = (await reviewQueue(ledger, spec, { release: agents[2].release, queue: "prose", limit: 1 })).runs;
+    if (item && pick % 4 > 0) await rule(ledger, "support", item.id, oneOf(RULINGS, pick), { by: "ann" });
+    if (item && pick % 2 === 0) await erase(ledger, spec, item.case, "ann");
+  },
   async importFails({ ledger, spec }, { id, amount }) {
     async function* cutShort() {
       yield { place: "test", case: id, source: "people", actions: [refund(amount)] };

@@ -37,11 +37,11 @@ export const addRuns = (ledger, spec, ids, amountOf: (at: number) => number = ()
     records(ids, (at) => ({ cost: 0.1, calls: [refund(amountOf(at))] })),
   );
 
-export const addDecisions = (ledger, spec, ids, amount = 40) =>
+export const addDecisions = (ledger, spec, ids, amount = 40, note?) =>
   importDecisions(
     ledger,
     spec,
-    records(ids, () => ({ source: "people", actions: [refund(amount)] })),
+    records(ids, () => ({ source: "people", actions: [refund(amount, note)] })),
   );
 
 export const casesTo = (count, prefix = "T") => Array.from({ length: count }, (_, at) => `${prefix}-${at}`);

@@ -25,7 +25,7 @@ async function open(work, shadow = {}, more = {}) {
     ...made,
     queue: () => reviewQueue(ledger, spec(), { queue: "prose", limit: 100 }),
     ruleOn: (run, ruling) => rule(ledger, "support", run, ruling, { by: "bo" }),
-    async checked() {
+    checked: async () => {
       const gathered = await gather(ledger, spec());
       expect((await gatherInFull(ledger, spec())).check).toEqual(gathered.check);
       return { ...gathered, ...gathered.check };
