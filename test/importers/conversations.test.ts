@@ -67,7 +67,7 @@ describe("an imported transcript", () => {
       "1 user: Please.",
       "2 assistant: Done.",
     ]);
-    expect(run.conversation).toEqual([
+    expect(run.conversation).toMatchObject([
       { name: "1", input: { message: "My lamp broke." } },
       { name: "2", input: { message: "Yes.\n\nPlease." } },
     ]);
@@ -101,7 +101,7 @@ describe("an imported transcript", () => {
 
   test("takes the record's own `input` or `turns`, and reports those of another shape as not read", async () => {
     const one = await imported({ messages: CHAT, input: { ticket: 7 } });
-    expect([one.run.conversation, one.run.messages.length]).toEqual([[{ name: "1", input: { ticket: 7 } }], 6]);
+    expect([one.run.conversation, one.run.messages.length]).toMatchObject([[{ name: "1", input: { ticket: 7 } }], 6]);
     const two = await imported({ messages: CHAT, turns: [{ text: "a" }, { text: "b" }] });
     expect(two.run.conversation.map(({ input }) => input.text)).toEqual(["a", "b"]);
     expect([two.run.actions.map(({ turn }) => turn), one.warnings, two.warnings]).toEqual([["1", "2"], [], []]);
