@@ -13,30 +13,44 @@ import { linkTo } from "../place.ts";
 import { RULING_WORDS, visible } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
+const QUEUES = {
+  disagreements: {
+    title: "Disagreements",
+    whenEmpty: "Shadow runs that disagree with what people decided appear here, riskier first.",
+  },
+  prose: {
+    title: "Prose",
+    whenEmpty:
+      "A random sample of the shadow runs that match apart from their wording appears here, until it has been read.",
+  },
+  live: { title: "Live sample", whenEmpty: "Completed live runs of this ramp step appear here, in a random order." },
+};
+
+type QueueName = keyof typeof QUEUES;
+
 export function ReviewPage({ status, query, refine }: PageProps): VNode {
   const { agent } = status;
-  const isLive = query.queue === "live";
+  const name = query.queue === "live" || query.queue === "prose" ? query.queue : "disagreements";
   const signed = status.sign_off ?? status.also_signed.at(-1);
-  const release = query.release ?? (isLive && signed ? signed.release : status.release);
-  const path = release && pathOf(agent, "/review", { release, queue: isLive ? "live" : undefined });
+  const release = query.release ?? (name === "live" && signed ? signed.release : status.release);
+  const path = release && pathOf(agent, "/review", { release, queue: name });
   const reading = useApi<Queue>(path);
   return (
     <>
       <Heading title="Review">
         <nav class="segments" aria-label="Queue">
-          <a href={linkTo("review", { ...query, queue: undefined })} aria-current={!isLive}>
-            Disagreements
-          </a>
-          <a href={linkTo("review", { ...query, queue: "live" })} aria-current={isLive}>
-            Live sample
-          </a>
+          {Object.entries(QUEUES).map(([queue, { title }]) => (
+            <a key={queue} href={linkTo("review", { ...query, queue })} aria-current={queue === name}>
+              {title}
+            </a>
+          ))}
         </nav>
         <ReleaseSelect agent={agent} label="Release" value={release} onChoose={(id) => refine({ release: id })} />
       </Heading>
       {path === undefined ? (
         <NoRuns />
       ) : (
-        <Loaded reading={reading}>{(queue) => <Desk key={path} agent={agent} queue={queue} isLive={isLive} />}</Loaded>
+        <Loaded reading={reading}>{(queue) => <Desk key={path} agent={agent} queue={queue} name={name} />}</Loaded>
       )}
     </>
   );
@@ -45,11 +59,11 @@ export function ReviewPage({ status, query, refine }: PageProps): VNode {
 function Desk({
   agent,
   queue,
-  isLive,
+  name,
 }: {
   readonly agent: string;
   readonly queue: Queue;
-  readonly isLive: boolean;
+  readonly name: QueueName;
 }): VNode {
   const [ruled, setRuled] = useState<{ readonly run: RunView; readonly stale: Queue }>();
   const [chosen, choose] = useState<string>();
@@ -80,11 +94,7 @@ function Desk({
   if (shown === undefined) {
     return (
       <>
-        <Empty title="Nothing waits for a ruling">
-          {isLive
-            ? "Completed live runs of this ramp step appear here, in a random order."
-            : "Shadow runs that disagree with what people decided appear here, riskier first."}
-        </Empty>
+        <Empty title="Nothing waits for a ruling">{QUEUES[name].whenEmpty}</Empty>
         {lastRuling}
       </>
     );

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
+import type { Json, JsonObject } from "../../src/base/json.ts";
 import { counted } from "../../src/base/text.ts";
-import { factFields } from "../../src/base/transcript.ts";
+import { outlineOf } from "../../src/base/transcript.ts";
 import type { ActionView } from "../../src/operations/schemas.ts";
 import { actionBadge, visible } from "../words.ts";
 import { Badge, Prose } from "./basics.tsx";
@@ -71,35 +72,51 @@ export function Call({
   );
 }
 
-/** A fact's field that is longer than this starts folded. */
-const FACT_LENGTH = 60;
-
 /** What a call was judged on, beside its arguments. */
 function Grounds({ call: { exposure, facts } }: { readonly call: ShownCall }): VNode | null {
-  const fields = factFields(facts);
-  if (!exposure && fields.length === 0) return null;
+  if (!exposure && !facts) return null;
   return (
     <div class="grounds">
       {Boolean(exposure) && <p class="note">Exposure {exposure}</p>}
-      {fields.length > 0 && <h4>Facts that it was judged on</h4>}
-      <dl class="fields">
-        {fields.map(([path, value], at) => (
-          <div key={at}>
-            <dt>{visible(path)}</dt>
-            <dd>
-              {JSON.stringify(value).length <= FACT_LENGTH ? (
-                <code class="value">{visible(JSON.stringify(value))}</code>
-              ) : (
-                <details>
-                  <summary class="note">{Array.isArray(value) ? counted(value.length, "item") : "Show"}</summary>
-                  <Value value={value} />
-                </details>
-              )}
-            </dd>
-          </div>
-        ))}
-      </dl>
+      {Object.entries(facts ?? {}).map(([name, fact]) => (
+        <div key={name}>
+          <h4>
+            Fact <code>{visible(name)}</code>
+          </h4>
+          <Outline value={fact} />
+        </div>
+      ))}
     </div>
+  );
+}
+
+/** A list or an object that is longer than this starts folded. */
+const INLINE_LENGTH = 60;
+
+/** A record that the agent read, which may be large: its plain values, and then the rest folded. */
+function Outline({ value: record }: { readonly value: Json }): VNode {
+  if (!isTree(record)) return <Value value={record} />;
+  if (Array.isArray(record)) return <Fields value={record} />;
+  return (
+    <dl class="fields outline">
+      {outlineOf(record as JsonObject).map(([path, value], at) => (
+        <div key={at}>
+          <dt>{visible(path)}</dt>
+          <dd>
+            {isTree(value) && JSON.stringify(value).length > INLINE_LENGTH ? (
+              <details>
+                <summary class="note">
+                  {counted(Object.keys(value).length, Array.isArray(value) ? "item" : "field")}
+                </summary>
+                <Value value={value} />
+              </details>
+            ) : (
+              <code class="value">{visible(JSON.stringify(value))}</code>
+            )}
+          </dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 
@@ -117,7 +134,7 @@ export function ActionRow({
   readonly isOpen?: boolean;
   readonly children?: ComponentChildren;
 }): VNode {
-  const { summary, tool, args, result, error, rule, reason, diverged, approved_by } = action;
+  const { summary, tool, args, result, error, reason, diverged, approved_by } = action;
   return (
     <details class="action" open={isOpen}>
       <summary>
@@ -130,7 +147,7 @@ export function ActionRow({
         <Badge {...actionBadge(action)} />
       </summary>
       <div class="inside">
-        {(rule ?? reason) && <Prose text={[rule && `\`${rule}\``, reason].filter(Boolean).join(": ")} />}
+        {reason && <Prose text={reason} />}
         <div>
           <h4>Arguments</h4>
           <Fields value={args} />
@@ -139,11 +156,12 @@ export function ActionRow({
         {result !== undefined && (
           <div class="result">
             <h4>Result</h4>
-            {isTree(result) ? <Fields value={result} /> : <Value value={result} />}
+            <Outline value={result} />
           </div>
         )}
         {error && <Prose text={error} />}
         {diverged && <p class="note">Read after a simulated write, so it does not show that write.</p>}
+        {action.needs_approval && <p class="note">Live, it would have waited for approval.</p>}
         {approved_by && <p class="note">Approved by {approved_by}.</p>}
         {children}
       </div>

@@ -1,16 +1,19 @@
-import type { VNode } from "preact";
+import { Fragment, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import { OUTCOME_TONES } from "../../src/base/html/tones.ts";
-import { recordedCall } from "../../src/base/transcript.ts";
+import { counted } from "../../src/base/text.ts";
+import { recordedCall, wordsOf } from "../../src/base/transcript.ts";
 import { PEOPLE, RULINGS, type Ruling } from "../../src/base/words.ts";
 import type { RunView } from "../../src/operations/evidence-schemas.ts";
 import { change, pathOf, useApi } from "../api.ts";
 import { useKeys } from "../events.ts";
 import { useTask } from "../task.ts";
 import { RULING_WORDS, shortId, visible } from "../words.ts";
-import { Badge, Loaded, Notice, Problem, When } from "./basics.tsx";
+import { Badge, Loaded, Notice, Problem, Prose, When } from "./basics.tsx";
 import { Call } from "./call.tsx";
 import { Transcript } from "./transcript.tsx";
+
+const DENIALS_SHOWN = 5;
 
 interface Props {
   readonly agent: string;
@@ -34,7 +37,10 @@ export function RunCard({ agent, id, onRuled }: Props): VNode {
               </span>
             </header>
             {run.error && <Notice tone="warn">The run ended with an error: {visible(run.error)}</Notice>}
+            {run.differences.length === 0 && <Wordings run={run} />}
             {run.erased ? <p class="note">This case was erased.</p> : <Sides run={run} />}
+            {run.differences.length > 0 && <Wordings run={run} />}
+            <Denials run={run} />
             <Transcript run={run} />
             {!run.erased && <Rulings run={run} path={path} onRuled={onRuled} />}
           </>
@@ -51,7 +57,7 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
     return (
       <section>
         <h3>{mode === "live" ? "What the agent did" : "What the agent proposed"}</h3>
-        <div class="sides">
+        <div class="sides acted">
           {acted.map((call) => (
             <Call key={call.id} call={call} />
           ))}
@@ -77,6 +83,58 @@ function Sides({ run: { differences, against, decision, mode, actions } }: { rea
         )),
       )}
     </div>
+  );
+}
+
+/** A run that matches may still have done what the policy forbids, if people did it too. */
+function Denials({ run: { denials, actions } }: { readonly run: RunView }): VNode | null {
+  if (denials.length === 0) return null;
+  return (
+    <section class="denials">
+      {denials.slice(0, DENIALS_SHOWN).map(({ action, was_blocked, code, reason, condition, facts }) => {
+        const call = actions.find(({ id }) => id === action);
+        return (
+          <Fragment key={action}>
+            <h3>{was_blocked ? "The gate blocked this call" : "The config as it stands would block this call"}</h3>
+            <Notice tone="warn">
+              <Prose text={reason ?? code ?? ""} />
+              {condition && <code class="value condition">{condition}</code>}
+            </Notice>
+            {call && <Call call={{ ...call, facts }} />}
+          </Fragment>
+        );
+      })}
+      {denials.length > DENIALS_SHOWN && (
+        <p class="note">And {counted(denials.length - DENIALS_SHOWN, "more call")}.</p>
+      )}
+    </section>
+  );
+}
+
+/** Prose is shown whole, since the ruling is on it. */
+function Wordings({ run: { reworded, against } }: { readonly run: RunView }): VNode | null {
+  if (reworded.length === 0) return null;
+  const pairs = reworded.flatMap(({ agent, fields }) => fields.map((field) => ({ ...field, tool: agent?.tool ?? "" })));
+  return (
+    <section>
+      <h3>Worded differently</h3>
+      <p class="note">
+        If the agent's words are wrong, rule “{RULING_WORDS.shadow.person_right}”. That makes the run riskier.
+      </p>
+      {pairs.map(({ tool, path, agent, person }, at) => (
+        <div key={at} class="wordings">
+          {[agent, person].map((words, side) => (
+            <div key={side} class={side === 0 ? "message assistant" : "message"}>
+              <h4>
+                {side === 0 ? "Agent" : against === PEOPLE ? "Person" : against} ·{" "}
+                <code>{visible(`${tool}.${path}`)}</code>
+              </h4>
+              <p dir="auto">{visible(wordsOf(words))}</p>
+            </div>
+          ))}
+        </div>
+      ))}
+    </section>
   );
 }
 

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { ChatMessage, Turn } from "../../src/base/records.ts";
 import { clipped } from "../../src/base/text.ts";
-import { SPEAKERS, transcriptOf } from "../../src/base/transcript.ts";
+import { SPEAKERS, transcriptOf, wordsOf } from "../../src/base/transcript.ts";
 import type { RunView } from "../../src/operations/evidence-schemas.ts";
 import { visible } from "../words.ts";
 import { ActionRow, Fields } from "./call.tsx";
@@ -22,9 +22,7 @@ export function Transcript({ run }: { readonly run: RunView }): VNode {
       {transcriptOf(run).map((entry, at) => {
         if (entry.kind === "turn") return <TurnStart key={at} turn={entry} />;
         if (entry.kind === "message") return <Message key={at} message={entry} />;
-        const { call } = entry;
-        const isOpen = call.verdict === "blocked" || (call.effect === "read" && opensReads);
-        return <ActionRow key={call.id} action={call} isOpen={isOpen} />;
+        return <ActionRow key={at} action={entry.call} isOpen={opensReads && entry.call.effect === "read"} />;
       })}
       {run.actions.length === 0 && <p class="note">The agent made no call.</p>}
     </section>
@@ -43,7 +41,7 @@ function TurnStart({ turn: { name, input, context } }: { readonly turn: Turn }):
 
 function Message({ message: { role, content } }: { readonly message: ChatMessage }): VNode {
   const [isOpen, setOpen] = useState(false);
-  const text = content.replaceAll("\r\n", "\n");
+  const text = wordsOf(content);
   const start = clipped(role === "system" ? text.replace(/\s+/g, " ") : text, FOLDED_LENGTH[role]);
   return (
     <div class={`message ${role}`}>

@@ -15,7 +15,7 @@ for (let number = first; number <= last; number++) {
     const input = { from: customer, order_id, message };
     const turn = { id, turn: String(index + 1), input, context: { customer_email: customer }, sliceKey: customer };
     run = await agent.runCase(turn, (context) => handle(input, context));
-    if (run.status !== "completed") break;
+    if (run.status === "handed_back") break;
   }
   console.log(`${id}: ${run.mode}, ${run.status}, for ${run.handledBy}`);
   if (run.handledBy === "people") await agent.recordDecision(id, decision);

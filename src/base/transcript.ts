@@ -12,7 +12,14 @@ export interface Conversation<Call> {
 export type TranscriptEntry<Call> =
   | ({ readonly kind: "turn" } & Turn)
   | ({ readonly kind: "message" } & ChatMessage)
-  | { readonly kind: "call"; readonly turn: string; readonly call: Call };
+  | { readonly kind: "call"; readonly call: Call };
+
+/** An entry, by how many actions and messages came before it. */
+interface Placed<Call> {
+  readonly actions: number;
+  readonly messages: number;
+  readonly entry: TranscriptEntry<Call>;
+}
 
 export const SPEAKERS: Readonly<Record<ChatMessage["role"], string>> = {
   user: "user",
@@ -20,52 +27,56 @@ export const SPEAKERS: Readonly<Record<ChatMessage["role"], string>> = {
   system: "system",
 };
 
-/** Turns, messages and calls in the order that they happened. A turn stands before the first thing said or done in it. */
-export function transcriptOf<Call extends { readonly turn: string }>(run: Conversation<Call>): TranscriptEntry<Call>[] {
-  const events = [
-    ...run.messages.map((message) => ({ at: message.after, entry: { kind: "message", ...message } as const })),
-    ...run.actions.map((call, at) => ({ at, entry: { kind: "call", turn: call.turn, call } as const })),
-  ].sort((a, b) => a.at - b.at);
-  const turns = withoutRepeats(run);
-  const ends = new Map(turns.map(({ name }, at) => [name, at + 1]));
-  let begun = 0;
-  function turnsUpTo(end: number): TranscriptEntry<Call>[] {
-    const next = turns.slice(begun, end).filter(({ name, input, context }) => name !== "" || input || context);
-    begun = Math.max(begun, end);
-    return next.map((turn) => ({ kind: "turn", ...turn }));
-  }
+/** Turns, messages and calls in the order that they happened. */
+export function transcriptOf<Call>(run: Conversation<Call>): TranscriptEntry<Call>[] {
+  const placed = (actions: number, messages: number, entry: TranscriptEntry<Call>): Placed<Call> => ({
+    actions,
+    messages,
+    entry,
+  });
+  // The sort is stable, so at one place a turn begins, then something is said, and then a call is made.
   return [
-    ...events.flatMap(({ entry }) => [...turnsUpTo(ends.get(entry.turn) ?? 0), entry]),
-    ...turnsUpTo(turns.length),
-  ];
+    ...turnsToShow(run).map((turn) => placed(turn.start.actions, turn.start.messages, { kind: "turn", ...turn })),
+    ...run.messages.map((message, at) => placed(message.after, at, { kind: "message", ...message })),
+    ...run.actions.map((call, at) => placed(at, run.messages.length, { kind: "call", call })),
+  ]
+    .sort((a, b) => a.actions - b.actions || a.messages - b.messages)
+    .map(({ entry }) => entry);
 }
 
-/** Leaves out a context that has not changed since the last turn, and input that the turn also has as the user's message. */
-function withoutRepeats({ conversation, messages }: Conversation<unknown>): Turn[] {
-  const said = new Set(
-    messages.filter(({ role }) => role === "user").map(({ turn, content }) => JSON.stringify([turn, content])),
-  );
-  return conversation.map(({ name, input = {}, context = {} }, at) => {
-    const unsaid = Object.entries(input).filter(([, value]) => !said.has(JSON.stringify([name, value])));
-    const isNew = JSON.stringify(context) !== JSON.stringify(conversation[at - 1]?.context ?? {});
-    return {
-      name,
-      input: unsaid.length > 0 ? Object.fromEntries(unsaid) : undefined,
-      context: isNew ? context : undefined,
-    };
-  });
+/** The instructions are the same in every run, so whatever shows many runs leaves them out. */
+export function isInstruction(entry: TranscriptEntry<unknown>): boolean {
+  return entry.kind === "message" && entry.role === "system";
+}
+
+/** The turns that were given something to show: a context that has changed, or input other than the user's own message. */
+function turnsToShow({ conversation, messages }: Conversation<unknown>): Turn[] {
+  return conversation
+    .map(({ name, start, input = {}, context = {} }, at) => {
+      const own = messages.slice(start.messages, conversation[at + 1]?.start.messages);
+      const said = new Set<unknown>(own.filter(({ role }) => role === "user").map(({ content }) => content));
+      const unsaid = Object.entries(input).filter(([, value]) => !said.has(value));
+      const isNew = JSON.stringify(context) !== JSON.stringify(conversation[at - 1]?.context ?? {});
+      return {
+        name,
+        start,
+        input: unsaid.length > 0 ? Object.fromEntries(unsaid) : undefined,
+        context: isNew ? context : undefined,
+      };
+    })
+    .filter(({ input, context }) => input ?? context);
 }
 
 /**
- * Each field of each fact, by its dotted path. A fact is often a whole record, and rules mostly read its plain values, so
- * those come before its lists and objects.
+ * The fields of a call's facts or result, two levels deep, by dotted path. Rules and reviewers mostly read a record's plain
+ * values, so those come before its lists and objects.
  */
-export function factFields(facts: JsonObject = {}): [path: string, value: unknown][] {
+export function outlineOf(record: JsonObject = {}): [path: string, value: unknown][] {
   const isNested = (value: unknown): value is object => typeof value === "object" && value !== null;
-  return Object.entries(facts)
-    .flatMap(([name, fact]): [string, unknown][] => {
-      const fields = isNested(fact) && !Array.isArray(fact) ? Object.entries(fact) : [];
-      return fields.length === 0 ? [[name, fact]] : fields.map(([key, value]) => [`${name}.${key}`, value]);
+  return Object.entries(record)
+    .flatMap(([name, part]): [string, unknown][] => {
+      const fields = isNested(part) && !Array.isArray(part) ? Object.entries(part) : [];
+      return fields.length === 0 ? [[name, part]] : fields.map(([key, value]) => [`${name}.${key}`, value]);
     })
     .sort(([, a], [, b]) => Number(isNested(a)) - Number(isNested(b)));
 }
@@ -79,4 +90,9 @@ interface NamedCall {
 export function recordedCall<Call extends NamedCall>(calls: readonly Call[], side?: NamedCall): Call | undefined {
   const args = JSON.stringify(side?.args);
   return calls.findLast((call) => call.tool === side?.tool && JSON.stringify(call.args) === args);
+}
+
+/** Prose as it would be read. Anything but text is JSON. */
+export function wordsOf(value: unknown): string {
+  return typeof value === "string" ? value.replaceAll("\r\n", "\n") : (JSON.stringify(value) ?? "(none)");
 }

@@ -47,7 +47,12 @@ export type DifferenceView = z.infer<typeof DifferenceView>;
 const Transcript = z.object({
   conversation: listOf(
     z
-      .object({ name: z.string(), input: RecordedObject.optional(), context: RecordedObject.optional() })
+      .object({
+        name: z.string(),
+        input: RecordedObject.optional(),
+        context: RecordedObject.optional(),
+        start: z.object({ actions: z.int(), messages: z.int() }).describe("How many of each came before it"),
+      })
       .meta({ id: "Turn" }),
   ).describe("Each turn, in the order that they began"),
   messages: listOf(
@@ -81,6 +86,17 @@ export const ReviewQueue = OfRelease.extend({
 });
 export type ReviewQueue = z.infer<typeof ReviewQueue>;
 
+export const DenialView = z.object({
+  action: z.string(),
+  was_blocked: z.boolean().describe("If not, it is the config as it stands that would block the call"),
+  code: z.string().optional(),
+  rule: z.string().optional(),
+  reason: z.string().optional(),
+  condition: z.string().optional().describe("The rule's expression, in the config as it stands"),
+  facts: RecordedObject.optional(),
+});
+export type DenialView = z.infer<typeof DenialView>;
+
 /** A run beside its decision. */
 export const RunView = z.object({
   id: z.string(),
@@ -99,6 +115,8 @@ export const RunView = z.object({
   decision: listOf(CallView).optional(),
   outcome: z.enum(OUTCOMES).optional(),
   differences: listOf(DifferenceView),
+  reworded: listOf(DifferenceView).describe("Where `prose` is worded otherwise than in the decision"),
+  denials: listOf(DenialView),
   review: z.object({ at: Time, by: z.string(), ruling: z.enum(RULINGS), note: z.string().optional() }).optional(),
 });
 export type RunView = z.infer<typeof RunView>;

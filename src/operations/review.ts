@@ -16,6 +16,7 @@ import { loadControl } from "../ledger/streams/control.ts";
 import { chooseRelease } from "../rollout/releases.ts";
 import { changeRun, doneBy, type Person } from "./change-run.ts";
 import { refused } from "./control.ts";
+import { denialsOf } from "./denials.ts";
 import type { ReviewItem, ReviewQueue, RunView } from "./evidence-schemas.ts";
 import { actionView, iso } from "./views.ts";
 
@@ -75,7 +76,7 @@ export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<Ru
     const [evidence] = yield* loadEvidence(ledger, spec.name, [{ id: run.id, case_id: run.case, mode: run.mode }]);
     if (!evidence) throw new Error("a run that was just found has no evidence");
     const against = sourceOf(spec);
-    const { outcome, differences, ruling } = assessRecorded(spec, evidence, at);
+    const { outcome, differences, reworded, ruling } = assessRecorded(spec, evidence, at);
     return {
       id: run.id,
       case: run.case,
@@ -93,6 +94,8 @@ export function runView(ledger: Ledger, spec: AgentSpec, id: string): Promise<Ru
       decision: evidence.decisions.find(({ source }) => source === against)?.actions,
       outcome: run.mode === "shadow" ? outcome : undefined,
       differences,
+      reworded,
+      denials: denialsOf(spec, run),
       review: ruling && run.review && { ...run.review, at: iso(run.review.at) },
     };
   });

@@ -29,7 +29,7 @@ it("the chat agent goes from shadow, through the prose sample, to a canary", { t
       .map((line) => JSON.parse(line));
 
   await next();
-  expect(await next()).toBe(blocksOf(PAGE, "text")[0]);
+  expect(await next()).toContain(blocksOf(PAGE, "text")[0]);
   expect((await shadowgate(["check"], { cwd })).stdout).toMatch(/^HOLD[^]*prose_read/);
 
   const sample = await next();
@@ -49,11 +49,16 @@ it("the chat agent goes from shadow, through the prose sample, to a canary", { t
   expect(before.map(({ status }) => status)).toContain("sent");
 
   const approvals = await next();
-  expect(approvals).toMatch(/per-customer +Refund \$120\.00 for the mirror · issue_refund .*\n {2}exposure: 120\n {2}facts: /);
+  expect(approvals).toMatch(
+    /per-customer +Refund \$120\.00 for the mirror · issue_refund .*\n {2}exposure: 120\n {2}facts: /,
+  );
   expect(approvals).not.toContain("reply");
   const [, ID, order_id] = /^(\w{21}\.\d+) .*"(A\d+)"/m.exec(approvals)!;
   await next({ ID });
   await next();
-  expect(journal().slice(before.length)).toMatchObject([{ status: "refunded", order_id, amount: 120 }, { status: "sent" }]);
+  expect(journal().slice(before.length)).toMatchObject([
+    { status: "refunded", order_id, amount: 120 },
+    { status: "sent" },
+  ]);
   expect(lines).toEqual([]);
 });

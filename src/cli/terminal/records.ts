@@ -1,6 +1,6 @@
 import { short } from "../../base/digest.ts";
 import { clipped } from "../../base/text.ts";
-import { factFields } from "../../base/transcript.ts";
+import { outlineOf } from "../../base/transcript.ts";
 import type { ActionView, SignOffView } from "../../operations/schemas.ts";
 import { table } from "./output.ts";
 
@@ -15,8 +15,11 @@ export function callText({ summary, tool, args }: Pick<ActionView, "summary" | "
 }
 
 /** What a call was judged on, beside its arguments. */
-export function groundLines({ exposure, facts }: ActionView, length = Number.POSITIVE_INFINITY): string[] {
-  const fields = factFields(facts).map(([path, value]) => `${path}=${JSON.stringify(value)}`);
+export function groundLines(
+  { exposure, facts }: Pick<ActionView, "exposure" | "facts">,
+  length = Number.POSITIVE_INFINITY,
+): string[] {
+  const fields = outlineOf(facts).map(([path, value]) => `${path}=${JSON.stringify(value)}`);
   return [
     ...(exposure ? [`exposure: ${exposure}`] : []),
     ...(fields.length > 0 ? [`facts: ${clipped(fields.join(" "), length)}`] : []),

@@ -1,5 +1,12 @@
 import { clipped, counted } from "../../base/text.ts";
-import { type Conversation, SPEAKERS, type TranscriptEntry, transcriptOf } from "../../base/transcript.ts";
+import {
+  type Conversation,
+  isInstruction,
+  SPEAKERS,
+  type TranscriptEntry,
+  transcriptOf,
+  wordsOf,
+} from "../../base/transcript.ts";
 import type { ActionView } from "../../operations/schemas.ts";
 import { callText, FACTS_LENGTH, groundLines, indented } from "./records.ts";
 
@@ -12,10 +19,10 @@ const RESULT_LENGTH = 2_000;
 
 /** A run in a list: every call, among the start of its first message and of its last ones. */
 export function briefTranscript(run: Conversation<ActionView>): string[] {
-  const spoken = run.messages.filter(({ role }) => role !== "system");
-  const skipped = spoken.length - BRIEF_MESSAGES;
+  const entries = transcriptOf(run).filter((entry) => !isInstruction(entry));
+  const skipped = entries.filter(({ kind }) => kind === "message").length - BRIEF_MESSAGES;
   let seen = 0;
-  return transcriptOf({ ...run, messages: spoken }).flatMap((entry) => {
+  return entries.flatMap((entry) => {
     if (entry.kind === "turn") return turnLines(entry).map((line) => clipped(line, BRIEF_LENGTH));
     if (entry.kind === "call") return callLines(entry.call, FACTS_LENGTH);
     const at = seen++;
@@ -48,15 +55,19 @@ function turnLines({ name, input, context }: Extract<Entry, { kind: "turn" }>): 
 
 /** Each further line is behind a bar, so that a message cannot pose as a call or as another speaker. */
 function messageLines({ role, content }: Extract<Entry, { kind: "message" }>): string[] {
-  const [first, ...rest] = content.split(/\r?\n/);
+  const [first, ...rest] = wordsOf(content).split("\n");
   return [`${SPEAKERS[role]}: ${first}`, ...rest.map((line) => `  | ${line}`.trimEnd())];
 }
 
 function callLines(action: ActionView, factsLength?: number): string[] {
-  const { effect, verdict, rule, code, reason } = action;
-  const why = verdict === "blocked" || verdict === "pending" ? [rule ?? code, reason].filter(Boolean).join(": ") : "";
+  const { effect, verdict, state, rule, code, reason } = action;
+  const why = reason ?? rule ?? code;
   return [
-    `${effect === "read" && verdict !== "blocked" ? "read" : verdict}: ${callText(action)}`,
-    ...indented([...(why ? [`why: ${why}`] : []), ...groundLines(action, factsLength)]),
+    `${effect === "read" && verdict !== "blocked" ? "read" : verdict}${state && state !== "succeeded" ? ` (${state})` : ""}: ${callText(action)}`,
+    ...indented([
+      ...(why ? [`why: ${why}`] : []),
+      ...(action.needs_approval ? ["live, it would have waited for approval"] : []),
+      ...groundLines(action, factsLength),
+    ]),
   ];
 }

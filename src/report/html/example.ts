@@ -4,15 +4,15 @@ import { OUTCOME_TONES } from "../../base/html/tones.ts";
 import type { Json } from "../../base/json.ts";
 import type { Action, DecidedAction } from "../../base/records.ts";
 import { amount, clipped, counted } from "../../base/text.ts";
-import { factFields, recordedCall } from "../../base/transcript.ts";
+import { recordedCall, wordsOf } from "../../base/transcript.ts";
 import type { Assessment } from "../../evidence/assess.ts";
 import type { Difference } from "../../evidence/compare/differences.ts";
 import { code, excerpt } from "./parts.ts";
-import { transcript } from "./transcript.ts";
+import { factsNote, transcript } from "./transcript.ts";
 
 const MOST_DIFFERENCES = 8;
 const MOST_LINES = 16;
-const FACTS_LENGTH = 480;
+const PROSE_LENGTH = 1_000;
 
 /** One run that did not match: the agent beside the decision, with what differs marked. */
 export function example({ run, outcome, differences, ruling }: Assessment): Html {
@@ -35,12 +35,11 @@ ${transcript(run, recordedCall(run.actions, sided[0]?.agent))}
 }
 
 function agentSide(difference: Difference, action?: Action): Content {
-  const fields = factFields(action?.facts).map(([path, value]) => `${path}: ${JSON.stringify(value)}`);
   return [
     action?.summary !== undefined && html`<p>${excerpt(action.summary)}</p>`,
     side(difference, "agent"),
     Boolean(action?.exposure) && html`<small>Exposure ${amount(action?.exposure ?? 0)}</small>`,
-    fields.length > 0 && html`<small>Judged on ${clipped(fields.join(", "), FACTS_LENGTH)}</small>`,
+    factsNote(action),
   ];
 }
 
@@ -48,10 +47,15 @@ function side(difference: Difference, who: "agent" | "person"): Content {
   const action = difference[who];
   if (!action) return html`<small>no such call</small>`;
   const name = excerpt(action.tool);
-  const marked = difference.fields.map((field) => line(field.path, html`<mark>${shown(field[who])}</mark>`));
+  const marked = difference.fields.map(({ path, [who]: value }) =>
+    line(
+      path,
+      difference.kind === "other_words" ? clipped(wordsOf(value), PROSE_LENGTH) : html`<mark>${shown(value)}</mark>`,
+    ),
+  );
   const lines = [...marked, ...otherArguments(action, difference)];
   return [
-    html`<code>${difference.kind === "other_args" ? html`<b>${name}</b>` : html`<mark>${name}</mark>`}</code>`,
+    html`<code>${difference.fields.length > 0 ? html`<b>${name}</b>` : html`<mark>${name}</mark>`}</code>`,
     lines.slice(0, MOST_LINES),
     lines.length > MOST_LINES && html`<small>and ${counted(lines.length - MOST_LINES, "more field")}</small>`,
   ];

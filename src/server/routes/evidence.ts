@@ -48,7 +48,7 @@ export const EVIDENCE_ROUTES = [
       name: "getReviewQueue",
       method: "get",
       path: "/review",
-      summary: "Runs with no ruling: disagreements, riskier first, or a random sample of live runs",
+      summary: "Runs with no ruling: disagreements, riskier first, or a random sample of prose or of live runs",
       roles: PEOPLE_ROLES,
       input: OfRelease.extend({
         queue: z.enum(QUEUES).default("disagreements"),
