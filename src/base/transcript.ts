@@ -3,7 +3,7 @@ import type { ChatMessage, Turn } from "./records.ts";
 
 // A run as people read it. The terminal, the report and the console share this, so it loads in a browser too.
 
-export interface Conversation<Call> {
+export interface RunSteps<Call> {
   readonly conversation: readonly Turn[];
   readonly messages: readonly ChatMessage[];
   readonly actions: readonly Call[];
@@ -28,7 +28,7 @@ export const SPEAKERS: Readonly<Record<ChatMessage["role"], string>> = {
 };
 
 /** Turns, messages and calls in the order that they happened. */
-export function transcriptOf<Call>(run: Conversation<Call>): TranscriptEntry<Call>[] {
+export function transcriptOf<Call>(run: RunSteps<Call>): TranscriptEntry<Call>[] {
   const placed = (actions: number, messages: number, entry: TranscriptEntry<Call>): Placed<Call> => ({
     actions,
     messages,
@@ -50,7 +50,7 @@ export function isInstruction(entry: TranscriptEntry<unknown>): boolean {
 }
 
 /** The turns that were given something to show: a context that has changed, or input other than the user's own message. */
-function turnsToShow({ conversation, messages }: Conversation<unknown>): Turn[] {
+function turnsToShow({ conversation, messages }: RunSteps<unknown>): Turn[] {
   return conversation
     .map(({ name, start, input = {}, context = {} }, at) => {
       const own = messages.slice(start.messages, conversation[at + 1]?.start.messages);

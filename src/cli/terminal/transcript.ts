@@ -1,7 +1,7 @@
 import { clipped, counted } from "../../base/text.ts";
 import {
-  type Conversation,
   isInstruction,
+  type RunSteps,
   SPEAKERS,
   type TranscriptEntry,
   transcriptOf,
@@ -18,7 +18,7 @@ const BRIEF_MESSAGES = 12;
 const RESULT_LENGTH = 2_000;
 
 /** A run in a list: every call, among the start of its first message and of its last ones. */
-export function briefTranscript(run: Conversation<ActionView>): string[] {
+export function briefTranscript(run: RunSteps<ActionView>): string[] {
   const entries = transcriptOf(run).filter((entry) => !isInstruction(entry));
   const skipped = entries.filter(({ kind }) => kind === "message").length - BRIEF_MESSAGES;
   let seen = 0;
@@ -32,7 +32,7 @@ export function briefTranscript(run: Conversation<ActionView>): string[] {
 }
 
 /** One run, with all that was said and the start of each result. */
-export function fullTranscript(run: Conversation<ActionView>): string[] {
+export function fullTranscript(run: RunSteps<ActionView>): string[] {
   return transcriptOf(run).flatMap((entry) => {
     if (entry.kind === "turn") return turnLines(entry);
     if (entry.kind === "message") return messageLines(entry);
