@@ -68,6 +68,18 @@ it.each([
   expect((await queue()).runs).toHaveLength(size);
 });
 
+it("shows a run's prose in the order that the agent wrote it", async () => {
+  const said = ["Yes", "And one more thing", "Goodbye"];
+  const { queue } = await open(
+    times(
+      1,
+      said.map((text) => reply(text)),
+      Array(3).fill(reply(APPROVED)),
+    ),
+  );
+  expect((await queue()).runs[0]!.differences.map(({ fields }) => fields[0]!.agent)).toEqual(said);
+});
+
 it("asks for no reading where no words differ", async () => {
   expect((await (await open(times(3, [reply(APPROVED)]))).checked()).result).toBe("PASS");
 });

@@ -6,7 +6,7 @@ import { type Compared, shapeWithout } from "./compared.ts";
 import { type Difference, pairsOf, wordingDifference } from "./differences.ts";
 
 /**
- * The pairs of calls whose prose differs. `isMatch` says that the two sides agree apart from it, so that any pair that is
+ * The pairs of calls whose prose differs, in the agent's order. `isMatch` says that the two sides agree apart from it, so that any pair that is
  * left over differs in its prose, however the pairs were made.
  */
 export function rewordedIn(agent: readonly Compared[], person: readonly Compared[], isMatch: boolean): Difference[] {
@@ -20,7 +20,12 @@ export function rewordedIn(agent: readonly Compared[], person: readonly Compared
     ours.filter((each) => hiddenIn(each).length === 0),
   ];
   const [left, right] = unmatched(open, theirs, { keys, matches: agree });
-  return pairsOf(inShapeOrder([...left, ...hidden]), inShapeOrder(right)).flatMap((pair) => {
+  const pairs = new Map(
+    pairsOf(inShapeOrder([...left, ...hidden]), inShapeOrder(right)).map((pair) => [pair.agent, pair]),
+  );
+  return ours.flatMap((call) => {
+    const pair = pairs.get(call);
+    if (!pair) return [];
     const differing = differingFields(keys(pair.agent), keys(pair.person), []);
     const fields = [
       ...differing.filter(({ path }) => isMatch || proseOf(pair.agent).some((each) => overlaps(parsePath(path), each))),
