@@ -1,5 +1,5 @@
 import { parseSource } from "../base/expression/expression.ts";
-import { latestCalls } from "../base/expression/history.ts";
+import { latestUses } from "../base/expression/history.ts";
 import { toolsCompared } from "../base/expression/macros.ts";
 import { checkNameTests } from "../policy/names.ts";
 import type { AgentInput } from "./input.ts";
@@ -42,7 +42,7 @@ export function checkHistoryNames(input: AgentInput, tools: ReadonlyMap<string, 
     here.attempt(() => {
       const root = parseSource(source);
       checkEarlierCalls(
-        [...latestCalls(root), ...toolsCompared(root).map((tool) => ({ tool, names: [] }))],
+        [...latestUses(root), ...toolsCompared(root).map((tool) => ({ tool, names: [] }))],
         tools,
         here,
       );

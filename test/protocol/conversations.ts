@@ -220,7 +220,7 @@ export function conversations(open: Open) {
     it("holds among calls that are made at once", async () => {
       const { pay } = await openIn("live", { ...PAY, limits: [{ ...PER_CUSTOMER, total: 100 }] });
       const answers = await Promise.all(Array.from({ length: 12 }, () => pay("C-1", 30)));
-      expect(answers.toSorted()).toEqual([...Array(3).fill("done"), ...Array(9).fill("over_limit")]);
+      expect(answers.map(String).toSorted()).toEqual([...Array(3).fill("done"), ...Array(9).fill("over_limit")]);
     });
 
     it("asks a person under `then: approve`, and counts what they allow", async () => {

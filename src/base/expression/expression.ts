@@ -6,7 +6,7 @@ import type { Path } from "../path.ts";
 import { closest, suggest } from "../suggest.ts";
 import { checkCalls } from "./calls.ts";
 import { type Evaluation, evaluatorFor } from "./evaluator.ts";
-import { type LatestCall, latestCalls } from "./history.ts";
+import { type LatestUse, latestUses } from "./history.ts";
 import { type Node, parseTree, pathsRead } from "./syntax.ts";
 
 /** A compiled CEL expression. It never throws: a failure is a value that the caller must handle. */
@@ -17,7 +17,7 @@ export interface Expression {
   /** The paths it reads, each starting with its variable: `["args", "amount"]`. It can see no value outside them. */
   readonly reads: readonly Path[];
   /** Its uses of `latest`. With any, `reads` has `["history"]`. */
-  readonly latest: readonly LatestCall[];
+  readonly latest: readonly LatestUse[];
   evaluate(scope: JsonObject, history?: CallHistory): Evaluation;
   /** Evaluates a condition. Anything but `true` or `false` is an error. */
   test(scope: JsonObject, history?: CallHistory): Evaluation<boolean>;
@@ -39,7 +39,7 @@ export function compileExpression(source: string, variables: readonly string[]):
   const root = parseSource(source);
   checkCalls(root, variables);
   const reads = pathsRead(root).filter(([name = ""]) => !TYPE_NAMES.includes(name));
-  const latest = latestCalls(root);
+  const latest = latestUses(root);
   if (latest.length > 0) reads.push(["history"]);
   for (const [name = ""] of reads) {
     if (!variables.includes(name)) throw invalid(`\`${name}\` is not a variable here`, helpFor(name, variables));

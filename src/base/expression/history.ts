@@ -16,7 +16,7 @@ import {
 import { fromCel } from "./values.ts";
 
 /** One use of `latest`: the tool, and the arguments that it goes by. */
-export interface LatestCall {
+export interface LatestUse {
   readonly tool: string;
   readonly names: readonly string[];
 }
@@ -45,7 +45,7 @@ function indexOf(handle: unknown): HistoryIndex {
 }
 
 /** Each use of `latest`. One whose tool and argument names are not written out is an `invalid_config` error. */
-export function latestCalls(root: Node): LatestCall[] {
+export function latestUses(root: Node): LatestUse[] {
   return descendants(root).flatMap((node) => {
     const call = callOf(node);
     return call?.name === "latest" ? [latestCall(call)] : [];
@@ -53,7 +53,7 @@ export function latestCalls(root: Node): LatestCall[] {
 }
 
 /** If the names could come from the call, the model could leave one out, and be judged on some other record. */
-function latestCall({ operands, isMethod }: FunctionCall): LatestCall {
+function latestCall({ operands, isMethod }: FunctionCall): LatestUse {
   const [first, second] = operands;
   const tool = first && literalOf(first);
   const names =

@@ -1,5 +1,5 @@
 import type { Expression } from "../../base/expression/expression.ts";
-import type { LatestCall } from "../../base/expression/history.ts";
+import type { LatestUse } from "../../base/expression/history.ts";
 import type { Path } from "../../base/path.ts";
 import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 import { mayWait } from "../../policy/evaluate.ts";
@@ -23,7 +23,7 @@ export function toolsByName({ tools }: AgentProfile): ReadonlyMap<string, ToolPr
   return new Map(tools.map((tool) => [tool.name, tool]));
 }
 
-function toolProfile(tool: ToolSpec, spec: AgentSpec, latest: readonly LatestCall[]): ToolProfile {
+function toolProfile(tool: ToolSpec, spec: AgentSpec, latest: readonly LatestUse[]): ToolProfile {
   const { name, effect, simulate, redact } = tool;
   const matched = latest.filter((call) => call.tool === name).flatMap(({ names }) => names);
   const reads = [

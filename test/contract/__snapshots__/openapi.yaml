@@ -37,6 +37,9 @@ paths:
                     description: The ledger's id
                   lease_ms:
                     type: number
+                  messages:
+                    type: boolean
+                    description: Whether messages are recorded
                   release_parts:
                     type: object
                     additionalProperties:
@@ -80,6 +83,10 @@ paths:
                                   - exposure
                                   - recipient
                                   - rule
+                                  - facts
+                                  - summary
+                                  - by
+                                  - latest
                               rule:
                                 type: string
                               path:
@@ -101,6 +108,7 @@ paths:
                   - agent
                   - ledger
                   - lease_ms
+                  - messages
                   - release_parts
                   - tools
         default:
@@ -244,6 +252,44 @@ paths:
                 sent:
                   description: The arguments as the model sent them, if a schema has filled in or
                     changed some
+                facts:
+                  type: object
+                  description: Values that rules read as `facts`. They come from your code, never
+                    from the model
+                facts_error:
+                  type: string
+                  description: Why your code could give no facts. The call is blocked, and
+                    recorded
+                messages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        enum:
+                          - user
+                          - assistant
+                          - system
+                      content:
+                        type: string
+                      precedes:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        description: The `call_id` of calls already sent that it was said before
+                    required:
+                      - role
+                      - content
+                    additionalProperties: false
+                  description: What was said before this, and has not yet been sent
+                messages_before:
+                  type: integer
+                  minimum: 0
+                  description: How many messages the attempt had before these, so that a resend
+                    adds none
                 call_id:
                   type: string
                   minLength: 1
@@ -365,6 +411,44 @@ paths:
                 sent:
                   description: The arguments as the model sent them, if a schema has filled in or
                     changed some
+                facts:
+                  type: object
+                  description: Values that rules read as `facts`. They come from your code, never
+                    from the model
+                facts_error:
+                  type: string
+                  description: Why your code could give no facts. The call is blocked, and
+                    recorded
+                messages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        enum:
+                          - user
+                          - assistant
+                          - system
+                      content:
+                        type: string
+                      precedes:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        description: The `call_id` of calls already sent that it was said before
+                    required:
+                      - role
+                      - content
+                    additionalProperties: false
+                  description: What was said before this, and has not yet been sent
+                messages_before:
+                  type: integer
+                  minimum: 0
+                  description: How many messages the attempt had before these, so that a resend
+                    adds none
                 call_id:
                   type: string
                   minLength: 1
@@ -483,6 +567,7 @@ paths:
                       - expression_failed
                       - invalid_exposure
                       - duplicate
+                      - over_limit
                       - too_many_actions
                       - agent_off
                       - killed
@@ -602,6 +687,44 @@ paths:
                 sent:
                   description: The arguments as the model sent them, if a schema has filled in or
                     changed some
+                facts:
+                  type: object
+                  description: Values that rules read as `facts`. They come from your code, never
+                    from the model
+                facts_error:
+                  type: string
+                  description: Why your code could give no facts. The call is blocked, and
+                    recorded
+                messages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        enum:
+                          - user
+                          - assistant
+                          - system
+                      content:
+                        type: string
+                      precedes:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        description: The `call_id` of calls already sent that it was said before
+                    required:
+                      - role
+                      - content
+                    additionalProperties: false
+                  description: What was said before this, and has not yet been sent
+                messages_before:
+                  type: integer
+                  minimum: 0
+                  description: How many messages the attempt had before these, so that a resend
+                    adds none
                 call_id:
                   type: string
                   minLength: 1
@@ -934,6 +1057,36 @@ paths:
             schema:
               type: object
               properties:
+                messages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      role:
+                        type: string
+                        enum:
+                          - user
+                          - assistant
+                          - system
+                      content:
+                        type: string
+                      precedes:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        description: The `call_id` of calls already sent that it was said before
+                    required:
+                      - role
+                      - content
+                    additionalProperties: false
+                  description: What was said before this, and has not yet been sent
+                messages_before:
+                  type: integer
+                  minimum: 0
+                  description: How many messages the attempt had before these, so that a resend
+                    adds none
                 error:
                   type: string
                   description: The agent's own failure. A live case is then handed back
@@ -1219,6 +1372,8 @@ paths:
                         minLength: 1
                         maxLength: 256
                       args:
+                        type: object
+                      facts:
                         type: object
                     required:
                       - tool
@@ -1920,7 +2075,7 @@ paths:
     get:
       operationId: getReviewQueue
       summary: "Runs with no ruling: disagreements, riskier first, or a random sample
-        of live runs"
+        of prose or of live runs"
       security:
         - token: []
       x-roles:
@@ -1946,6 +2101,7 @@ paths:
             enum:
               - disagreements
               - live
+              - prose
             default: disagreements
           required: false
           name: queue
@@ -2021,7 +2177,8 @@ paths:
   /v1/agents/{agent}/runs/{run}:
     get:
       operationId: getRun
-      summary: A run, with its actions and how they differ from the decision
+      summary: A run, with its turns, messages and actions, and how those differ from
+        the decision
       security:
         - token: []
       x-roles:
@@ -2072,6 +2229,15 @@ paths:
                     type: number
                   erased:
                     type: boolean
+                  conversation:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Turn"
+                    description: Each turn, in the order that they began
+                  messages:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Message"
                   actions:
                     type: array
                     items:
@@ -2122,6 +2288,62 @@ paths:
                         - cause
                         - riskier
                         - fields
+                  reworded:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        cause:
+                          type: string
+                        riskier:
+                          type: boolean
+                        agent:
+                          $ref: "#/components/schemas/Call"
+                        person:
+                          $ref: "#/components/schemas/Call"
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                              agent: {}
+                              person: {}
+                            required:
+                              - path
+                      required:
+                        - kind
+                        - cause
+                        - riskier
+                        - fields
+                    description: Where `prose` is worded otherwise than in the decision
+                  denials:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                        was_blocked:
+                          type: boolean
+                          description: If not, it is the config as it stands that would block the call
+                        code:
+                          type: string
+                        rule:
+                          type: string
+                        reason:
+                          type: string
+                        condition:
+                          type: string
+                          description: The rule's expression, in the config as it stands
+                        facts:
+                          type: object
+                      required:
+                        - action
+                        - was_blocked
                   review:
                     type: object
                     properties:
@@ -2150,9 +2372,13 @@ paths:
                   - status
                   - at
                   - erased
+                  - conversation
+                  - messages
                   - actions
                   - against
                   - differences
+                  - reworded
+                  - denials
         default:
           description: Why there is none
           content:
@@ -2231,6 +2457,15 @@ paths:
                     type: number
                   erased:
                     type: boolean
+                  conversation:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Turn"
+                    description: Each turn, in the order that they began
+                  messages:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Message"
                   actions:
                     type: array
                     items:
@@ -2281,6 +2516,62 @@ paths:
                         - cause
                         - riskier
                         - fields
+                  reworded:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        cause:
+                          type: string
+                        riskier:
+                          type: boolean
+                        agent:
+                          $ref: "#/components/schemas/Call"
+                        person:
+                          $ref: "#/components/schemas/Call"
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                              agent: {}
+                              person: {}
+                            required:
+                              - path
+                      required:
+                        - kind
+                        - cause
+                        - riskier
+                        - fields
+                    description: Where `prose` is worded otherwise than in the decision
+                  denials:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                        was_blocked:
+                          type: boolean
+                          description: If not, it is the config as it stands that would block the call
+                        code:
+                          type: string
+                        rule:
+                          type: string
+                        reason:
+                          type: string
+                        condition:
+                          type: string
+                          description: The rule's expression, in the config as it stands
+                        facts:
+                          type: object
+                      required:
+                        - action
+                        - was_blocked
                   review:
                     type: object
                     properties:
@@ -2309,9 +2600,13 @@ paths:
                   - status
                   - at
                   - erased
+                  - conversation
+                  - messages
                   - actions
                   - against
                   - differences
+                  - reworded
+                  - denials
         default:
           description: Why there is none
           content:
@@ -2783,6 +3078,12 @@ components:
           enum:
             - shadow
             - live
+        turn:
+          type: string
+          description: Empty where the caller named none
+        summary:
+          type: string
+          description: The call in a sentence, by its tool's `summary`
         tool:
           type: string
         effect:
@@ -2793,6 +3094,9 @@ components:
             - handoff
             - contact
         args: {}
+        facts:
+          type: object
+          description: Values from outside the arguments that it was judged on
         verdict:
           type: string
           enum:
@@ -2863,6 +3167,7 @@ components:
         - run
         - release
         - mode
+        - turn
         - tool
         - effect
         - verdict
@@ -2938,6 +3243,36 @@ components:
           type: array
           items:
             type: string
+        limits:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              tools:
+                type: array
+                items:
+                  type: string
+              by:
+                type: string
+              total:
+                type: number
+              count:
+                type: number
+              per:
+                type: string
+              when_over:
+                type: string
+                enum:
+                  - deny
+                  - approve
+                description: The config's `then`
+            required:
+              - name
+              - tools
+              - per
+              - when_over
         killed:
           $ref: "#/components/schemas/Kill"
         kills:
@@ -2976,6 +3311,7 @@ components:
         - owners
         - locks
         - withheld
+        - limits
         - kills
         - waiting
         - ramp
@@ -2991,6 +3327,12 @@ components:
           type: array
           items:
             type: string
+        unattended:
+          type: array
+          items:
+            type: string
+          description: "`contact` tools that may write to a case's `reply_to` without
+            approval"
         owner:
           type: string
         at:
@@ -3070,12 +3412,58 @@ components:
         - cost_per_case
         - rates
         - findings
+    Turn:
+      type: object
+      properties:
+        name:
+          type: string
+        input:
+          type: object
+        context:
+          type: object
+        start:
+          type: object
+          properties:
+            actions:
+              type: integer
+            messages:
+              type: integer
+          required:
+            - actions
+            - messages
+          description: How many of each came before it
+      required:
+        - name
+        - start
+    Message:
+      type: object
+      properties:
+        role:
+          type: string
+          enum:
+            - user
+            - assistant
+            - system
+        content:
+          type: string
+        turn:
+          type: string
+        after:
+          type: integer
+          description: How many of the run's actions came before it
+      required:
+        - role
+        - content
+        - turn
+        - after
     Call:
       type: object
       properties:
         tool:
           type: string
         args:
+          type: object
+        facts:
           type: object
       required:
         - tool
