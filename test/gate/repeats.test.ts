@@ -60,6 +60,24 @@ onBothLedgers("a repeat", (newLedger) => {
     expect(sent).toEqual(["one", "two"]);
   });
 
+  it("is a message that a second delivery of its turn words otherwise, and that is answered from the record", async () => {
+    const email = { effect: "contact", recipient: "args.to", recipients: ["*@example.com"] };
+    const { agent } = await liveWith(await newLedger(), { email: { ...email, compare: { prose: ["text"] } } });
+    const sent: string[] = [];
+    const send = agent.tool("email", ({ text }) => sent.push(text));
+    const deliver = async (turn, ...texts) => {
+      const receipts: unknown[] = [];
+      await agent.runCase({ id: "T-1", turn }, async () => {
+        for (const text of texts) receipts.push(await send({ to: "a@example.com", text }));
+      });
+      return receipts;
+    };
+    await deliver("1", "one", "two");
+    expect(await deliver("1", "one, reworded", "two, reworded", "three")).toEqual([1, 2, 3]);
+    await deliver("2", "four");
+    expect(sent).toEqual(["one", "two", "three", "four"]);
+  });
+
   it("cannot be told where a call has no value for its target, so that call is blocked", async () => {
     const { agent, tool, done } = await liveWith(await newLedger(), { pay: { target: ["orderId"] } });
     const { value } = await agent.runCase({ id: "T-1" }, () => failure(tool("pay")({ order_id: "A17" })));

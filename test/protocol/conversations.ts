@@ -200,9 +200,16 @@ export function conversations(open: Open) {
       expect([...answers, await pay(8, 0.3)]).toEqual(["done", "over_limit", "done", "over_limit", "done"]);
     });
 
+    it("is not passed by another spelling of the customer", async () => {
+      const { pay } = await openIn("live", { ...PAY, limits: [{ ...PER_CUSTOMER, count: 1 }] });
+      await pay("ann@example.com", 1);
+      for (const customer of ["Ann@Example.com", " ann@example.com ", ["ann@example.com"]])
+        expect(await pay(customer, 1)).toBe("over_limit");
+    });
+
     it("blocks a call that has no customer", async () => {
       const { pay } = await openIn("live", { ...PAY, limits: [{ ...PER_CUSTOMER, count: 9 }] });
-      for (const customer of [undefined, null, ""]) expect(await pay(customer, 1)).toBe("expression_failed");
+      for (const customer of [undefined, null, " ", []]) expect(await pay(customer, 1)).toBe("expression_failed");
     });
 
     it("gives back what a failed action took, and keeps what an unknown one took", async () => {

@@ -76,7 +76,7 @@ export function answeredBefore(arrival: Arrival): RecordedAction | undefined {
 export function sameCall(arrival: Arrival): RecordedAction | undefined {
   const { run, attempt } = arrival;
   const earlier = equalCalls(arrival).filter((action) => mayHaveHappened(action) && action.turn === attempt.turn);
-  if (earlier.length === 0) return undefined;
+  if (earlier.length === 0) return sameMessage(arrival);
   const unseen = earlier.filter(({ number }) => !attempt.seen.has(number));
   // A turn that starts over asks the model again, which gives its calls new ids. One that has paused, or has no name,
   // may be going on instead, and then a new id is a new call.
@@ -85,6 +85,21 @@ export function sameCall(arrival: Arrival): RecordedAction | undefined {
     unseen.find((action) => hasSameId(action, arrival)) ??
     earlier.findLast((action) => isRetryOf(action, arrival)) ??
     (startsOver ? unseen.find((action) => action.attempt !== attempt.number) : undefined)
+  );
+}
+
+/** A model that is asked again words its message anew, so a named turn that starts over has its messages in order. */
+function sameMessage({ run, attempt, tool, identity }: Arrival): RecordedAction | undefined {
+  const { turn, seen, number } = attempt;
+  if (tool?.effect !== "contact" || tool.target || !identity.repeat || turn === "") return undefined;
+  if (run.pausedTurns.has(turn) && !run.completedTurns.has(turn)) return undefined;
+  return under(run.byRepeat, identity.repeat).find(
+    (action) =>
+      action.turn === turn &&
+      action.attempt !== number &&
+      !seen.has(action.number) &&
+      mayHaveHappened(action) &&
+      isWithinTolerance(tool, { args: action.args ?? null, digests: action.digests }, identity),
   );
 }
 

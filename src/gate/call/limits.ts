@@ -1,5 +1,5 @@
 import { sha256 } from "../../base/digest.ts";
-import { type Json, kindOf } from "../../base/json.ts";
+import { isList, type Json, kindOf } from "../../base/json.ts";
 import type { Limit } from "../../base/spec.ts";
 import { spellingOf, withNumbers } from "../../base/spelling.ts";
 import { keyedDigest } from "../../identity/redaction.ts";
@@ -34,7 +34,8 @@ export function checkLimits(subject: CallSubject, permission: Permission): Limit
 
   const metered: { limit: Limit; own: string; all: string[] }[] = [];
   for (const limit of limits) {
-    const { value = null, error } = limit.by?.evaluate({ ...scope, facts: permission.facts ?? {} }, run.history) ?? {};
+    const { value: given, error } = limit.by?.evaluate({ ...scope, facts: permission.facts ?? {} }, run.history) ?? {};
+    const value = loosely(given ?? null);
     // Calls with no customer would otherwise all be one customer's, or each have a limit to itself.
     if (limit.by && (value === null || value === "")) {
       const found = error ?? `it is ${value === "" ? "empty" : kindOf(value)}`;
@@ -56,6 +57,14 @@ export function checkLimits(subject: CallSubject, permission: Permission): Limit
   if (refusing) return deny("over_limit", refusing.reason, refusing.name);
   const charges = [...new Set(metered.map(({ own }) => own))].map((meter) => nextCharge(meters, meter, exposure, now));
   return { charges, over: exceeded };
+}
+
+/** A model may spell one customer in several ways, and counting two customers as one errs on the safe side. */
+function loosely(value: Json): Json {
+  if (typeof value === "string") return value.trim().toLowerCase();
+  if (!isList(value)) return value;
+  const items = value.map(loosely);
+  return items.length > 1 ? items : (items[0] ?? null);
 }
 
 /**
