@@ -1,11 +1,13 @@
 import type { Json } from "./json.ts";
 
-/** An earlier call of the run that ended well. */
+/** An earlier call of the run that ended well, or a read that did not. */
 export interface EarlierCall {
   readonly tool: string;
   readonly args: Json;
   /** Absent if the tool gave nothing, or if its result was not kept. */
   readonly result?: Json;
+  /** Expressions do not see it, but `latest` does not reach past it to an older answer. */
+  readonly isFailedRead?: boolean;
 }
 
 /**

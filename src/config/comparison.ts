@@ -1,6 +1,7 @@
-import { compileExpression } from "../base/expression/expression.ts";
-import { parsePath } from "../base/path.ts";
-import type { Comparison, Normalizer } from "../base/spec.ts";
+import { compileExpression, type Expression } from "../base/expression/expression.ts";
+import { dependenceOn } from "../base/expression/flow.ts";
+import { overlaps, parsePath } from "../base/path.ts";
+import type { Comparison, Normalizer, ToolSpec } from "../base/spec.ts";
 import { closest } from "../base/suggest.ts";
 import type { CompareInput, ToolInput } from "./input.ts";
 import type { Place } from "./place.ts";
@@ -38,6 +39,21 @@ export function compileComparison(input: ToolInput["compare"], tool: ToolSignatu
     ...(normalizers.length > 0 && { normalize: normalizers }),
     ...(prose.length > 0 && { prose: pathsAt(prose, tool, place.at("prose"), ["string", "array", "object"]) }),
   };
+}
+
+/** Prose matches however it differs, so it must not be what says where an action goes or how much it moves. */
+export function checkProse({ compare, target = [], recipient, exposure, facts }: ToolSpec, place: Place): void {
+  for (const path of (compare && compare.prose) || []) {
+    const reads = (expression?: Expression): boolean =>
+      expression !== undefined && dependenceOn(expression.source, ["args", ...path], facts) !== undefined;
+    const uses = {
+      target: target.some((other) => overlaps(path, other)),
+      recipient: reads(recipient),
+      exposure: reads(exposure),
+    };
+    const [key] = Object.entries(uses).find(([, isUsed]) => isUsed) ?? [];
+    if (key) place.report(`\`${key}\` reads \`${path.join(".")}\`, so it cannot be prose`, "take it out of `prose`");
+  }
 }
 
 function byPath<T>(settings: Readonly<Record<string, T>>): [string, T][] {

@@ -4,7 +4,7 @@ import { checkId } from "../base/id.ts";
 import type { Path } from "../base/path.ts";
 import type { ArgSpec, Rule, ToolSpec } from "../base/spec.ts";
 import type { RuleInput } from "../policy/engine.ts";
-import { compileComparison } from "./comparison.ts";
+import { checkProse, compileComparison } from "./comparison.ts";
 import { compileFacts } from "./facts.ts";
 import type { AgentInput, ToolInput } from "./input.ts";
 import type { Place } from "./place.ts";
@@ -45,7 +45,10 @@ export function compileTools(agent: AgentInput, place: Place): Toolset {
   const inheritors = listed.filter(({ input }) => input.failed === undefined).map(({ signature }) => signature);
   const failed = conditionAt(agent.failed, inheritors, place.at("failed"), FAILED_VARIABLES);
   const tools = listed.map(({ input, signature, here }) => compileTool(input, signature, { rules, failed }, here));
-  for (const tool of tools) checkVisible(tool, tools, place.at("tools"));
+  for (const tool of tools) {
+    checkVisible(tool, tools, place.at("tools"));
+    checkProse(tool, place.at("tools", tool.name, "compare", "prose"));
+  }
   return { tools: new Map(tools.map((tool) => [tool.name, tool])), rules, failed };
 }
 
@@ -146,10 +149,10 @@ function checkVisible({ name, exposure, facts }: ToolSpec, tools: readonly ToolS
   if (!exposure) return;
   const reads = [exposure, ...(facts?.values() ?? [])].flatMap((expression) => expression.reads);
   const readsHistory = reads.some(([variable]) => variable === "history");
-  // A tool's paths also apply to its facts, from their names and from inside each, whoever gives them.
+  // Every tool's paths also apply to these facts, from their names and from inside each, whoever gives them.
   const insideFacts = reads.filter((path) => path[0] === "facts" && path.length > 2).map((path) => path.slice(0, 2));
   for (const owner of tools) {
-    const roots: Path[] = owner.name === name ? [["args"], ["facts"], ...insideFacts] : [];
+    const roots: Path[] = [...(owner.name === name ? [["args"]] : []), ["facts"], ...insideFacts];
     if (readsHistory) roots.push(["latest", owner.name], ["history", "*", "args"], ["history", "*", "result"]);
     for (const path of owner.redact) {
       const [read] = roots.flatMap((root) => dependenceOn(exposure.source, [...root, ...path], facts)?.join(".") ?? []);

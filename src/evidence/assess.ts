@@ -64,7 +64,8 @@ export function assess(
   const compared = judged.get(against) ?? UNDECIDED;
   const isReworded =
     run.mode === "shadow" && (compared.reworded.length > 0 || run.erased?.reworded?.includes(against) === true);
-  if (isReworded && ruling === "person_right") judged.set(against, withWrongWords(compared));
+  // Even a ruling that has lapsed: the agent's words have not changed, and the run waits to be read again.
+  if (isReworded && run.review?.ruling === "person_right") judged.set(against, withWrongWords(compared));
   const { outcome, differences, reworded } = judged.get(against) ?? UNDECIDED;
   const wrote = proposals.some(
     ({ action, effect, failed }) => !failed && effect !== "handoff" && isCompared(spec.tools.get(action.tool)),

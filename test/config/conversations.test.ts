@@ -35,6 +35,9 @@ describe("a config is refused", () => {
     [{ compare: { unordered: ["a", ["a", "b"]] } }, "`a` is in `unordered` twice"],
     [{ compare: { unordered: [["a.x", "b.x"]] } }, "fields of one object"],
     [{ compare: { prose: ["a.b"], ignore: ["a"] } }, "nobody would be asked to read it"],
+    [{ target: ["a.id"], compare: { prose: ["a"] } }, "`target` reads `a`, so it cannot be prose"],
+    [{ exposure: "args.a", compare: { prose: ["a"] } }, "`exposure` reads `a`"],
+    [{ effect: "contact", recipient: "args.to", compare: { prose: ["to"] } }, "`recipient` reads `to`"],
     [{ args: { a: "number" }, compare: { prose: ["a"] } }, "`a` is of type number"],
   ])("for a tool with %j", (refund, message) => {
     expect(() => agentWith(refund)).toThrow(message);
@@ -58,7 +61,7 @@ describe("a config is refused", () => {
       agentWith({ facts, exposure, redact: ["lines.*.name"] }, {}, { redact: ["result.salary"] });
     expect(withExposure("size(facts.copy.name)")).toThrow("`exposure` reads `args.lines.0.name`");
     expect(withExposure('size("%s".format([facts]))')).toThrow("cannot be redacted");
-    expect(withExposure("facts.order.salary")).toThrow('of `refund` reads `latest("lookup", …).salary`');
+    expect(withExposure("facts.order.salary")).toThrow("of `refund` reads `facts.order.salary`");
     expect(withExposure("history[0].result.salary")).toThrow("cannot be redacted");
     expect(withExposure("size(facts.from_code.lines[0].name)")).toThrow("cannot be redacted");
     expect(withExposure("facts.from_code")).not.toThrow();

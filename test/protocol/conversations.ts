@@ -123,7 +123,7 @@ export function conversations(open: Open) {
   });
 
   describe("a fact", () => {
-    it.for(MODES)("comes from the newest look-up of the same run that ended well, in %s", async (mode) => {
+    it.for(MODES)("comes from the newest look-up of the same run, in %s", async (mode) => {
       const { agent, firstRun } = await openIn(mode, SHOP);
       const totals = [500, 50];
       const lookUp = agent.tool("lookup_order", () => {
@@ -134,7 +134,7 @@ export function conversations(open: Open) {
 
       const first = await agent.runCase({ id: "T-1", turn: "1" }, async () => {
         const early = await refund("A", 40);
-        for (let times = 0; times < 3; times++) await failure(lookUp({ order_id: "A" }));
+        for (let times = 0; times < 2; times++) await failure(lookUp({ order_id: "A" }));
         return early;
       });
       const second = await agent.runCase({ id: "T-1", turn: "2" }, async () => [
@@ -142,11 +142,16 @@ export function conversations(open: Open) {
         await refund("A", 60),
         await refund("A", 50),
       ]);
+      const afterFailure = await agent.runCase({ id: "T-1", turn: "3" }, async () => {
+        await failure(lookUp({ order_id: "A" }));
+        return refund("A", 5);
+      });
       const elsewhere = await agent.runCase({ id: "T-2" }, () => refund("A", 10));
 
       const [failed, done] = ["expression_failed", "done"];
       expect([first.value, second.value, elsewhere.value]).toEqual([failed, [failed, "denied", done], failed]);
-      expect((await firstRun()).actions.at(-1)).toMatchObject({
+      expect(afterFailure.value).toBe(failed);
+      expect((await firstRun()).actions.at(-3)).toMatchObject({
         facts: { order: { total: 50, customer: "C-1" } },
         summary: "Refund 50 to C-1",
       });
@@ -183,6 +188,15 @@ export function conversations(open: Open) {
       expect([await deliver("XX00-EXAMPLE-0002"), done]).toEqual(["completed", ["XX00-EXAMPLE-0002"]]);
     });
 
+    it("loses what another tool redacts, and so does the summary", async () => {
+      const tools = { look: { effect: "read", redact: ["result.ssn"] }, pay: { summary: '"Pay " + facts.who.ssn' } };
+      const { agent, url, firstRun } = await openIn("shadow", { tools });
+      const pay = agent.tool("pay", () => {}, { facts: () => ({ who: { ssn: "000-EXAMPLE", name: "Ann" } }) });
+      await agent.runCase({ id: "T-1" }, () => pay({}));
+      expect((await firstRun()).actions).toMatchObject([{ facts: { who: { ssn: "[redacted]", name: "Ann" } } }]);
+      expect(await everything(url)).not.toContain("EXAMPLE");
+    });
+
     it("is not recorded if it was worked out from a redacted argument", async () => {
       const facts = { ending: "args.card.substring(5)", size: "args.amount * 2.0" };
       const pay = { redact: ["card"], facts, allow: 'facts.ending != ""', summary: "facts.ending" };
@@ -203,7 +217,7 @@ export function conversations(open: Open) {
     it("is not passed by another spelling of the customer", async () => {
       const { pay } = await openIn("live", { ...PAY, limits: [{ ...PER_CUSTOMER, count: 1 }] });
       await pay("ann@example.com", 1);
-      for (const customer of ["Ann@Example.com", " ann@example.com ", ["ann@example.com"]])
+      for (const customer of ["Ann@Example.com", " ann@example.com\u200b ", ["ann@example.com"]])
         expect(await pay(customer, 1)).toBe("over_limit");
     });
 
@@ -263,10 +277,11 @@ export function conversations(open: Open) {
 
   describe("a reply", () => {
     it.for([
-      [["reply"], "Ann@example.com", "completed"],
+      [["reply"], "Ann@example.uk", "completed"],
       [["reply"], "bob@example.com", "awaiting_approval"],
-      [["reply"], ["ann@example.com", "bob@example.com"], "awaiting_approval"],
-      [undefined, "ann@example.com", "awaiting_approval"],
+      [["reply"], "ann@example.u\u212a", "awaiting_approval"],
+      [["reply"], ["ann@example.uk", "bob@example.com"], "awaiting_approval"],
+      [undefined, "ann@example.uk", "awaiting_approval"],
     ] as const)("with %j unattended, to %j, is %s", async ([unattended, to, status]) => {
       const reply = { effect: "contact", recipient: "args.to", reply_to: "context.from" };
       const { agent } = await openIn(
@@ -275,7 +290,7 @@ export function conversations(open: Open) {
         { unattended, percent: 99.99 },
       );
       const work = () => agent.tool("reply", () => "sent")({ to, text: "Hello" });
-      expect(await agent.runCase({ id: "T-1", context: { from: "ann@example.com" } }, work)).toMatchObject({ status });
+      expect(await agent.runCase({ id: "T-1", context: { from: "ann@example.uk" } }, work)).toMatchObject({ status });
     });
   });
 }

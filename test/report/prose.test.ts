@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { gather, gatherInFull } from "../../src/assessments/gather.ts";
+import { importDecisions } from "../../src/gate/record/import.ts";
 import { verifyLedger } from "../../src/ledger/maintenance/verify.ts";
 import { erase } from "../../src/operations/erase.ts";
 import { applyRetention, planRetention } from "../../src/operations/retention.ts";
@@ -54,6 +56,21 @@ it("holds until the sample of twenty is read, and rulings outside it do not fill
   expect(await checked()).toMatchObject({ result: "HOLD", prose: { read: 19, waiting: 1 } });
   await ruleOn(runs[0]!.id, "agent_right");
   expect(await checked()).toMatchObject({ result: "PASS", shadow: { outcomes: { match: 45 } } });
+});
+
+it("keeps a run riskier, and asks again, when the decision is reworded after `person_right`", async () => {
+  const { ledger, spec, ruleOn, checked } = await open(times(1, [reply(OPPOSITE)]));
+  await ruleOn(await runOfCase(ledger, "support", "T-1"), "person_right");
+  await sleep(5);
+  await importDecisions(
+    ledger,
+    spec(),
+    (async function* () {
+      yield { place: "test", case: "T-1", source: "people", actions: [reply(`${APPROVED}.`)] };
+    })(),
+  );
+  expect(await checked()).toMatchObject({ result: "HOLD", shadow: { outcomes: { riskier: 1 } } });
+  expect((await reviewQueue(ledger, spec(), { limit: 1 })).waiting).toBe(1);
 });
 
 it.each([

@@ -34,7 +34,10 @@ export class HistoryIndex {
   readonly #answers = new Map<number, Json>();
   readonly #lookups = new Map<string, Lookup>();
   readonly #groups = new Map<string, Group>();
+  /** The calls that expressions see, and each as a CEL value. */
+  readonly #visible: EarlierCall[] = [];
   readonly #items: CelInput[] = [];
+  #listed = 0;
 
   private constructor(calls: CallHistory) {
     this.#calls = calls;
@@ -48,9 +51,12 @@ export class HistoryIndex {
 
   /** The value of `history`. */
   list(): CelList {
-    for (let at = this.#items.length; at < this.#calls.length; at++) {
-      const { tool, args } = this.#calls[at] as EarlierCall;
-      const result = this.#answerAt(at);
+    for (; this.#listed < this.#calls.length; this.#listed++) {
+      const call = this.#calls[this.#listed] as EarlierCall;
+      if (call.isFailedRead) continue;
+      const { tool, args } = call;
+      const result = this.#answerAt(this.#listed);
+      this.#visible.push(call);
       this.#items.push(recordedToCel(result === undefined ? { tool, args } : { tool, args, result }));
     }
     return celList(this.#items);
@@ -76,6 +82,7 @@ export class HistoryIndex {
     if (newestRedacted > at)
       throw new Error(`calls of \`${tool}\` cannot be told apart by ${which}, which is redacted`);
     if (at < 0) throw new Error(`this run has no earlier call of \`${tool}\`${which && ` with this ${which}`}`);
+    if (this.#calls[at]?.isFailedRead) throw new Error(`the latest call of \`${tool}\` did not end well`);
     const answer = this.#answerAt(at);
     if (answer === undefined) throw new Error(`the latest call of \`${tool}\` has no result on record`);
     if (isRedacted(answer)) throw new Error(READS_REDACTED);
@@ -101,7 +108,7 @@ export class HistoryIndex {
     const group: Group = this.#groups.get(id) ?? { seen: 0, all: [], byValue: new Map(), types: new Set() };
     this.#groups.set(id, group);
     for (const items = this.list(); group.seen < items.size; group.seen++) {
-      const call = this.#calls[group.seen] as EarlierCall;
+      const call = this.#visible[group.seen] as EarlierCall;
       if (call.tool !== tool) continue;
       const item = this.#items[group.seen] as CelInput;
       const [value] = name === undefined ? [] : valuesAt(call.args, [name]);

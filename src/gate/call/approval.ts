@@ -34,7 +34,7 @@ export function approvedArgs({ args: approved = null }: RecordedAction, args: Js
 /** Whether the facts, what is at stake, and the context that made the call need a person are as when it was asked. */
 export function isOnSameTerms(request: RecordedAction, subject: CallSubject, permission: Permission): boolean {
   const { tool, attempt, scope, redactionKey } = subject;
-  const { facts = {}, factsDigest } = keptFacts(tool, scope, permission.facts, redactionKey);
+  const { facts = {}, factsDigest } = keptFacts(subject.spec, scope, permission.facts, redactionKey);
   if (spellingOf(request.facts ?? {}) !== spellingOf(facts) || request.factsDigest !== factsDigest) return false;
   const paths = tool
     ? contextPaths(

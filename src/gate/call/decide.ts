@@ -46,7 +46,9 @@ export function decide(state: CallState, call: Call): CallDecision {
   if ("unloaded" in limits) return { events: [], unloaded: limits.unloaded };
   if ("answer" in limits)
     return refused(subject, discreetly(tool, scope, { ...limits, audits: judgement.audits, facts: judgement.facts }));
-  return run.mode === "shadow" ? inShadow(subject, judgement, limits) : live(subject, judgement, limits);
+  const [over] = limits.over;
+  const permission = over && judgement.rule === undefined ? { ...judgement, rule: over.name } : judgement;
+  return run.mode === "shadow" ? inShadow(subject, permission, limits) : live(subject, permission, limits);
 }
 
 function judged({ run, tool, scope, call }: CallSubject): PolicyResult {
@@ -182,8 +184,10 @@ function needsContactApproval(
 ): boolean {
   if (effect !== "contact") return false;
   if (grant?.percent === 100 && areListed(recipients, tool?.recipients ?? [])) return false;
-  const isReply =
-    Boolean(replyTo) && recipients.length > 0 && recipients.every((to) => to.toLowerCase() === replyTo?.toLowerCase());
+  // Both cases are compared, since a few other characters, such as the Kelvin sign, share one with a letter.
+  const isOwn = (to: string): boolean =>
+    to.toLowerCase() === replyTo?.toLowerCase() && to.toUpperCase() === replyTo.toUpperCase();
+  const isReply = Boolean(replyTo) && recipients.length > 0 && recipients.every(isOwn);
   return !(isReply && grant?.unattended?.includes(call.tool));
 }
 
@@ -193,20 +197,16 @@ function askForApproval(
   over: LimitCheck["over"],
   supersedes: CallEntry["supersedes"],
 ): CallDecision {
-  const { rule } = permission;
-  const reasons = [...(rule === undefined ? [] : [approvalReason(rule)]), ...over.map(({ reason }) => reason)];
-  return record(
-    subject,
-    { ...permission, rule: rule ?? over[0]?.name },
-    {
-      verdict: "pending",
-      code: "approval_required",
-      reason: reasons.join("; ") || "this message needs a person's approval",
-      approvalExpiry: subject.spec.approvalExpiry,
-      overLimits: over.length > 0 ? over.map(({ name }) => name) : undefined,
-      supersedes,
-    },
-  );
+  const { rule, answer } = permission;
+  const byRule = answer === "approve" && rule !== undefined ? [approvalReason(rule)] : [];
+  return record(subject, permission, {
+    verdict: "pending",
+    code: "approval_required",
+    reason: [...byRule, ...over.map(({ reason }) => reason)].join("; ") || "this message needs a person's approval",
+    approvalExpiry: subject.spec.approvalExpiry,
+    overLimits: over.length > 0 ? over.map(({ name }) => name) : undefined,
+    supersedes,
+  });
 }
 
 /** The last check and the claim are one step, so no two processes can both take the last of a limit. */

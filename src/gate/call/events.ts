@@ -58,7 +58,7 @@ export function record(
   const { run, attempt, call, tool, scope, effect, identity, redactionKey } = subject;
   const { verdict, code, needsApproval, diverged, approvalExpiry, uses, supersedes, claim, reason, simulated } = entry;
   const isRecognisable = verdict === "pending" || (verdict !== "blocked" && effect !== "read");
-  const kept = keptFacts(tool, scope, facts, redactionKey);
+  const kept = keptFacts(subject.spec, scope, facts, redactionKey);
   const payload = {
     args: identity.args,
     digests: identity.digests,

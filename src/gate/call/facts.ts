@@ -1,8 +1,9 @@
 import { dependenceOn } from "../../base/expression/flow.ts";
 import type { CallHistory } from "../../base/history.ts";
 import type { JsonObject } from "../../base/json.ts";
+import type { Path } from "../../base/path.ts";
 import { redactArgs, redactResult, secretsIn, withoutCredentials } from "../../base/redact.ts";
-import type { CallScope, ToolSpec } from "../../base/spec.ts";
+import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { spellingOf } from "../../base/spelling.ts";
 import { type KeptArgs, keyedDigest, type RedactionKey } from "../../identity/redaction.ts";
 
@@ -19,7 +20,7 @@ export interface KeptFacts {
 
 /** `scope` has the call's own arguments and the facts that it brought. `facts` are all that it was judged on. */
 export function keptFacts(
-  tool: ToolSpec | undefined,
+  { tools }: Pick<AgentSpec, "tools">,
   scope: CallScope,
   facts: JsonObject | undefined,
   key: RedactionKey | undefined,
@@ -27,12 +28,14 @@ export function keptFacts(
   const all = facts ?? scope.facts;
   const givenFacts = scope.facts && Object.keys(scope.facts);
   if (!all || Object.keys(all).length === 0) return { givenFacts };
-  if (!tool?.redact.length) return { facts: all, givenFacts };
+  // Code often takes a fact from another tool's result, so every tool's paths apply.
+  const paths = [...tools.values()].flatMap(({ redact }) => redact);
+  if (paths.length === 0) return { facts: all, givenFacts };
 
   // A path may start at a fact's name, or inside a fact as it does inside a result.
-  const paths = tool.redact;
-  const secrets = secretsIn(scope.args, paths);
-  const derived = derivedFromRedacted(tool).map((name) => [name]);
+  const tool = tools.get(scope.tool);
+  const secrets = secretsIn(scope.args, tool?.redact ?? []);
+  const derived = tool ? derivedFromRedacted(tool, paths).map((name) => [name]) : [];
   const named = Object.entries(redactArgs(all, [...paths, ...derived]) as JsonObject);
   const kept = Object.fromEntries(named.map(([name, value]) => [name, redactResult(value, paths, secrets)]));
   const text = spellingOf(all);
@@ -41,11 +44,8 @@ export function keptFacts(
 }
 
 /** The config's facts that are worked out from a redacted value, and so could give a part of it away. */
-function derivedFromRedacted({ facts, redact }: ToolSpec): string[] {
-  const hidden = redact.flatMap((path) => [
-    ["args", ...path],
-    ["facts", ...path],
-  ]);
+function derivedFromRedacted({ facts, redact }: ToolSpec, inFacts: readonly Path[]): string[] {
+  const hidden = [...redact.map((path) => ["args", ...path]), ...inFacts.map((path) => ["facts", ...path])];
   return [...(facts ?? [])]
     .filter(([, { source }]) => hidden.some((path) => dependenceOn(source, path, facts)))
     .map(([name]) => name);

@@ -61,7 +61,12 @@ export function checkLimits(subject: CallSubject, permission: Permission): Limit
 
 /** A model may spell one customer in several ways, and counting two customers as one errs on the safe side. */
 function loosely(value: Json): Json {
-  if (typeof value === "string") return value.trim().toLowerCase();
+  if (typeof value === "string")
+    return value
+      .normalize("NFKC")
+      .replaceAll(/\p{Cf}/gu, "")
+      .trim()
+      .toLowerCase();
   if (!isList(value)) return value;
   const items = value.map(loosely);
   return items.length > 1 ? items : (items[0] ?? null);

@@ -89,7 +89,7 @@ function concealed(spec: AgentSpec, action: DecidedAction, key: RedactionKey | u
   const tool = spec.tools.get(action.tool);
   const { args, digests } = conceal(tool, action.args, key);
   const { facts } = keptFacts(
-    tool,
+    spec,
     { agent: spec.name, tool: action.tool, args: action.args, context: {} },
     action.facts,
     undefined,

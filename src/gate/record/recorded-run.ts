@@ -61,6 +61,8 @@ export function checkRun(spec: AgentSpec, run: RecordedRun, key: RedactionKey | 
     const { body, payload } = judged(spec, context ?? {}, call, history, key);
     if (body.ending?.state === "succeeded")
       history.push({ tool: body.tool, args: payload.args, result: payload.result });
+    else if (body.ending && body.effect === "read")
+      history.push({ tool: body.tool, args: payload.args, isFailedRead: true });
     return { body, payload };
   });
   const turns = turnsOf(spec, run, () => secretsOf(spec, run));
@@ -113,7 +115,7 @@ function judged(
   const { rule } = judgement;
   const audits = judgement.audits.length > 0 ? judgement.audits : undefined;
   const { args, digests } = conceal(tool, given, key);
-  const known = keptFacts(tool, scope, judgement.facts, key);
+  const known = keptFacts(spec, scope, judgement.facts, key);
   const kept = {
     args,
     digests,

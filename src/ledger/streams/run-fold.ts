@@ -254,10 +254,12 @@ function end(
 
 function addToHistory(
   { history }: RunState,
-  { tool, args = null, result, state, origin, unrecorded }: RecordedAction,
+  { tool, effect, args = null, result, state, origin, unrecorded }: RecordedAction,
 ): void {
-  if (state === "succeeded" && origin !== "overruled")
-    history.push({ tool, args, result: unrecorded ? undefined : result });
+  if (origin === "overruled") return;
+  if (state === "succeeded") history.push({ tool, args, result: unrecorded ? undefined : result });
+  else if (effect === "read" && (state === "failed" || state === "unknown"))
+    history.push({ tool, args, isFailedRead: true });
 }
 
 function finish(run: RunState, event: Finished): void {

@@ -52,7 +52,7 @@ export interface RunState extends Mutable<Run> {
   readonly actions: RecordedAction[];
   readonly conversation: Turn[];
   readonly messages: ChatMessage[];
-  /** The calls that have ended well, in the order that they ended. */
+  /** In the order that they ended. */
   readonly history: EarlierCall[];
   /** By name, the latest of `conversation`, and how often each message was said in it. */
   readonly latestTurns: Map<string, { readonly turn: Turn; readonly said: Map<string, number> }>;
