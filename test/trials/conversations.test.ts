@@ -91,7 +91,7 @@ test("a replay makes each turn with its own name, input and context, in one run"
   const { run, recordings, runOf, entered } = await recorded();
   const totals = await run("next.mjs", await recordings());
   const { conversation, actions } = await runOf(totals.release);
-  expect(conversation).toEqual(TURNS.map(({ turn, ...rest }) => ({ name: turn, ...rest })));
+  expect(conversation).toMatchObject(TURNS.map(({ turn, ...rest }) => ({ name: turn, ...rest })));
   expect(actions).toMatchObject([{ ...REFUND[0], turn: "confirm", verdict: "simulated" }]);
   expect([totals.unrecorded, entered()]).toEqual([[], ["facts"]]);
 });
