@@ -4,7 +4,7 @@ import { createTrajectoryMatchEvaluator } from "agentevals";
 import { isFailure } from "../../dist/base/failed.js";
 import { loadConfig } from "../../dist/config/load.js";
 import { compare } from "../../dist/evidence/compare/outcome.js";
-import { callsIn } from "../../dist/importers/formats/transcript.js";
+import { readTranscript } from "../../dist/importers/formats/transcript.js";
 import { atLeast, atMost, interleave, timed } from "../support/measure.mjs";
 
 const DATA = process.env.AIRLINE_DATA ?? join(import.meta.dirname, "../../../shared/data/airline");
@@ -23,7 +23,7 @@ function shadowgate(spec) {
     isFailure(spec.tools.get(tool), { agent: spec.name, tool, args, context: {} }, result);
   const writes = (calls) => calls.filter(({ tool }) => spec.tools.get(tool).effect === "write");
   return {
-    read: ({ messages, actions }) => [writes(callsIn(messages)), writes(actions)],
+    read: ({ messages, actions }) => [writes(readTranscript(messages).calls), writes(actions)],
     matches: ([calls, actions]) =>
       compare(
         spec,
