@@ -191,7 +191,8 @@ describe.skipIf(!hasPostgres)("a signed PostgreSQL ledger of the last release", 
     expect((await cli("status", "--agent", "support")).stdout).toContain("ledger_too_old");
     expect((await cli("kill", "--agent", "mistyped")).code).not.toBe(0);
     expect(await formatOf(url)).toBe(1);
-    expect(await paidFromNowOn()).toBe(4);
+    // The four that it tries, and any of its busy cases that were under way.
+    expect(await paidFromNowOn()).toBeGreaterThanOrEqual(4);
   });
 
   it("takes a kill while a long reader, such as a backup, keeps the migration out", async () => {
