@@ -88,10 +88,11 @@ export function sameCall(arrival: Arrival): RecordedAction | undefined {
   );
 }
 
-/** A model that is asked again words its message anew, so a named turn that starts over has its messages in order. */
+/** A model that is asked again words its prose anew, so a named turn that starts over has its messages in order. */
 function sameMessage({ run, attempt, tool, identity }: Arrival): RecordedAction | undefined {
   const { turn, seen, number } = attempt;
-  if (tool?.effect !== "contact" || tool.target || !identity.repeat || turn === "") return undefined;
+  const isProse = tool?.effect === "contact" && tool.compare && tool.compare.prose !== undefined;
+  if (!isProse || tool.target || !identity.repeat || turn === "") return undefined;
   if (run.pausedTurns.has(turn) && !run.completedTurns.has(turn)) return undefined;
   return under(run.byRepeat, identity.repeat).find(
     (action) =>
