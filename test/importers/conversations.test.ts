@@ -112,16 +112,16 @@ describe("an imported transcript", () => {
   test("keeps no words for an agent that redacts, and masks them if it is told to keep them", async () => {
     const tools = { lookup_order: { effect: "read", redact: ["email"] }, issue_refund: { redact: ["card"] } };
     const messages = [
-      user("My card is 4000-1111, and my key sk-abcdefghijklmnopqrstu."),
+      user("My card is XX40-1111, and my key sk-abcdefghijklmnopqrstu."),
       ...calling(null, "lookup_order", {}, { email: "ada@example.com" }),
-      ...calling("I will write to ada@example.com.", "issue_refund", { card: "4000-1111" }),
+      ...calling("I will write to ada@example.com.", "issue_refund", { card: "XX40-1111" }),
     ];
     const silent = await imported({ messages, input: { text: "My card" } }, { tools });
     expect(JSON.stringify(silent.run)).not.toMatch(/My card|I will/);
     for (const own of [{}, { input: { text: messages[0].content } }]) {
       const { run } = await imported({ messages, ...own }, { tools, messages: true });
       expect(run.messages[0].content).toBe("My card is [redacted], and my key sk-[redacted].");
-      expect(JSON.stringify(run)).not.toMatch(/4000|ada@|abcdef/);
+      expect(JSON.stringify(run)).not.toMatch(/XX40|ada@|abcdef/);
     }
   });
 
