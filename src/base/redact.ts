@@ -114,3 +114,8 @@ const CREDENTIALS: readonly RegExp[] = [
 export function withoutCredentials(text: string): string {
   return CREDENTIALS.reduce((kept, pattern) => kept.replace(pattern, `$1${REDACTED}`), text);
 }
+
+/** The paths that any of an agent's tools redacts. */
+export function redactedPaths(tools: ReadonlyMap<string, { readonly redact: readonly Path[] }>): Path[] {
+  return [...tools.values()].flatMap(({ redact }) => redact);
+}

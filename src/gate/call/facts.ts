@@ -2,12 +2,14 @@ import { dependenceOn } from "../../base/expression/flow.ts";
 import type { CallHistory } from "../../base/history.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Path } from "../../base/path.ts";
-import { redactArgs, redactResult, secretsIn, withoutCredentials } from "../../base/redact.ts";
+import { redactArgs, redactedPaths, redactResult, secretsIn, withoutCredentials } from "../../base/redact.ts";
 import type { AgentSpec, CallScope, ToolSpec } from "../../base/spec.ts";
 import { spellingOf } from "../../base/spelling.ts";
 import { type KeptArgs, keyedDigest, type RedactionKey } from "../../identity/redaction.ts";
 
 const SUMMARY_LENGTH = 500;
+/** Finding them parses expressions, which is too slow for every call. */
+const DERIVED = new WeakMap<ToolSpec, readonly Path[]>();
 
 /** A call's facts as the ledger keeps them. */
 export interface KeptFacts {
@@ -29,13 +31,13 @@ export function keptFacts(
   const givenFacts = scope.facts && Object.keys(scope.facts);
   if (!all || Object.keys(all).length === 0) return { givenFacts };
   // Code often takes a fact from another tool's result, so every tool's paths apply.
-  const paths = [...tools.values()].flatMap(({ redact }) => redact);
+  const paths = redactedPaths(tools);
   if (paths.length === 0) return { facts: all, givenFacts };
 
   // A path may start at a fact's name, or inside a fact as it does inside a result.
   const tool = tools.get(scope.tool);
   const secrets = secretsIn(scope.args, tool?.redact ?? []);
-  const derived = tool ? derivedFromRedacted(tool, paths).map((name) => [name]) : [];
+  const derived = tool ? derivedFromRedacted(tool, paths) : [];
   const named = Object.entries(redactArgs(all, [...paths, ...derived]) as JsonObject);
   const kept = Object.fromEntries(named.map(([name, value]) => [name, redactResult(value, paths, secrets)]));
   const text = spellingOf(all);
@@ -44,11 +46,16 @@ export function keptFacts(
 }
 
 /** The config's facts that are worked out from a redacted value, and so could give a part of it away. */
-function derivedFromRedacted({ facts, redact }: ToolSpec, inFacts: readonly Path[]): string[] {
+function derivedFromRedacted(tool: ToolSpec, inFacts: readonly Path[]): readonly Path[] {
+  const known = DERIVED.get(tool);
+  if (known) return known;
+  const { facts, redact } = tool;
   const hidden = [...redact.map((path) => ["args", ...path]), ...inFacts.map((path) => ["facts", ...path])];
-  return [...(facts ?? [])]
+  const derived = [...(facts ?? [])]
     .filter(([, { source }]) => hidden.some((path) => dependenceOn(source, path, facts)))
-    .map(([name]) => name);
+    .map(([name]) => [name]);
+  DERIVED.set(tool, derived);
+  return derived;
 }
 
 /**

@@ -4,7 +4,7 @@ import type { CallHistory, EarlierCall } from "../../base/history.ts";
 import { asId, checkId } from "../../base/id.ts";
 import { type Json, type JsonObject, toJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
-import { secretsIn } from "../../base/redact.ts";
+import { redactedPaths, secretsIn } from "../../base/redact.ts";
 import type { AgentSpec } from "../../base/spec.ts";
 import { conceal, type RedactionKey } from "../../identity/redaction.ts";
 import type { Called, Imported } from "../../ledger/streams/run-events.ts";
@@ -79,7 +79,7 @@ export function checkRun(spec: AgentSpec, run: RecordedRun, key: RedactionKey | 
 
 /** Every value that is redacted anywhere in the run, since a message or an error may quote any of them. */
 function secretsOf({ tools }: AgentSpec, { calls, context, inputs = [] }: RecordedRun): string[] {
-  const paths = [...tools.values()].flatMap(({ redact }) => redact);
+  const paths = redactedPaths(tools);
   if (paths.length === 0) return [];
   const inCalls = calls.flatMap(({ tool, args, result = null, facts = {} }) =>
     [args, result, facts, ...Object.values(facts)].flatMap((value) => secretsIn(value, tools.get(tool)?.redact ?? [])),

@@ -1,24 +1,18 @@
 import type { Expression } from "../../base/expression/expression.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { overlaps, type Path } from "../../base/path.ts";
-import { redactArgs } from "../../base/redact.ts";
+import { redactArgs, redactedPaths } from "../../base/redact.ts";
 import type { AgentSpec, ToolSpec } from "../../base/spec.ts";
 
 // A field that a tool redacts often reaches the agent under the same name, so a case's own data is redacted there too.
 
 export function keptInput({ tools }: AgentSpec, input: JsonObject | undefined): JsonObject | undefined {
-  return (
-    input &&
-    (redactArgs(
-      input,
-      [...tools.values()].flatMap(({ redact }) => redact),
-    ) as JsonObject)
-  );
+  return input && (redactArgs(input, redactedPaths(tools)) as JsonObject);
 }
 
 /** What an expression reads is kept, since calls are judged on the context as it is recorded. */
 export function keptContext({ tools, limits }: AgentSpec, context: JsonObject | undefined): JsonObject | undefined {
-  const redacted = [...tools.values()].flatMap(({ redact }) => redact);
+  const redacted = redactedPaths(tools);
   if (!context || redacted.length === 0) return context;
   const by = limits.map((limit) => limit.by);
   const read = [...tools.values()].flatMap((tool) =>
