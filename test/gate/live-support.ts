@@ -13,6 +13,24 @@ export const SUPPORT = {
   live_tools: ["issue_refund", "deny_request", "tip", "close_account", "email"],
 };
 
+/** An agent with typed arguments, an audit rule and a handoff, for tests of shadow. */
+export const SHOP = {
+  tools: {
+    lookup_order: { effect: "read" },
+    issue_refund: {
+      args: { order_id: "string", amount: "number", note: "string?" },
+      allow: "args.amount <= 1000",
+      approve: "args.amount > 300",
+      target: ["order_id"],
+      exposure: "args.amount",
+      simulate: { id: "re_1" },
+    },
+    escalate: { effect: "handoff" },
+    email: { effect: "contact", recipient: "args.to", recipients: ["*@example.com"], once_per: "call" },
+  },
+  rules: [{ name: "large", action: "audit", tools: ["issue_refund"], when: "args.amount > 100" }],
+};
+
 export const A17 = { order_id: "A17", amount: 40 };
 export const BIG = { order_id: "B2", amount: 400 };
 export const ANN = { by: "ann" };

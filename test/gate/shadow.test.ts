@@ -2,33 +2,11 @@ import { expect, it, vi } from "vitest";
 import { importRuns } from "../../src/gate/record/import.ts";
 import { openSupport, runsOf, signOff } from "../support/gate.ts";
 import { onBothLedgers, rawSql } from "../support/ledgers.ts";
-
-const SUPPORT = {
-  tools: {
-    lookup_order: { effect: "read" },
-    issue_refund: {
-      args: { order_id: "string", amount: "number", note: "string?" },
-      allow: "args.amount <= 1000",
-      approve: "args.amount > 300",
-      target: ["order_id"],
-      exposure: "args.amount",
-      simulate: { id: "re_1" },
-    },
-    escalate: { effect: "handoff" },
-    email: { effect: "contact", recipient: "args.to", recipients: ["*@example.com"], once_per: "call" },
-  },
-  rules: [{ name: "large", action: "audit", tools: ["issue_refund"], when: "args.amount > 100" }],
-};
-const A17 = { order_id: "A17", amount: 40 };
-const failure = (call: Promise<unknown>) =>
-  call.then(
-    () => undefined,
-    (error) => error,
-  );
+import { A17, failure, SHOP } from "./live-support.ts";
 
 onBothLedgers("a shadow run", (newLedger) => {
   it("still withholds a write after its effect is edited to read", async () => {
-    const { url } = await openSupport(SUPPORT, await newLedger());
+    const { url } = await openSupport(SHOP, await newLedger());
     const { agent } = await openSupport({ tools: { issue_refund: { effect: "read" } } }, url);
     const pay = vi.fn();
     await agent.runCase({ id: "T-1" }, () => agent.tool("issue_refund", pay)(A17));
@@ -40,9 +18,9 @@ onBothLedgers("a shadow run", (newLedger) => {
       agent: live,
       ledger,
       url,
-    } = await openSupport({ ...SUPPORT, live_tools: ["issue_refund"] }, await newLedger());
+    } = await openSupport({ ...SHOP, live_tools: ["issue_refund"] }, await newLedger());
     await signOff(ledger, live);
-    const { agent: candidate } = await openSupport(SUPPORT, url, { prompt: "new" });
+    const { agent: candidate } = await openSupport(SHOP, url, { prompt: "new" });
     const pay = vi.fn();
     const outer = await candidate.runCase({ id: "T-1" }, () =>
       live.runCase({ id: "T-2" }, () => live.tool("issue_refund", pay)(A17)),
@@ -52,7 +30,7 @@ onBothLedgers("a shadow run", (newLedger) => {
   });
 
   it("blocks an unlisted agent, a call outside a run and a call that outlives its run", async () => {
-    const { gate, agent } = await openSupport(SUPPORT, await newLedger());
+    const { gate, agent } = await openSupport(SHOP, await newLedger());
     const read = vi.fn();
     const stranger = await gate.agent("stranger");
     const off = await stranger.runCase({ id: "T-1" }, () => stranger.tool("lookup_order", read)());
@@ -71,7 +49,7 @@ onBothLedgers("a shadow run", (newLedger) => {
   });
 
   it("blocks even a read when the ledger cannot be reached", async () => {
-    const { agent, url } = await openSupport(SUPPORT, await newLedger());
+    const { agent, url } = await openSupport(SHOP, await newLedger());
     const read = vi.fn();
     let blocked;
     const run = agent.runCase({ id: "T-1" }, async () => {
@@ -84,7 +62,7 @@ onBothLedgers("a shadow run", (newLedger) => {
   });
 
   it("starts a changed release over in shadow, with no runs", async () => {
-    const config = { ...SUPPORT, live_tools: ["issue_refund"] };
+    const config = { ...SHOP, live_tools: ["issue_refund"] };
     const { agent, ledger, url } = await openSupport(config, await newLedger(), { prompt: "Escalate over $500." });
     await signOff(ledger, agent);
     expect((await agent.runCase({ id: "T-1" }, () => {})).mode).toBe("live");
@@ -142,7 +120,7 @@ onBothLedgers("a shadow run", (newLedger) => {
   });
 
   it("keeps concurrent cases apart", async () => {
-    const { agent, ledger } = await openSupport(SUPPORT, await newLedger());
+    const { agent, ledger } = await openSupport(SHOP, await newLedger());
     const refund = agent.tool("issue_refund", vi.fn());
     const ids = Array.from({ length: 30 }, (_, index) => `T-${index}`);
     await Promise.all(

@@ -5,26 +5,10 @@ import { answer, listApprovals } from "../../src/operations/approvals.ts";
 import { acknowledge, listHandBacks } from "../../src/operations/hand-backs.ts";
 import { kill, resume } from "../../src/operations/kill.ts";
 import { listUnsettled, resolve } from "../../src/operations/resolve.ts";
-import { A17, ANN, BIG, failure, SUPPORT, toolsOf } from "../gate/live-support.ts";
+import { A17, ANN, BIG, failure, SHOP, SUPPORT, toolsOf } from "../gate/live-support.ts";
 import { OWNER, outcomesOf, runsOf, signOff } from "../support/gate.ts";
 import { rawSql } from "../support/ledgers.ts";
 
-const SHOP = {
-  tools: {
-    lookup_order: { effect: "read" },
-    issue_refund: {
-      args: { order_id: "string", amount: "number", note: "string?" },
-      allow: "args.amount <= 1000",
-      approve: "args.amount > 300",
-      target: ["order_id"],
-      exposure: "args.amount",
-      simulate: { id: "re_1" },
-    },
-    escalate: { effect: "handoff" },
-    email: { effect: "contact", recipient: "args.to", recipients: ["*@example.com"], once_per: "call" },
-  },
-  rules: [{ name: "large", action: "audit", tools: ["issue_refund"], when: "args.amount > 100" }],
-};
 const HANDED_BACK = { status: "handed_back", handledBy: "people" };
 const KILLED = { code: "killed", reason: "`support` was killed by ann" };
 const RIGHT = "XX00-EXAMPLE-0001";
